@@ -1,0 +1,1 @@
+"""Everything that touches AWS, a socket or the clock."""

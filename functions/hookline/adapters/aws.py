@@ -1,0 +1,51 @@
+"""boto3 clients, made on first use, with timeouts that fit inside a Lambda invocation."""
+
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+import boto3
+from botocore.config import Config
+
+if TYPE_CHECKING:
+    from types_boto3_kms import KMSClient
+    from types_boto3_lambda import LambdaClient
+    from types_boto3_s3 import S3Client
+    from types_boto3_sns import SNSClient
+    from types_boto3_sqs import SQSClient
+    from types_boto3_stepfunctions import SFNClient
+
+_QUICK = Config(connect_timeout=2, read_timeout=5, retries={"mode": "standard", "total_max_attempts": 4})
+_ONCE = Config(connect_timeout=2, read_timeout=15, retries={"total_max_attempts": 1})
+
+
+class Aws:
+    def __init__(self, session: boto3.Session) -> None:
+        self.session = session
+
+    @cached_property
+    def kms(self) -> "KMSClient":
+        return self.session.client("kms", config=_QUICK)
+
+    @cached_property
+    def s3(self) -> "S3Client":
+        return self.session.client("s3", config=_QUICK)
+
+    @cached_property
+    def sns(self) -> "SNSClient":
+        return self.session.client("sns", config=_QUICK)
+
+    @cached_property
+    def sqs(self) -> "SQSClient":
+        return self.session.client("sqs", config=_QUICK)
+
+    @cached_property
+    def stepfunctions(self) -> "SFNClient":
+        return self.session.client("stepfunctions", config=_QUICK)
+
+    @cached_property
+    def streams(self) -> Any:
+        return self.session.client("dynamodbstreams", config=_QUICK)
+
+    @cached_property
+    def functions(self) -> "LambdaClient":
+        return self.session.client("lambda", config=_ONCE)

@@ -1,0 +1,31 @@
+"""Time and randomness, behind one object so that a simulation can supply its own."""
+
+import os
+import time
+
+from ulid import ULID
+
+_BACKOFF_BASE_MS = 20
+_BACKOFF_CAP_MS = 1000
+
+
+class Clock:
+    def now_ms(self) -> int:
+        return time.time_ns() // 1_000_000
+
+    def sleep_ms(self, duration_ms: int) -> None:
+        time.sleep(max(duration_ms, 0) / 1000)
+
+    def random(self, size: int) -> bytes:
+        return os.urandom(size)
+
+    def token(self) -> str:
+        return self.random(12).hex()
+
+    def ulid(self) -> str:
+        return str(ULID.from_bytes(self.now_ms().to_bytes(6) + self.random(10)))
+
+    def back_off(self, failures: int) -> None:
+        """Sleeps for a random part of an exponential step, so that rivals stop colliding."""
+        step_ms = min(_BACKOFF_BASE_MS << failures, _BACKOFF_CAP_MS)
+        self.sleep_ms(1 + step_ms * self.random(1)[0] // 256)

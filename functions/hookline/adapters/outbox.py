@@ -1,0 +1,55 @@
+"""Where the relay and the sweeper send wake-ups, timers and alerts."""
+
+import hashlib
+import json
+
+from botocore.exceptions import ClientError
+
+from hookline.adapters.aws import Aws
+from hookline.core.resources import Resources
+from hookline.core.signals import Alert, Due
+from hookline.core.times import format_second_after
+
+
+class Outbox:
+    def __init__(self, aws: Aws, resources: Resources, stack: str) -> None:
+        self._aws = aws
+        self._resources = resources
+        self._stack = stack
+
+    def wake(self, integration: str, cause: str) -> None:
+        """SQS drops a wake-up whose `cause` it has seen in the last five minutes, even if that one was served."""
+        self._aws.sqs.send_message(
+            QueueUrl=self._resources.wakeups_url,
+            MessageBody=json.dumps({"integration": integration}),
+            MessageGroupId=integration,
+            MessageDeduplicationId=f"{integration}-{cause}",
+        )
+
+    def start_timer(self, due: Due) -> None:
+        name = f"{due.integration}-{due.generation}"
+        # Wait drops fractions of a second, so round up.
+        timer = {"at": format_second_after(due.at_ms), "id": name, "wakeup": {"integration": due.integration}}
+        try:
+            self._aws.stepfunctions.start_execution(
+                stateMachineArn=self._resources.timer_arn, name=name, input=json.dumps(timer)
+            )
+        except ClientError as error:
+            if error.response["Error"]["Code"] != "ExecutionAlreadyExists":
+                raise
+
+    def run_job(self, job: str, group: str, cause: str) -> None:
+        self._aws.sqs.send_message(
+            QueueUrl=self._resources.jobs_url,
+            MessageBody=json.dumps({"job": job}),
+            MessageGroupId=group,
+            MessageDeduplicationId=hashlib.sha256(f"{job}-{cause}".encode()).hexdigest(),
+        )
+
+    def alert(self, alert: Alert) -> None:
+        self._aws.sns.publish(
+            TopicArn=self._resources.alerts_arn,
+            Subject=f"Hookline: {alert.headline}"[:99],
+            Message=f"{alert.headline}.\n\n{alert.detail}\n\nNext: hookline {alert.command} --stack {self._stack}\n",
+            MessageAttributes={"integration": {"DataType": "String", "StringValue": alert.integration}},
+        )

@@ -1,0 +1,68 @@
+"""What Hookline does with queue messages besides sending them: putting them off, and bringing dead ones back."""
+
+import json
+from collections.abc import Iterator
+from typing import Any
+
+from botocore.exceptions import ClientError
+
+from hookline.adapters.aws import Aws
+
+
+class Queues:
+    def __init__(self, aws: Aws) -> None:
+        self._aws = aws
+
+    def offer_again(self, queue_url: str, receipt: str, after_seconds: int) -> None:
+        self._aws.sqs.change_message_visibility(
+            QueueUrl=queue_url, ReceiptHandle=receipt, VisibilityTimeout=after_seconds
+        )
+
+    def drain(self, queue_url: str) -> Iterator[Any]:
+        """Yields one batch of messages, and deletes each once the caller has dealt with it."""
+        answer = self._aws.sqs.receive_message(
+            QueueUrl=queue_url,
+            MaxNumberOfMessages=10,
+            WaitTimeSeconds=1,  # A short poll asks only some of SQS's servers, and may miss messages.
+            MessageSystemAttributeNames=["MessageGroupId"],
+        )
+        for message in answer.get("Messages", []):
+            yield message
+            self._aws.sqs.delete_message(QueueUrl=queue_url, ReceiptHandle=message["ReceiptHandle"])
+
+    def send_back(self, queue_url: str, message: Any) -> None:
+        group = message.get("Attributes", {}).get("MessageGroupId")
+        fifo = {"MessageGroupId": group, "MessageDeduplicationId": message["MessageId"]} if group else {}
+        self._aws.sqs.send_message(QueueUrl=queue_url, MessageBody=message["Body"], **fifo)
+
+    def signals_given_up(self, failure: str) -> list[str] | None:
+        """Reads again the stream records that a failure notice points to. None once the stream has dropped them."""
+        batch = json.loads(failure)["DDBStreamBatchInfo"]
+        try:
+            records = list(self._records(batch))
+        except ClientError as error:
+            if error.response["Error"]["Code"] not in ("TrimmedDataAccessException", "ResourceNotFoundException"):
+                raise
+            return None
+        return [signal for record in records if (signal := signal_of(record))]
+
+    def _records(self, batch: dict[str, Any]) -> Iterator[Any]:
+        last = int(batch["endSequenceNumber"])
+        position = self._aws.streams.get_shard_iterator(
+            StreamArn=batch["streamArn"],
+            ShardId=batch["shardId"],
+            ShardIteratorType="AT_SEQUENCE_NUMBER",
+            SequenceNumber=batch["startSequenceNumber"],
+        )["ShardIterator"]
+        while position:
+            answer = self._aws.streams.get_records(ShardIterator=position)
+            for record in answer["Records"]:
+                yield record
+                if int(record["dynamodb"]["SequenceNumber"]) >= last:
+                    return
+            position = answer.get("NextShardIterator")
+
+
+def signal_of(stream_record: Any) -> str | None:
+    signal: str | None = stream_record["dynamodb"].get("NewImage", {}).get("signal", {}).get("S")
+    return signal

@@ -1,0 +1,47 @@
+"""Values that several kinds of item hold."""
+
+import json
+import zlib
+from collections.abc import Sequence
+
+from hookline.adapters.table import Item
+from hookline.core.event import Attempt, Content, Outcome
+from hookline.core.window import Window
+
+
+def content_values(content: Content) -> Item:
+    window = content.window
+    return {
+        "type": content.type,
+        "occurred": content.occurred_us,
+        "payload": zlib.compress(content.payload) if content.payload else None,
+        "resource": content.resource,
+        "window": window and (window.first, window.last),
+    }
+
+
+def read_content(item: Item) -> Content:
+    return Content(
+        type=item["type"],
+        occurred_us=item["occurred"],
+        payload=zlib.decompress(item["payload"]) if "payload" in item else b"",
+        resource=item.get("resource"),
+        window=Window(*item["window"]) if "window" in item else None,
+    )
+
+
+def dump_attempts(attempts: Sequence[Attempt]) -> str | None:
+    rows = [[a.started_ms, a.duration_ms, a.host, a.outcome.status or a.outcome.error] for a in attempts]
+    return json.dumps(rows, separators=(",", ":")) if rows else None
+
+
+def read_attempts(text: str | None) -> tuple[Attempt, ...]:
+    return tuple(
+        Attempt(started_ms, duration_ms, host, Outcome(status=end) if isinstance(end, int) else Outcome(error=end))
+        for started_ms, duration_ms, host, end in json.loads(text or "[]")
+    )
+
+
+def ttl(expires_ms: int | None) -> int | None:
+    """DynamoDB's time to live is in seconds."""
+    return None if expires_ms is None else -(-expires_ms // 1000)

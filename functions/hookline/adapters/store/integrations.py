@@ -1,0 +1,208 @@
+"""An integration's three items (settings, feed and counter), and the indexes that lead to them."""
+
+import json
+from collections.abc import Iterator
+
+from hookline.adapters.store.codec import dump_attempts, read_attempts
+from hookline.adapters.table import ABSENT, Delete, Item, Key, Put, Table, Update, Write
+from hookline.core.errors import Unavailable
+from hookline.core.feed import Counter, Feed, FeedStatus, Lease, Snapshot
+from hookline.core.integration import Dialect, Integration
+from hookline.core.policy import Policy
+from hookline.core.signals import Recorded, dump_signals
+
+_DIRECTORY = "DIRECTORY"
+_PARTS = ("SETTINGS", "FEED", "COUNTER")
+
+
+class IntegrationStore:
+    def __init__(self, table: Table) -> None:
+        self._table = table
+
+    def snapshot(self, integration: str) -> Snapshot | None:
+        # A query can see half of a staff transaction; the revision that all three items carry shows when it has.
+        for _ in range(5):
+            items = {item["sk"]: item for item in self._table.page(_pk(integration)).items}
+            if not items:
+                return None
+            revisions = {items.get(part, {}).get("revision") for part in _PARTS}
+            if len(revisions) == 1:
+                settings, feed, counter = (items[part] for part in _PARTS)
+                return Snapshot(
+                    _read_integration(integration, settings),
+                    _read_feed(integration, feed),
+                    Counter(counter["version"], counter["first"], counter["last"]),
+                    settings["revision"],
+                )
+        raise Unavailable(f"{integration} is being changed")
+
+    def ids(self) -> Iterator[str]:
+        return (item["sk"] for item in self._table.all(_DIRECTORY))
+
+    def id_page(self, after: str | None, limit: int) -> list[str]:
+        return [item["sk"] for item in self._table.page(_DIRECTORY, after=after, limit=limit).items]
+
+    def members(self, audience: str, after: str | None, limit: int) -> list[str]:
+        return [item["sk"] for item in self._table.page(f"AUDIENCE#{audience}", after=after, limit=limit).items]
+
+    def owner_of_key(self, api_key_hash: str) -> str | None:
+        item = self._table.get(_api_key(api_key_hash))
+        return item["integration"] if item else None
+
+    def create(self, new: Snapshot) -> list[Write]:
+        pk, revision = _pk(new.integration.id), {"revision": new.revision}
+        return [
+            Put((pk, "SETTINGS"), _integration_values(new.integration) | revision, ABSENT),
+            Put((pk, "FEED"), _feed_values(new.feed) | revision),
+            Put((pk, "COUNTER"), _counter_values(new.counter) | revision),
+            Put((_DIRECTORY, new.integration.id), {}),
+            *_index_writes(None, new.integration),
+        ]
+
+    def revise(self, old: Snapshot, new: Snapshot) -> list[Write]:
+        """A staff change. Ingest and the sender are refused their next write, and so read the new settings."""
+        pk, revision = _pk(old.integration.id), {"revision": old.revision + 1}
+        feed = self.save_feed(old.feed, new.feed)
+        # Only a change that rests on the last sequence contends with ingest.
+        pinned = new.counter != old.counter
+        return [
+            Put((pk, "SETTINGS"), _integration_values(new.integration) | revision, {"revision": old.revision}),
+            Update(feed.key, feed.values | revision, feed.expect),
+            Update(
+                (pk, "COUNTER"),
+                (_counter_values(new.counter) if pinned else {}) | revision | {"signal": None},
+                {"version": old.counter.version} if pinned else {"revision": old.revision},
+            ),
+            *_index_writes(old.integration, new.integration),
+        ]
+
+    def remove(self, old: Snapshot) -> list[Write]:
+        integration = old.integration.id
+        deletes = [Delete((_pk(integration), part), {"revision": old.revision}) for part in _PARTS]
+        return [*deletes, Delete((_DIRECTORY, integration))]
+
+    def save_feed(self, old: Feed, new: Feed) -> Update:
+        """Writes only what changed, so that staff do not undo progress that the sender made since they read."""
+        before, after = _feed_values(old), _feed_values(new)
+        changes = {name: value for name, value in after.items() if value != before[name]}
+        signal = dump_signals(new.outbox) if new.outbox else None
+        return Update((_pk(old.id), "FEED"), changes | {"signal": signal}, {"version": old.version})
+
+    def count_to(self, old: Snapshot, last_sequence: int) -> Write:
+        """Takes the sequences up to `last_sequence`, unless anything was recorded or revised since `old` was read."""
+        integration, version = old.integration.id, old.counter.version
+        return Update(
+            (_pk(integration), "COUNTER"),
+            {"version": version + 1, "last": last_sequence, "signal": dump_signals([Recorded(integration)])},
+            {"version": version, "revision": old.revision},
+        )
+
+
+def _pk(integration: str) -> str:
+    return f"INTEGRATION#{integration}"
+
+
+def _api_key(api_key_hash: str) -> Key:
+    return f"APIKEY#{api_key_hash}", "-"
+
+
+def _index_writes(old: Integration | None, new: Integration) -> list[Write]:
+    before, after = set(old.audiences if old else ()), set(new.audiences)
+    writes: list[Write] = [Put((f"AUDIENCE#{audience}", new.id), {}) for audience in sorted(after - before)]
+    writes += [Delete((f"AUDIENCE#{audience}", new.id)) for audience in sorted(before - after)]
+    old_hash = old.api_key_hash if old else None
+    if old_hash and old_hash != new.api_key_hash:
+        writes.append(Delete(_api_key(old_hash)))
+    if new.api_key_hash and old_hash != new.api_key_hash:
+        writes.append(Put(_api_key(new.api_key_hash), {"integration": new.id}, ABSENT))
+    return writes
+
+
+def _integration_values(integration: Integration) -> Item:
+    return {
+        "name": integration.name,
+        "created": integration.created_ms,
+        "policy": json.dumps(integration.policy.as_document(), separators=(",", ":")),
+        "dialect": integration.dialect.value,
+        "url": integration.url,
+        "api_key": integration.api_key_hash,
+        "secret": integration.sealed_secret,
+        "old_secret": integration.sealed_old_secret,
+        "old_secret_until": integration.old_secret_until_ms,
+        "headers": integration.sealed_headers,
+        "header_names": integration.header_names,
+        "event_types": integration.event_types,
+        "audiences": integration.audiences,
+        "deleting": integration.deleting,
+    }
+
+
+def _read_integration(integration: str, item: Item) -> Integration:
+    return Integration(
+        id=integration,
+        name=item["name"],
+        created_ms=item["created"],
+        policy=Policy.from_document(json.loads(item["policy"])),
+        dialect=Dialect(item["dialect"]),
+        url=item.get("url"),
+        api_key_hash=item.get("api_key"),
+        sealed_secret=item["secret"],
+        sealed_old_secret=item.get("old_secret"),
+        old_secret_until_ms=item["old_secret_until"],
+        sealed_headers=item.get("headers"),
+        header_names=item["header_names"],
+        event_types=item.get("event_types"),
+        audiences=item["audiences"],
+        deleting=item["deleting"],
+    )
+
+
+def _counter_values(counter: Counter) -> Item:
+    return {"version": counter.version, "first": counter.first_sequence, "last": counter.last_sequence}
+
+
+def _feed_values(feed: Feed) -> Item:
+    return {
+        "status": feed.status.value,
+        "version": feed.version,
+        "generation": feed.generation,
+        "cursor": feed.cursor,
+        "healthy": feed.healthy_ms,
+        "epoch": feed.epoch,
+        "cancelled_through": feed.cancelled_through,
+        "due": feed.due_ms,
+        "timers": feed.timers,
+        "lease": feed.lease and (feed.lease.owner, feed.lease.until_ms),
+        "failures": feed.failures,
+        "last_ok": feed.last_ok_ms,
+        "last_error": feed.last_error,
+        "reason": feed.reason,
+        "dead_alert": feed.dead_alert_ms,
+        "ping_wanted": feed.ping_wanted,
+        "ping_asked": feed.ping_asked_ms,
+        "last_ping": feed.last_ping and dump_attempts([feed.last_ping]),
+    }
+
+
+def _read_feed(integration: str, item: Item) -> Feed:
+    return Feed(
+        id=integration,
+        status=FeedStatus(item["status"]),
+        version=item["version"],
+        generation=item["generation"],
+        cursor=item["cursor"],
+        healthy_ms=item["healthy"],
+        epoch=item["epoch"],
+        cancelled_through=item["cancelled_through"],
+        due_ms=item.get("due"),
+        timers=item["timers"],
+        lease=Lease(*item["lease"]) if "lease" in item else None,
+        failures=item["failures"],
+        last_ok_ms=item.get("last_ok"),
+        last_error=item.get("last_error"),
+        reason=item.get("reason"),
+        dead_alert_ms=item.get("dead_alert"),
+        ping_wanted=item["ping_wanted"],
+        ping_asked_ms=item.get("ping_asked"),
+        last_ping=next(iter(read_attempts(item.get("last_ping"))), None),
+    )

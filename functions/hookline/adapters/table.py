@@ -1,0 +1,239 @@
+"""The table, in plain Python values. Reads are consistent, and several writes make one transaction."""
+
+from base64 import b64decode, b64encode
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from hookline.adapters.clock import Clock
+from hookline.adapters.dynamo import Dynamo, DynamoError
+from hookline.core.errors import Unavailable
+
+FORMAT = 1
+RESOURCE_INDEX = "by-resource"
+MAX_WRITES = 100
+_MAX_READS = 100
+_MAX_IDLE_ROUNDS = 6
+
+Item = dict[str, Any]
+Key = tuple[str, str]
+Expect = Mapping[str, Any]
+"""The values that an item must have for a write to go ahead. None stands for an absent attribute."""
+
+ABSENT: Expect = {"pk": None}
+
+
+@dataclass(frozen=True, slots=True)
+class Put:
+    key: Key
+    values: Item
+    expect: Expect = field(default_factory=dict)
+
+
+@dataclass(frozen=True, slots=True)
+class Update:
+    """Sets `values`; None removes an attribute. `expect` is required, since a bare update would create the item."""
+
+    key: Key
+    values: Item
+    expect: Expect
+
+
+@dataclass(frozen=True, slots=True)
+class Delete:
+    key: Key
+    expect: Expect = field(default_factory=dict)
+
+
+Write = Put | Update | Delete
+
+
+@dataclass(frozen=True, slots=True)
+class Page:
+    items: list[Item]
+    last: str | None
+    """The sort key at which reading stopped, if more may follow."""
+
+
+class Table:
+    def __init__(self, dynamo: Dynamo, name: str, clock: Clock) -> None:
+        self._dynamo = dynamo
+        self._name = name
+        self._clock = clock
+
+    def write(self, *writes: Write) -> None:
+        """All or nothing. Raises `Refused` if an expectation fails."""
+        if len(writes) == 1:
+            self._dynamo.call(f"{type(writes[0]).__name__}Item", self._request(writes[0]))
+        elif writes:
+            actions = [{type(write).__name__: self._request(write)} for write in writes]
+            self._dynamo.call("TransactWriteItems", {"TransactItems": actions})
+
+    def get(self, key: Key) -> Item | None:
+        answer = self._dynamo.call("GetItem", {"TableName": self._name, "Key": _key(key), "ConsistentRead": True})
+        return decode_item(answer["Item"]) if "Item" in answer else None
+
+    def get_many(self, keys: Sequence[Key], only: Sequence[str] = ()) -> dict[Key, Item]:
+        unique = list(dict.fromkeys(keys))
+        found: dict[Key, Item] = {}
+        for start in range(0, len(unique), _MAX_READS):
+            wanted = {"Keys": [_key(key) for key in unique[start : start + _MAX_READS]], "ConsistentRead": True}
+            items = self._batch("BatchGetItem", wanted | _projection(only), "UnprocessedKeys")
+            found |= {key_of(item): item for item in items}
+        return found
+
+    def delete_many(self, keys: Sequence[Key]) -> None:
+        for start in range(0, len(keys), 25):
+            deletes = [{"DeleteRequest": {"Key": _key(key)}} for key in keys[start : start + 25]]
+            self._batch("BatchWriteItem", deletes, "UnprocessedItems")
+
+    def page(
+        self,
+        pk: str,
+        *,
+        between: tuple[str, str] | None = None,
+        after: str | None = None,
+        limit: int | None = None,
+        reverse: bool = False,
+        only: Sequence[str] = (),
+    ) -> Page:
+        request = {"TableName": self._name, "ConsistentRead": True, "ScanIndexForward": not reverse} | _projection(only)
+        request["KeyConditionExpression"] = "pk = :pk" + (" AND sk BETWEEN :low AND :high" if between else "")
+        bounds = {":low": between[0], ":high": between[1]} if between else {}
+        request["ExpressionAttributeValues"] = encode_item({":pk": pk, **bounds})
+        if after is not None:
+            request["ExclusiveStartKey"] = _key((pk, after))
+        if limit is not None:
+            request["Limit"] = limit
+        answer = self._dynamo.call("Query", request)
+        last = answer.get("LastEvaluatedKey")
+        return Page([decode_item(item) for item in answer["Items"]], last["sk"]["S"] if last else None)
+
+    def all(self, pk: str, *, between: tuple[str, str] | None = None, only: Sequence[str] = ()) -> Iterator[Item]:
+        page = self.page(pk, between=between, only=only)
+        yield from page.items
+        while page.last is not None:
+            page = self.page(pk, between=between, after=page.last, only=only)
+            yield from page.items
+
+    def keys_about(self, resource: str, pk: str | None = None) -> Iterator[Key]:
+        """The items that name a resource, in order of `pk`. The index trails the table by up to about a second."""
+        request = {
+            "TableName": self._name,
+            "IndexName": RESOURCE_INDEX,
+            "KeyConditionExpression": "#r = :r" + (" AND pk = :pk" if pk else ""),
+            "ExpressionAttributeNames": {"#r": "resource"},
+            "ExpressionAttributeValues": encode_item({":r": resource, ":pk": pk}),
+        }
+        while True:
+            answer = self._dynamo.call("Query", request)
+            yield from (key_of(decode_item(item)) for item in answer["Items"])
+            if "LastEvaluatedKey" not in answer:
+                return
+            request["ExclusiveStartKey"] = answer["LastEvaluatedKey"]
+
+    def _batch(self, operation: str, work: Any, leftover: str) -> list[Item]:
+        items: list[Item] = []
+        idle_rounds = 0
+        while idle_rounds < _MAX_IDLE_ROUNDS:
+            answer = self._dynamo.call(operation, {"RequestItems": {self._name: work}})
+            items += map(decode_item, answer.get("Responses", {}).get(self._name, []))
+            left = answer.get(leftover, {}).get(self._name)
+            if not left:
+                return items
+            idle_rounds += left == work
+            work = left
+            self._clock.back_off(idle_rounds)
+        raise Unavailable(f"DynamoDB keeps throttling {operation}")
+
+    def _request(self, write: Write) -> dict[str, Any]:
+        request: dict[str, Any] = {"TableName": self._name}
+        terms = _Terms()
+        if isinstance(write, Put):
+            request["Item"] = _key(write.key) | encode_item({"v": FORMAT, **write.values})
+        else:
+            request["Key"] = _key(write.key)
+        if isinstance(write, Update):
+            sets = ", ".join(terms.equal(name, value) for name, value in write.values.items() if value is not None)
+            removes = ", ".join(terms.name(name) for name, value in write.values.items() if value is None)
+            request["UpdateExpression"] = f"{sets and 'SET ' + sets} {removes and 'REMOVE ' + removes}".strip()
+        if write.expect:
+            request["ConditionExpression"] = " AND ".join(
+                f"attribute_not_exists({terms.name(name)})" if value is None else terms.equal(name, value)
+                for name, value in write.expect.items()
+            )
+        return request | terms.placeholders()
+
+
+class _Terms:
+    """Builds expressions from placeholders, so that no name or value is ever part of their text."""
+
+    def __init__(self) -> None:
+        self._names: dict[str, str] = {}
+        self._values: Item = {}
+
+    def name(self, name: str) -> str:
+        self._names[f"#{name}"] = name
+        return f"#{name}"
+
+    def equal(self, name: str, value: object) -> str:
+        placeholder = f":v{len(self._values)}"
+        self._values[placeholder] = _encode(value)
+        return f"{self.name(name)} = {placeholder}"
+
+    def placeholders(self) -> dict[str, Any]:
+        both = {"ExpressionAttributeNames": self._names, "ExpressionAttributeValues": self._values}
+        return {name: terms for name, terms in both.items() if terms}
+
+
+def key_of(item: Item) -> Key:
+    return item["pk"], item["sk"]
+
+
+def encode_item(values: Item) -> Item:
+    return {name: _encode(value) for name, value in values.items() if value is not None}
+
+
+def decode_item(wire: Item) -> Item:
+    item = {name: _decode(value) for name, value in wire.items()}
+    if item.get("v", FORMAT) > FORMAT:
+        raise DynamoError(f"an item has format {item['v']}, which is from a later release of Hookline")
+    return item
+
+
+def _encode(value: object) -> Item:
+    match value:
+        case str():
+            return {"S": value}
+        case bool():
+            return {"BOOL": value}
+        case int():
+            return {"N": str(value)}
+        case bytes():
+            return {"B": b64encode(value).decode()}
+        case list() | tuple():
+            return {"L": [_encode(each) for each in value]}
+    raise TypeError(f"cannot store a {type(value).__name__}")
+
+
+def _decode(wire: Item) -> Any:
+    ((kind, value),) = wire.items()
+    match kind:
+        case "N":
+            return int(value)
+        case "B":
+            return b64decode(value)
+        case "L":
+            return tuple(map(_decode, value))
+    return value
+
+
+def _key(key: Key) -> Item:
+    return {"pk": {"S": key[0]}, "sk": {"S": key[1]}}
+
+
+def _projection(only: Sequence[str]) -> dict[str, Any]:
+    if not only:
+        return {}
+    names = {f"#{name}": name for name in ("pk", "sk", *only)}
+    return {"ProjectionExpression": ", ".join(names), "ExpressionAttributeNames": names}

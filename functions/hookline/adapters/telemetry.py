@@ -1,0 +1,40 @@
+"""Structured log lines and EMF metrics, both on standard output."""
+
+from collections import Counter
+from traceback import format_tb
+
+from aws_lambda_powertools import Logger
+from aws_lambda_powertools.metrics import EphemeralMetrics
+
+from hookline.core.observability import DIMENSION, NAMESPACE, UNITS, Line, Metric
+
+
+class Telemetry:
+    def __init__(self, stack: str) -> None:
+        # Every byte of a line is billed, and the message already says where the line comes from.
+        self._logger = Logger(service="hookline", location=None, utc=True)
+        self._metrics = EphemeralMetrics(namespace=NAMESPACE)
+        self._metrics.set_default_dimensions(**{DIMENSION: stack})
+        self._counts: Counter[Metric] = Counter()
+
+    def log(self, line: Line, **fields: object) -> None:
+        self._logger.info(line.value, extra=fields)
+
+    def error(self, error: Exception, **fields: object) -> None:
+        """Reports a fault that was survived, and that Lambda's own error metric therefore does not see."""
+        self.count(Metric.ERRORS)
+        fault = {"error": f"{type(error).__name__}: {error}", "trace": "".join(format_tb(error.__traceback__))}
+        self._logger.error(Line.ERROR.value, extra=fields | fault)
+
+    def count(self, metric: Metric, amount: int = 1) -> None:
+        self._counts[metric] += amount
+
+    def measure(self, metric: Metric, value: float) -> None:
+        self._metrics.add_metric(metric.value, UNITS.get(metric, "Count"), value)
+
+    def flush(self) -> None:
+        for metric, amount in self._counts.items():
+            self.measure(metric, amount)
+        self._counts.clear()
+        if self._metrics.metric_set:
+            self._metrics.flush_metrics()

@@ -1,0 +1,129 @@
+"""`hookline doctor`: is a deployed stack able to do its job?"""
+
+import time
+from collections.abc import Callable, Iterator
+from dataclasses import asdict, dataclass
+from functools import partial
+from typing import Annotated, Literal
+from uuid import uuid4
+
+import typer
+from botocore.exceptions import ClientError
+
+from hookline.cli.session import Session, command, plural
+from hookline.client import Admin, HooklineError, Publisher
+from hookline.client.deployment import Deployment
+from hookline.core.outputs import Output
+
+app = typer.Typer()
+
+_DELIVERY_SECONDS = 60
+
+
+@dataclass(frozen=True, slots=True)
+class Finding:
+    check: str
+    result: Literal["ok", "failed"]
+    detail: str
+
+
+@command(app)
+def doctor(
+    cli: Session,
+    url: Annotated[str | None, typer.Option(help="Also send a real event, from the bus to this endpoint.")] = None,
+) -> None:
+    """Check a deployed stack, and say what to do about each fault."""
+    deployment = Deployment(cli.stack, None)
+    checks: dict[str, Callable[[], str]] = {
+        "staff API": partial(_staff_api, cli.admin),
+        "event source mappings": partial(_mappings, deployment),
+        "dead-letter queues": partial(_dead_letters, deployment),
+        "alarms": partial(_alarms, deployment),
+        "alert subscribers": partial(_subscribers, deployment),
+    }
+    if url:
+        checks["delivery"] = partial(_delivery, deployment, cli.admin, url)
+    deployment.outputs  # noqa: B018  A missing stack is one error, not one for each check.
+    findings = [_run(name, check) for name, check in cli.out.track(list(checks.items()), "Checking")]
+    cli.out.table([asdict(finding) for finding in findings], ("check", "result", "detail"), "")
+    if failed := [finding for finding in findings if finding.result == "failed"]:
+        raise HooklineError(f"{plural(len(failed), 'check')} failed on stack {cli.stack}")
+
+
+def _run(name: str, check: Callable[[], str]) -> Finding:
+    try:
+        return Finding(name, "ok", check())
+    except (HooklineError, ClientError) as error:
+        return Finding(name, "failed", str(error))
+
+
+def _staff_api(admin: Admin) -> str:
+    statuses = [each["status"] for each in admin.integrations()]
+    return f"{plural(len(statuses), 'integration')}, {statuses.count('paused')} paused"
+
+
+def _mappings(deployment: Deployment) -> str:
+    client = deployment.session.client("lambda")
+    functions = deployment.outputs[Output.CONSUMERS].split(",")
+    for function in functions:
+        mappings = client.list_event_source_mappings(FunctionName=function)["EventSourceMappings"]
+        if not any(mapping["State"] == "Enabled" for mapping in mappings):
+            fix = f"aws lambda update-event-source-mapping --enabled --uuid {mappings[0]['UUID']}" if mappings else ""
+            raise HooklineError(f"nothing feeds {function}; run `{fix or 'cdk drift'}`")
+    return f"all {len(functions)} are enabled"
+
+
+def _dead_letters(deployment: Deployment) -> str:
+    def waiting() -> Iterator[str]:
+        sqs = deployment.session.client("sqs")
+        for url in deployment.outputs[Output.DEAD_LETTER_QUEUES].split(","):
+            answer = sqs.get_queue_attributes(QueueUrl=url, AttributeNames=["ApproximateNumberOfMessages"])
+            if count := int(answer["Attributes"]["ApproximateNumberOfMessages"]):
+                yield f"{count} in {url.rpartition('/')[2]}"
+
+    if found := list(waiting()):
+        raise HooklineError(f"{', '.join(found)}; mend the cause, then run `hookline redrive`")
+    return "all are empty"
+
+
+def _alarms(deployment: Deployment) -> str:
+    names = deployment.outputs[Output.ALARMS].split(",")
+    alarms = deployment.session.client("cloudwatch").describe_alarms(AlarmNames=names)["MetricAlarms"]
+    if missing := set(names) - {alarm["AlarmName"] for alarm in alarms if alarm.get("ActionsEnabled", True)}:
+        raise HooklineError(f"missing or muted: {', '.join(sorted(missing))}")
+    if firing := [f"{a['AlarmName']}: {a.get('AlarmDescription')}" for a in alarms if a["StateValue"] == "ALARM"]:
+        raise HooklineError(" | ".join(firing))
+    return f"none of {len(alarms)} is firing"
+
+
+def _subscribers(deployment: Deployment) -> str:
+    topic = deployment.outputs[Output.ALERT_TOPIC]
+    listed = deployment.session.client("sns").list_subscriptions_by_topic(TopicArn=topic)["Subscriptions"]
+    confirmed = [each for each in listed if each["SubscriptionArn"].startswith("arn:")]
+    if listed and not confirmed:
+        raise HooklineError("no subscription is confirmed; follow the link in the email from AWS")
+    if not confirmed:
+        raise HooklineError(f"nobody gets alerts; deploy with `-c alert_email=...`, or subscribe to {topic}")
+    return plural(len(confirmed), "subscription")
+
+
+def _delivery(deployment: Deployment, admin: Admin, url: str) -> str:
+    """Through a passing integration, whose policy raises no alert when the endpoint fails."""
+    integration = f"doctor-{uuid4().hex[:12]}"
+    admin.create(integration, url=url, name="hookline doctor", policy={"retry_statuses": "all"})
+    try:
+        outputs, started = deployment.outputs, time.monotonic()
+        publisher = Publisher(outputs[Output.BUS], source=outputs[Output.SOURCE], session=deployment.session)
+        publisher.publish("hookline.doctor", integration=integration, data={})
+        stage = "was not recorded: check the bus's rule and the ingest function"
+        while time.monotonic() < started + _DELIVERY_SECONDS:
+            for event in admin.events(integration):
+                if event["status"] == "delivered":
+                    return f"an event went from the bus to the endpoint within {time.monotonic() - started:.1f} s"
+                if event["last_error"]:
+                    raise HooklineError(f"the event was sent, and the attempt failed: {event['last_error']}")
+                stage = "was recorded but not sent: check the relay and sender functions"
+            time.sleep(0.25)
+        raise HooklineError(f"after {_DELIVERY_SECONDS} s the event {stage}")
+    finally:
+        admin.delete(integration, wait_seconds=10)

@@ -1,0 +1,190 @@
+"""The commands about events."""
+
+import time
+from collections import Counter
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from hookline.cli import inputs
+from hookline.cli.session import Id, Session, Yes, command, plural
+from hookline.client import ApiError
+from hookline.core import publication, rawjson
+from hookline.core.errors import HooklineError, Invalid
+from hookline.core.event import EventStatus
+
+app = typer.Typer()
+
+_Sequence = Annotated[int, typer.Argument(metavar="SEQUENCE", min=0, help="The event's number in the feed.")]
+_Since = Annotated[str | None, typer.Option(metavar="T", help="Recorded since: 2h, 7d, a date or a time (UTC).")]
+_PUBLISH_BATCH = 100
+
+
+@command(app)
+def publish(
+    cli: Session,
+    event_type: Annotated[str | None, typer.Argument(metavar="TYPE", help="With --file, the default type.")] = None,
+    integration: Annotated[str | None, typer.Option(metavar="ID", help="The integration to send it to.")] = None,
+    audience: Annotated[str | None, typer.Option(help="The audience to send it to.")] = None,
+    data: Annotated[str | None, typer.Option(metavar="JSON", help="The payload.")] = None,
+    file: Annotated[Path | None, typer.Option(metavar="EVENTS.jsonl", help="Events, one to a line.")] = None,
+    key: Annotated[str | None, typer.Option(help="An idempotency key.")] = None,
+    resource: Annotated[str | None, typer.Option(help="What the event is about.")] = None,
+    window: Annotated[str | None, typer.Option(metavar="all|FROM..TO", help="The dates that it describes.")] = None,
+) -> None:
+    """Record an event, or a file of them, in order."""
+    if (data is None) == (file is None):
+        raise Invalid("give exactly one of --data and --file")
+    if file and key:
+        raise Invalid("--key would make every line a repeat of the first; give each line its own key")
+    dates = window if window in (None, "all") else dict(zip(("from", "to"), str(window).split("..", 1), strict=False))
+    given = {"type": event_type, "integration": integration, "audience": audience}
+    given_too = {"key": key, "resource": resource, "window": dates}
+    defaults = {name: rawjson.dump(value) for name, value in {**given, **given_too}.items() if value is not None}
+    if file is None:
+        published = cli.admin.publish([_checked(defaults | {"data": rawjson.value(data or "", "--data")})])
+        cli.out.table(published, ("audience" if audience else "integration", "result", "sequence", "id"), "")
+        return
+    published = _publish_lines(cli, file, defaults)
+    counts = Counter(each["result"] for each in published)
+    cli.out.done(published, (", ".join(f"{count} {result}" for result, count in counts.items()) or "No events") + ".")
+
+
+@command(app)
+def events(
+    cli: Session,
+    integration: Id,
+    status: Annotated[EventStatus | None, typer.Option(help="Only events with this status.")] = None,
+    type: Annotated[str | None, typer.Option(help="Only events of this type.")] = None,
+    resource: Annotated[str | None, typer.Option(help="Only events about this resource.")] = None,
+    key: Annotated[str | None, typer.Option(help="Only events with this idempotency key.")] = None,
+    since: _Since = None,
+) -> None:
+    """List a feed's events, oldest first."""
+    found = cli.admin.events(
+        integration, status=status, type=type, resource=resource, key=key, since=inputs.since(since)
+    )
+    columns = ("sequence", "type", "resource", "status", "attempts", "created_at", "last_error")
+    cli.out.table(list(cli.out.track(found, "Searching")), columns, "No event matches.")
+
+
+@command(app)
+def event(cli: Session, integration: Id, sequence: _Sequence) -> None:
+    """Show one event: its body, each attempt, and what superseded it."""
+    shown = cli.admin.event(integration, sequence)
+    fields = ("id", "sequence", "type", "status", "key", "next_attempt_at", "superseded_by", "redelivered_as", "body")
+    cli.out.record(shown, fields)
+    cli.out.say()
+    cli.out.rows(shown["attempt_log"], ("at", "status", "duration_ms", "host", "error"), "No attempts.")
+
+
+@command(app)
+def redeliver(
+    cli: Session,
+    integration: Id,
+    sequence: Annotated[int | None, typer.Argument(metavar="SEQUENCE", min=0, help="The event's number.")] = None,
+    dead: Annotated[bool, typer.Option("--dead", help="Every dead event that has not been redelivered.")] = False,
+    since: _Since = None,
+    same_data: Annotated[bool, typer.Option("--same-data", help="Send the old data of non-state events.")] = False,
+) -> None:
+    """Record a new event, with today's payload, in place of an old one."""
+    if dead == (sequence is not None) or (since and not dead):
+        raise Invalid("give either a SEQUENCE, or --dead with an optional --since")
+    if sequence is not None:
+        result = cli.admin.redeliver(integration, sequence, same_data=same_data)
+        cli.out.done(result, f"Event {sequence} is redelivered as event {result['redelivered_as']}.")
+        return
+    with cli.out.working("Redelivering"):
+        results = cli.admin.redeliver_dead(integration, since=inputs.since(since), same_data=same_data)
+    cli.out.table(results, ("sequence", "redelivered_as", "error"), "There are no dead events to redeliver.")
+    if refused := [result for result in results if result["error"]]:
+        raise HooklineError(f"{plural(len(refused), 'event')} not redelivered: {refused[0]['error']}")
+
+
+@command(app)
+def skip(cli: Session, integration: Id, sequence: _Sequence, yes: Yes = False) -> None:
+    """Give up the event that blocks a feed. It becomes dead, and can be redelivered."""
+    shown = cli.admin.event(integration, sequence)
+    cli.confirm(f"gives up 1 event: {sequence} ({shown['type']}) of {integration}", yes)
+    cli.out.done(cli.admin.skip(integration, sequence), f"Event {sequence} is dead.")
+
+
+@command(app)
+def erase(
+    cli: Session,
+    resource: Annotated[str, typer.Option(help="The resource to forget.")],
+    integration: Annotated[str | None, typer.Option(metavar="ID", help="Only in this integration.")] = None,
+    yes: Yes = False,
+) -> None:
+    """Remove every stored payload about a resource. Pending events about it are cancelled."""
+    with cli.out.working("Counting"):
+        count = cli.admin.erase(resource, integration=integration, dry_run=True)
+    cli.confirm(f"erases {plural(count, 'event')} about {resource} in {integration or 'every integration'}", yes)
+    with cli.out.working("Erasing"):
+        erased = cli.admin.erase(resource, integration=integration)
+    cli.out.done({"resource": resource, "erased": erased}, f"Erased {plural(erased, 'event')}.")
+
+
+@command(app)
+def rejected(
+    cli: Session,
+    retry: Annotated[bool, typer.Option("--retry", help="Try each again, and drop those now taken.")] = False,
+) -> None:
+    """List the bus events that could not be recorded. With --json, each comes whole."""
+    with cli.out.working("Retrying" if retry else "Listing"):
+        found = cli.admin.retry_rejected() if retry else list(cli.admin.rejected())
+    found.sort(key=lambda each: each["rejected_at"])
+    left = [each for each in found if each["reason"]]
+    if cli.out.as_json:
+        cli.out.json(found)
+    if retry:
+        cli.out.say(f"{plural(len(found) - len(left), 'event')} taken.")
+    cli.out.rows(left, ("rejected_at", "id", "reason"), "There are no rejected events.")
+    if retry and left:
+        raise HooklineError(f"{plural(len(left), 'event')} still rejected")
+
+
+@command(app)
+def redrive(cli: Session) -> None:
+    """Bring back everything in the dead-letter queues, once the cause is mended."""
+    with cli.out.working("Redriving"):
+        moved = cli.admin.redrive()
+    cli.out.record(moved)
+
+
+def _checked(fields: dict[str, str]) -> str:
+    text = rawjson.join(fields.items())
+    publication.from_request(text, "", time.time_ns() // 1_000_000)
+    return text
+
+
+def _publish_lines(cli: Session, file: Path, defaults: dict[str, str]) -> list[dict[str, Any]]:
+    """Checks every line before it sends any."""
+    lines = []
+    for number, text in inputs.numbered_lines(file):
+        try:
+            fields = rawjson.members(text, "the line")
+            targeted = fields.keys() & {"integration", "audience"}
+            kept = {
+                name: raw for name, raw in defaults.items() if not (targeted and name in ("integration", "audience"))
+            }
+            lines.append((number, _checked(kept | fields)))
+        except Invalid as error:
+            raise Invalid(f"{file}, line {number}: {error}; nothing was published") from None
+    _check_integrations(cli, file, lines)
+    published: list[dict[str, Any]] = []
+    for start in cli.out.track(range(0, len(lines), _PUBLISH_BATCH), "Publishing"):
+        try:
+            published += cli.admin.publish(text for _, text in lines[start : start + _PUBLISH_BATCH])
+        except ApiError as error:
+            raise HooklineError(f"{file}: {error}; the lines before {lines[start][0]} were published") from None
+    return published
+
+
+def _check_integrations(cli: Session, file: Path, lines: list[tuple[int, str]]) -> None:
+    known = {rawjson.dump(each["id"]) for each in cli.admin.integrations()}
+    for number, text in lines:
+        named = rawjson.members(text, "the line").get("integration", "null")
+        if named != "null" and named not in known:
+            raise Invalid(f"{file}, line {number}: there is no integration {named}; nothing was published")

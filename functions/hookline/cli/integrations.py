@@ -1,0 +1,225 @@
+"""`hookline integration ...`"""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from hookline.cli import importing, inputs
+from hookline.cli.session import Id, Session, Yes, command, plural
+from hookline.core.errors import HooklineError, Invalid
+from hookline.core.integration import Dialect
+
+app = typer.Typer(help="Create, inspect and change integrations.")
+
+_Name = Annotated[str | None, typer.Option(help="A name for people.")]
+_Policy = Annotated[str | None, typer.Option(metavar="ordered|unordered|FILE", help="A preset, or a TOML file.")]
+_Dialect = Annotated[Dialect | None, typer.Option(help="The set of headers.")]
+_EventTypes = Annotated[str | None, typer.Option(metavar="A,B", help="The types to send; '*' for all.")]
+_Audiences = Annotated[list[str] | None, typer.Option(help="An audience to be in; repeat for more.")]
+_Headers = Annotated[list[str] | None, typer.Option(metavar="'K: V'", help="A header to add; repeat for more.")]
+_SecretFile = Annotated[Path | None, typer.Option(help="A file with the secret to use instead of a new one.")]
+
+_SHOWN = (
+    *("id", "name", "status", "why", "backlog", "blocking_event", "last_error", "last_success_at", "next_attempt_at"),
+    *("next_ping_at", "last_sequence", "url", "policy", "dialect", "event_types", "audiences", "header_names"),
+    "old_secret_until",
+)
+
+
+@command(app)
+def create(
+    cli: Session,
+    integration: Id,
+    url: Annotated[str, typer.Option(help="The partner's endpoint.")],
+    name: _Name = None,
+    policy: _Policy = None,
+    dialect: _Dialect = None,
+    event_types: _EventTypes = None,
+    audience: _Audiences = None,
+    header: _Headers = None,
+    secret_file: _SecretFile = None,
+    first_sequence: Annotated[int, typer.Option(min=1, help="The number of the first event.")] = 1,
+    held: Annotated[bool, typer.Option("--held", help="Record events, but send none until `resume`.")] = False,
+) -> None:
+    """Create an integration, and print its secret and API key."""
+    settings = _settings(name, policy, dialect, event_types, audience, header)
+    secret = inputs.secret(secret_file)
+    cli.out.record(
+        cli.admin.create(integration, url=url, secret=secret, next_sequence=first_sequence, held=held, **settings)
+    )
+    cli.out.say("The secret and the key are not shown again.", "dim")
+
+
+@command(app)
+def show(cli: Session, integration: Id) -> None:
+    """Show an integration, and why its feed is stuck if it is."""
+    shown = cli.admin.show(integration)
+    if not cli.out.as_json:
+        if event := shown["blocking_event"]:
+            shown["blocking_event"] = f"{event['sequence']} ({event['type']}), {plural(event['attempts'], 'attempt')}"
+        custom = [f"{key}={value}" for key, value in shown["policy"].items()]
+        shown["policy"] = custom if shown["policy_name"] == "custom" else shown["policy_name"]
+    cli.out.record(shown, _SHOWN)
+
+
+@command(app, "list")
+def list_all(cli: Session) -> None:
+    """List every integration."""
+    listed = list(cli.out.track(cli.admin.integrations(), "Listing"))
+    columns = ("id", "name", "status", "backlog", "last_sequence", "policy_name", "host", "last_error")
+    cli.out.table(listed, columns, "There are no integrations.")
+
+
+@command(app)
+def update(
+    cli: Session,
+    integration: Id,
+    url: Annotated[str | None, typer.Option(help="A new endpoint, tried at once. A new host drops headers.")] = None,
+    no_url: Annotated[bool, typer.Option("--no-url", help="Remove the URL, which disconnects.")] = False,
+    name: _Name = None,
+    policy: _Policy = None,
+    dialect: _Dialect = None,
+    event_types: _EventTypes = None,
+    audience: _Audiences = None,
+    no_audiences: Annotated[bool, typer.Option("--no-audiences", help="Leave every audience.")] = False,
+    header: _Headers = None,
+    no_headers: Annotated[bool, typer.Option("--no-headers", help="Remove every added header.")] = False,
+    yes: Yes = False,
+) -> None:
+    """Change settings. Audiences and headers, if given, replace the old ones."""
+    changes = _settings(name, policy, dialect, event_types, audience, header) | ({} if url is None else {"url": url})
+    nothing: dict[str, Any] = {"url": None, "audiences": [], "headers": {}}
+    for field, cleared in (("url", no_url), ("audiences", no_audiences), ("headers", no_headers)):
+        if cleared and field in changes:
+            raise Invalid(f"--no-{field} contradicts --{field.removesuffix('s')}")
+        changes |= {field: nothing[field]} if cleared else {}
+    if not changes:
+        raise Invalid("name something to change; --help lists what can be")
+    if no_url:
+        _confirm_cancelling(cli, integration, "removes the URL of", yes)
+    _report(cli, cli.admin.update(integration, **changes), "is updated, and")
+
+
+@command(app)
+def pause(cli: Session, integration: Id) -> None:
+    """Hold the feed: events are recorded, and none is sent until `resume`."""
+    _report(cli, cli.admin.pause(integration))
+
+
+@command(app)
+def resume(cli: Session, integration: Id) -> None:
+    """Resume a paused, held or disconnected feed."""
+    _report(cli, cli.admin.resume(integration))
+
+
+@command(app)
+def retry_now(cli: Session, integration: Id) -> None:
+    """End every wait, and send now."""
+    _report(cli, cli.admin.retry_now(integration), "is being tried now, and")
+
+
+@command(app)
+def ping(cli: Session, integration: Id) -> None:
+    """Send a test ping. A 2xx resumes a paused feed."""
+    pinged = cli.admin.ping(integration)
+    attempt = pinged["attempt"]
+    if cli.out.as_json:
+        cli.out.json(pinged)
+    if attempt is None:
+        raise HooklineError("the ping is queued, but no sender has taken it yet; run `hookline doctor`")
+    if not pinged["ok"]:
+        raise HooklineError(f"the ping failed: {attempt['error'] or 'HTTP ' + str(attempt['status'])}")
+    cli.out.say(f"HTTP {attempt['status']} in {attempt['duration_ms']} ms; {integration} is {pinged['status']}.")
+
+
+@command(app)
+def rotate_secret(
+    cli: Session,
+    integration: Id,
+    overlap: Annotated[str, typer.Option(help="How long the old secret also signs: 24h, 30m or 0.")] = "24h",
+    secret_file: _SecretFile = None,
+) -> None:
+    """Replace the signing secret, and print the new one."""
+    seconds = int(inputs.duration(overlap, "--overlap").total_seconds())
+    cli.out.record(cli.admin.rotate_secret(integration, secret=inputs.secret(secret_file), overlap_seconds=seconds))
+
+
+@command(app)
+def rotate_key(cli: Session, integration: Id) -> None:
+    """Replace the API key, and print the new one. Nothing is discarded."""
+    cli.out.record(cli.admin.rotate_key(integration))
+
+
+@command(app)
+def revoke_key(cli: Session, integration: Id, yes: Yes = False) -> None:
+    """Remove the API key and disconnect. For a leaked key, use rotate-key."""
+    _confirm_cancelling(cli, integration, "revokes the key of", yes)
+    _report(cli, cli.admin.revoke_key(integration))
+
+
+@command(app)
+def disconnect(cli: Session, integration: Id, yes: Yes = False) -> None:
+    """Cancel every pending event, and record no more."""
+    _confirm_cancelling(cli, integration, "disconnects", yes)
+    _report(cli, cli.admin.disconnect(integration))
+
+
+@command(app)
+def delete(cli: Session, integration: Id, yes: Yes = False) -> None:
+    """Remove the integration and everything stored for it."""
+    _confirm_cancelling(cli, integration, "deletes the whole history of", yes)
+    with cli.out.working("Deleting"):
+        gone = cli.admin.delete(integration)
+    cli.out.done(
+        {"id": integration, "deleted": gone}, f"{integration} is {'deleted' if gone else 'still being deleted'}."
+    )
+
+
+@command(app, "import")
+def import_file(
+    cli: Session,
+    file: Annotated[Path, typer.Argument(metavar="FILE.jsonl", help="One integration to a line.")],
+    dry_run: Annotated[bool, typer.Option("--dry-run", help="Check every line, and change nothing.")] = False,
+) -> None:
+    """Create or update integrations from a file. If any line is bad, nothing changes."""
+    importing.run(cli, file, dry_run=dry_run)
+
+
+@command(app)
+def export(cli: Session) -> None:
+    """Print every integration as an import line, without secrets, keys or header values."""
+    lines = list(cli.out.track(cli.admin.export_integrations(), "Exporting"))
+    if cli.out.as_json:
+        cli.out.json(lines)
+        return
+    for line in lines:
+        cli.out.json(line, indent=None)
+
+
+def _settings(
+    name: str | None,
+    policy: str | None,
+    dialect: Dialect | None,
+    event_types: str | None,
+    audiences: list[str] | None,
+    headers: list[str] | None,
+) -> dict[str, Any]:
+    given = {
+        "name": name,
+        "policy": inputs.policy(policy),
+        "dialect": dialect,
+        "event_types": inputs.comma_list(event_types),
+        "audiences": audiences or None,
+        "headers": inputs.headers(headers),
+    }
+    return {field: value for field, value in given.items() if value is not None}
+
+
+def _confirm_cancelling(cli: Session, integration: str, what: str, yes: bool) -> None:
+    pending = plural(cli.admin.show(integration)["backlog"], "pending event")
+    cli.confirm(f"{what} {integration} and cancels {pending}", yes)
+
+
+def _report(cli: Session, shown: dict[str, Any], how: str = "") -> None:
+    cli.out.done(shown, " ".join(filter(None, (shown["id"], how, f"is {shown['status']}."))))

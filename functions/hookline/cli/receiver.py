@@ -1,0 +1,78 @@
+"""A webhook receiver on loopback, for `listen` and `demo`."""
+
+import json
+import sys
+import time
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from functools import cached_property
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from threading import Thread
+from typing import Any, Self
+
+from hookline.core.errors import Invalid
+
+
+@dataclass(frozen=True)
+class Received:
+    path: str
+    headers: dict[str, str]
+    body: bytes
+    at: float = field(default_factory=lambda: time.time())
+
+    @cached_property
+    def event(self) -> dict[str, Any]:
+        """The body as JSON, or nothing if it is not an object."""
+        try:
+            event = json.loads(self.body)
+        except ValueError:
+            return {}
+        return event if isinstance(event, dict) else {}
+
+
+Answer = int | tuple[int, dict[str, str]]
+
+
+class _Server(ThreadingHTTPServer):
+    request_queue_size = 128
+    respond: Callable[[Received], Answer]
+
+    def handle_error(self, request: Any, client_address: Any) -> None:
+        if not isinstance(sys.exception(), ConnectionError):  # A sender that gives up is no fault of ours.
+            super().handle_error(request, client_address)
+
+
+class _Handler(BaseHTTPRequestHandler):
+    protocol_version = "HTTP/1.1"
+    disable_nagle_algorithm = True
+    server: _Server
+
+    def do_POST(self) -> None:
+        body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
+        answer = self.server.respond(Received(self.path, dict(self.headers), body))
+        status, headers = (answer, {}) if isinstance(answer, int) else answer
+        self.send_response_only(status)
+        for name, value in {"Content-Length": "0", **headers}.items():
+            self.send_header(name, value)
+        self.end_headers()
+
+    def log_message(self, format: str, *args: Any) -> None:
+        pass
+
+
+class Receiver:
+    def __init__(self, respond: Callable[[Received], Answer], port: int = 0) -> None:
+        try:
+            self._server = _Server(("127.0.0.1", port), _Handler)
+        except OSError as error:
+            raise Invalid(f"cannot listen on port {port}: {error.strerror}") from None
+        self._server.respond = respond
+        self.url = f"http://127.0.0.1:{self._server.server_port}"
+
+    def __enter__(self) -> Self:
+        Thread(target=self._server.serve_forever, args=(0.02,), daemon=True).start()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._server.shutdown()
+        self._server.server_close()

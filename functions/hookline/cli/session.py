@@ -1,0 +1,63 @@
+"""What every command shares: --json, --stack, and the question asked before events are discarded."""
+
+import inspect
+from collections.abc import Callable
+from functools import cached_property, wraps
+from typing import Annotated, Any
+
+import typer
+
+from hookline.cli.terminal import Terminal, complain
+from hookline.client import Admin, HooklineError
+
+Id = Annotated[str, typer.Argument(metavar="ID", help="The integration's id.")]
+Yes = Annotated[bool, typer.Option("--yes", "-y", help="Do not ask before discarding events.")]
+_Json = Annotated[bool, typer.Option("--json", help="Print JSON.")]
+_Stack = Annotated[str, typer.Option("--stack", envvar="HOOKLINE_STACK", help="The deployment's stack.")]
+
+
+class Session:
+    def __init__(self, stack: str, *, as_json: bool) -> None:
+        self.stack = stack
+        self.out = Terminal(as_json=as_json)
+
+    @cached_property
+    def admin(self) -> Admin:
+        return Admin(self.stack)
+
+    def confirm(self, what: str, yes: bool) -> None:
+        notice = f"On stack {self.stack}, this {what}."
+        complain(notice)
+        try:
+            agreed = yes or typer.confirm("Go on?", err=True)
+        except typer.Abort:
+            complain("")
+            agreed = False
+        if not agreed:
+            raise HooklineError("not confirmed, so nothing was changed; --yes confirms")
+
+
+def command(app: typer.Typer, name: str | None = None) -> Callable[[Callable[..., None]], Callable[..., None]]:
+    """Registers a function whose first parameter is a `Session`, and gives it the shared options."""
+
+    def register(function: Callable[..., None]) -> Callable[..., None]:
+        @wraps(function)
+        def run(*, stack: str, as_json: bool, **options: Any) -> None:
+            function(Session(stack, as_json=as_json), **options)
+
+        keyword = inspect.Parameter.KEYWORD_ONLY
+        parameters = [
+            *list(inspect.signature(function).parameters.values())[1:],
+            inspect.Parameter("as_json", keyword, default=False, annotation=_Json),
+            inspect.Parameter("stack", keyword, default="Hookline", annotation=_Stack),
+        ]
+        run.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
+        run.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
+        app.command(name)(run)
+        return function
+
+    return register
+
+
+def plural(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"

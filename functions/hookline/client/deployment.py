@@ -1,0 +1,36 @@
+"""Finds a deployment from its stack's outputs."""
+
+import os
+from functools import cached_property
+from urllib.parse import urlsplit
+
+import boto3
+from botocore.exceptions import ClientError
+
+from hookline.core.errors import NotFound, quoted
+from hookline.core.outputs import Output
+
+
+class Deployment:
+    def __init__(self, stack: str | None, session: boto3.Session | None) -> None:
+        self.stack = stack or os.environ.get("HOOKLINE_STACK") or "Hookline"
+        self.session = session or boto3.Session()
+
+    @cached_property
+    def outputs(self) -> dict[str, str]:
+        cloudformation = self.session.client("cloudformation")
+        where = f"{quoted(self.stack)} in {cloudformation.meta.region_name}"
+        try:
+            (stack,) = cloudformation.describe_stacks(StackName=self.stack)["Stacks"]
+        except ClientError as error:
+            if error.response["Error"]["Code"] != "ValidationError":
+                raise
+            raise NotFound(f"there is no stack {where}; name yours with --stack or HOOKLINE_STACK") from None
+        outputs = {output["OutputKey"]: output["OutputValue"] for output in stack.get("Outputs", [])}
+        if Output.API_URL not in outputs:
+            raise NotFound(f"the stack {where} has no Hookline in it")
+        endpoint = cloudformation.meta.endpoint_url
+        if urlsplit(endpoint).hostname in ("127.0.0.1", "localhost"):
+            # An emulator's API has no host name. `$default` is escaped so that a shell can read this from a file.
+            outputs[Output.API_URL] = f"{endpoint}/_aws/execute-api/{outputs[Output.API_ID]}/%24default"
+        return outputs

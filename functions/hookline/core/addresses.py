@@ -1,0 +1,106 @@
+"""The address guard: which URLs may be registered, and which addresses may be dialled."""
+
+import re
+from base64 import b64encode
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, field
+from ipaddress import IPv4Address, IPv4Network, IPv6Address, IPv6Network, ip_address, ip_network
+from urllib.parse import quote, unquote_to_bytes, urlsplit
+
+import idna
+
+from hookline.core.errors import Invalid
+
+Address = IPv4Address | IPv6Address
+Network = IPv4Network | IPv6Network
+
+MAX_URL_LENGTH = 2048
+_ASCII_HOST = re.compile(r"([a-z0-9_-]{1,63}\.)*[a-z0-9_-]{1,63}\.?")
+
+# Spelled out, because `is_global` passes several of these and differs between Python versions.
+_GLOBAL_UNICAST_V6 = ip_network("2000::/3")
+_NOT_PUBLIC = [
+    ip_network(network)
+    for network in (
+        *("0.0.0.0/8", "10.0.0.0/8", "100.64.0.0/10", "127.0.0.0/8", "169.254.0.0/16", "172.16.0.0/12"),
+        *("192.0.0.0/24", "192.0.2.0/24", "192.88.99.0/24", "192.168.0.0/16", "198.18.0.0/15", "198.51.100.0/24"),
+        *("203.0.113.0/24", "224.0.0.0/3", "2001::/23", "2001:db8::/32", "2002::/16", "3fff::/20"),
+    )
+]
+
+
+@dataclass(frozen=True, slots=True)
+class Endpoint:
+    """A URL taken apart. Only `host` may appear in a log or an error."""
+
+    tls: bool
+    host: str
+    port: int
+    target: str = field(repr=False)
+    basic_auth: str | None = field(repr=False)
+
+    @property
+    def host_header(self) -> str:
+        name = f"[{self.host}]" if ":" in self.host else self.host
+        return name if self.port == (443 if self.tls else 80) else f"{name}:{self.port}"
+
+
+def parse_url(url: str) -> Endpoint:
+    if len(url) > MAX_URL_LENGTH:
+        raise Invalid(f"the URL is longer than {MAX_URL_LENGTH} characters")
+    if not url.isprintable() or " " in url or "\\" in url:
+        raise Invalid("the URL holds a space, a backslash or a control character")
+    try:
+        parts = urlsplit(url)
+        port = parts.port
+    except ValueError:
+        raise Invalid("the URL's host or port is malformed") from None
+    if parts.scheme not in ("https", "http") or not parts.hostname:
+        raise Invalid("the URL must begin with https:// and a host")
+    if port == 0:
+        raise Invalid("the URL's host or port is malformed")
+    tls = parts.scheme == "https"
+    target = quote((parts.path or "/") + (f"?{parts.query}" if parts.query else ""), safe="%/?:@!$&'()*+,;=[]")
+    userinfo = None if parts.username is None else unquote_to_bytes(f"{parts.username}:{parts.password or ''}")
+    basic_auth = None if userinfo is None else f"Basic {b64encode(userinfo).decode()}"
+    return Endpoint(tls, _ascii_host(parts.hostname), port or (443 if tls else 80), target, basic_auth)
+
+
+def literal_address(host: str) -> Address | None:
+    try:
+        return ip_address(host)
+    except ValueError:
+        return None
+
+
+def vet(endpoint: Endpoint, addresses: Collection[Address], allowed: Sequence[Network]) -> list[Address]:
+    """The addresses to dial, in order, provided that every one of them may be."""
+    for address in addresses:
+        plain = (address.ipv4_mapped or address) if isinstance(address, IPv6Address) else address
+        if any(plain in network for network in allowed):
+            continue
+        if not _is_public(plain):
+            raise Invalid(f"blocked address: {endpoint.host} resolves to {address}, which is not public")
+        if not endpoint.tls:
+            raise Invalid(f"blocked address: {endpoint.host} needs https, since it is outside allow_networks")
+    # Lambda has no route to IPv6 unless its VPC was built for it.
+    return sorted(dict.fromkeys(addresses), key=lambda address: address.version)
+
+
+def _is_public(address: Address) -> bool:
+    routable = address.version == 4 or address in _GLOBAL_UNICAST_V6
+    return routable and not any(address in network for network in _NOT_PUBLIC)
+
+
+def _ascii_host(host: str) -> str:
+    if "%" not in host and literal_address(host):
+        return host
+    try:
+        # Label by label, because IDNA refuses the underscores that real hosts have.
+        labels = idna.uts46_remap(host, std3_rules=False).split(".")
+        name = ".".join(label if label.isascii() else idna.alabel(label).decode() for label in labels)
+    except UnicodeError:
+        name = ""
+    if len(name) > 253 or not _ASCII_HOST.fullmatch(name):
+        raise Invalid("the URL's host is not a valid name")
+    return name

@@ -1,0 +1,44 @@
+"""Errors whose message is meant for the person who caused them. No message holds a secret."""
+
+
+class HooklineError(Exception):
+    """A request that Hookline refuses, with the reason."""
+
+    code = "error"
+
+
+class Invalid(HooklineError):
+    code = "invalid"
+
+
+class Unauthorized(HooklineError):
+    code = "unauthorized"
+
+
+class NotFound(HooklineError):
+    code = "not_found"
+
+
+class Conflict(HooklineError):
+    """The request is well formed, but the present state does not allow it."""
+
+    code = "conflict"
+
+
+class RateLimited(HooklineError):
+    code = "rate_limited"
+
+
+class ProviderFailed(HooklineError):
+    code = "provider_failed"
+
+
+class Unavailable(HooklineError):
+    """A passing fault: the same request may work in a moment."""
+
+    code = "unavailable"
+
+
+def quoted(text: str) -> str:
+    """Users' text as it may stand in a message: escaped, and short."""
+    return repr(text if len(text) <= 64 else text[:64] + "...")

@@ -1,0 +1,123 @@
+"""An event in a feed, the attempts to deliver it, and the body that the partner gets."""
+
+from dataclasses import dataclass
+from enum import StrEnum
+
+from hookline.core import rawjson
+from hookline.core.times import format_ms, format_us
+from hookline.core.window import Window
+
+PING = "ping"
+
+
+class EventStatus(StrEnum):
+    PENDING = "pending"
+    DELIVERED = "delivered"
+    DEAD = "dead"
+    SUPERSEDED = "superseded"
+    CANCELLED = "cancelled"
+
+
+@dataclass(frozen=True, slots=True)
+class Content:
+    """What the producer said. Copies made by fan-out, repair and redelivery share it."""
+
+    type: str
+    occurred_us: int
+    payload: bytes
+    """The JSON object `{...envelope, "data": ...}` as the producer spelled it. Empty once erased."""
+    resource: str | None = None
+    window: Window | None = None
+
+    @property
+    def is_state(self) -> bool:
+        return self.resource is not None and self.window is not None
+
+
+@dataclass(frozen=True, slots=True)
+class Outcome:
+    """How a request ended: with a status, or with an error that names no part of the URL but the host."""
+
+    status: int | None = None
+    error: str | None = None
+    retry_after: str | None = None
+
+    @property
+    def ok(self) -> bool:
+        return self.status is not None and 200 <= self.status < 300
+
+    def __str__(self) -> str:
+        return self.error or f"HTTP {self.status}"
+
+
+@dataclass(frozen=True, slots=True)
+class Attempt:
+    started_ms: int
+    duration_ms: int
+    host: str
+    outcome: Outcome
+
+    @property
+    def ended_ms(self) -> int:
+        return self.started_ms + self.duration_ms
+
+
+@dataclass(frozen=True, slots=True, order=True)
+class Retry:
+    """An event's place among the retries of an unordered feed."""
+
+    epoch: int
+    due_ms: int
+    sequence: int
+
+
+@dataclass(frozen=True, slots=True)
+class Event:
+    integration: str
+    sequence: int
+    id: str
+    created_ms: int
+    content: Content
+    key: str | None = None
+    origin: int | None = None
+    """For a state event, the sequence under which its content was first recorded."""
+    supersedable: bool = False
+    """Fixed on arrival, because a late event that is to be dropped gets no repair."""
+    status: EventStatus = EventStatus.PENDING
+    """As stored. `pending` may be out of date: see `transitions.standing`."""
+    attempts: tuple[Attempt, ...] = ()
+    retry: Retry | None = None
+    redelivered_as: int | None = None
+    expires_ms: int | None = None
+
+    @property
+    def erased(self) -> bool:
+        return not self.content.payload
+
+    @property
+    def last_error(self) -> str | None:
+        return next((str(a.outcome) for a in reversed(self.attempts) if not a.outcome.ok), None)
+
+    def expired(self, now_ms: int) -> bool:
+        return self.expires_ms is not None and self.expires_ms <= now_ms
+
+    def body(self) -> bytes:
+        """Every attempt, in every later release, must yield the same bytes: this spelling is frozen."""
+        content = self.content
+        head: dict[str, object] = {
+            "id": self.id,
+            "type": content.type,
+            "sequence": self.sequence,
+            "created_at": format_ms(self.created_ms),
+            "occurred_at": format_us(content.occurred_us),
+            "integration": self.integration,
+        }
+        if content.resource is not None:
+            head["resource"] = content.resource
+        if content.window is not None:
+            head["window"] = content.window.as_json()
+        return rawjson.dump(head).encode()[:-1] + b"," + content.payload[1:]
+
+
+def ping_event(integration: str, event_id: str, now_ms: int) -> Event:
+    return Event(integration, 0, event_id, now_ms, Content(PING, now_ms * 1000, b'{"data":{}}'))

@@ -1,0 +1,119 @@
+"""The state of a feed, and the questions asked of it. Every change to it is in `transitions`."""
+
+from dataclasses import dataclass
+from enum import StrEnum
+
+from hookline.core.event import Attempt, Retry
+from hookline.core.integration import Integration
+from hookline.core.signals import Signal
+
+EARLY_MS = 2000
+"""A wake-up may come this much before its time. The sender sleeps it off, because no second one will follow."""
+
+
+class FeedStatus(StrEnum):
+    ACTIVE = "active"
+    PAUSED = "paused"
+    HELD = "held"
+    DISCONNECTED = "disconnected"
+
+
+@dataclass(frozen=True, slots=True)
+class Lease:
+    owner: str
+    until_ms: int
+
+
+@dataclass(frozen=True, slots=True)
+class Feed:
+    """The sender's state. Staff write it too; ingest never does."""
+
+    id: str
+    status: FeedStatus
+    version: int
+    """Every write is conditional on it. A lease holder's progress leaves it alone, so staff never starve."""
+    generation: int
+    """Rises with each wake-up or timer asked for, and names it."""
+    cursor: int
+    """Events up to here are finished or, in an unordered feed, among the retries."""
+    healthy_ms: int
+    """The last 2xx, resume or creation: where the time until an automatic pause is counted from."""
+    epoch: int = 0
+    """Rises when waits are cleared. A wait that comes from an earlier epoch is void."""
+    cancelled_through: int = 0
+    due_ms: int | None = None
+    """When a sender is next needed. Nothing goes earlier if the feed is ordered or paused."""
+    timers: tuple[int, ...] = ()
+    """Future due times that already have a timer."""
+    lease: Lease | None = None
+    failures: int = 0
+    last_ok_ms: int | None = None
+    last_error: str | None = None
+    reason: str | None = None
+    """Why the feed is not active."""
+    dead_alert_ms: int | None = None
+    ping_wanted: bool = False
+    ping_asked_ms: int | None = None
+    last_ping: Attempt | None = None
+    outbox: tuple[Signal, ...] = ()
+    """Signals for the next write to carry."""
+
+    @property
+    def passed(self) -> int:
+        """No event up to here awaits a first attempt."""
+        return max(self.cursor, self.cancelled_through)
+
+    def leased(self, now_ms: int) -> bool:
+        return self.lease is not None and now_ms < self.lease.until_ms
+
+    def due_by(self, at_ms: int) -> bool:
+        return self.due_ms is not None and self.due_ms <= at_ms
+
+    def ping_due(self, at_ms: int) -> bool:
+        return self.ping_wanted or (self.status is FeedStatus.PAUSED and self.due_by(at_ms))
+
+    def retry_ms(self, retry: Retry) -> int:
+        return retry.due_ms if retry.epoch >= self.epoch else 0
+
+
+@dataclass(frozen=True, slots=True)
+class Counter:
+    """Ingest's state, apart from the sender's so that the two never conflict."""
+
+    version: int
+    first_sequence: int
+    last_sequence: int
+
+
+@dataclass(frozen=True, slots=True)
+class Snapshot:
+    """The three items of an integration, all as of one staff revision."""
+
+    integration: Integration
+    feed: Feed
+    counter: Counter
+    revision: int
+
+    @property
+    def has_unsent(self) -> bool:
+        return self.counter.last_sequence > self.feed.passed
+
+    def may_send(self, at_ms: int) -> bool:
+        feed = self.feed
+        waiting = self.integration.policy.ordered and feed.due_ms is not None and at_ms < feed.due_ms
+        return feed.status is FeedStatus.ACTIVE and not waiting
+
+    def has_work(self, at_ms: int) -> bool:
+        """A lease left behind counts: its holder never armed the next timer."""
+        feed = self.feed
+        if feed.lease is not None or feed.ping_due(at_ms):
+            return True
+        return self.may_send(at_ms) and (self.has_unsent or feed.due_by(at_ms))
+
+    def new_events_need_wakeup(self, now_ms: int) -> bool:
+        """False where a wake-up is owed anyway, which bounds how many a feed can have queued.
+
+        A lease holder reads the counter again after it lets go, and a due time has its own wake-up.
+        """
+        feed = self.feed
+        return self.has_unsent and self.may_send(now_ms) and feed.lease is None and not feed.due_by(now_ms)

@@ -1,0 +1,45 @@
+"""An integration's settings, which only staff change."""
+
+from dataclasses import dataclass, field
+from enum import StrEnum
+
+from hookline.core.policy import Policy
+
+
+class Dialect(StrEnum):
+    FULL = "full"
+    COMPACT = "compact"
+    STANDARD = "standard"
+
+
+@dataclass(frozen=True, slots=True)
+class Integration:
+    id: str
+    name: str
+    created_ms: int
+    policy: Policy
+    dialect: Dialect
+    url: str | None = field(repr=False)
+    api_key_hash: str | None = field(repr=False)
+    sealed_secret: bytes = field(repr=False)
+    sealed_old_secret: bytes | None = field(default=None, repr=False)
+    old_secret_until_ms: int = 0
+    sealed_headers: bytes | None = field(default=None, repr=False)
+    header_names: tuple[str, ...] = ()
+    event_types: tuple[str, ...] | None = None
+    """None for every type."""
+    audiences: tuple[str, ...] = ()
+    deleting: bool = False
+
+    def wants(self, event_type: str) -> bool:
+        return self.event_types is None or event_type in self.event_types
+
+    def signing_secrets(self, now_ms: int) -> list[bytes]:
+        """The sealed secrets that sign at this time, newest first."""
+        if self.sealed_old_secret and now_ms < self.old_secret_until_ms:
+            return [self.sealed_secret, self.sealed_old_secret]
+        return [self.sealed_secret]
+
+
+def default_dialect(policy: Policy) -> Dialect:
+    return Dialect.FULL if policy.ordered else Dialect.COMPACT

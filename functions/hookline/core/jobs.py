@@ -1,0 +1,70 @@
+"""Background work that is too large for one transaction. A job is stored with its progress, and any step may repeat."""
+
+import hashlib
+from dataclasses import dataclass
+
+from hookline.core.event import Content
+
+
+def _digest(*parts: str) -> str:
+    return hashlib.sha256("\n".join(parts).encode()).hexdigest()[:32]
+
+
+@dataclass(frozen=True, slots=True)
+class FanOut:
+    """Record one event for each member of an audience."""
+
+    audience: str
+    key: str
+    content: Content
+    after: str | None = None
+
+    @property
+    def id(self) -> str:
+        return f"fan-out/{_digest(self.audience)}/{_digest(self.key)}"
+
+
+@dataclass(frozen=True, slots=True)
+class Repair:
+    """Record again the state events that a late or redelivered one would overwrite."""
+
+    integration: str
+    topic: str
+
+    @property
+    def id(self) -> str:
+        return f"repair/{self.integration}/{self.topic}"
+
+
+@dataclass(frozen=True, slots=True)
+class Cancel:
+    """Stamp the events that a disconnect cancelled, so that they expire."""
+
+    integration: str
+    after: int
+    through: int
+
+    @property
+    def id(self) -> str:
+        return f"cancel/{self.integration}/{self.through}"
+
+
+@dataclass(frozen=True, slots=True)
+class Purge:
+    """Remove all that is stored for a deleted integration."""
+
+    integration: str
+    created_ms: int
+    rejected_after: str | None = None
+
+    @property
+    def id(self) -> str:
+        return f"purge/{self.integration}/{self.created_ms}"
+
+
+Job = FanOut | Repair | Cancel | Purge
+
+
+def job_group(job_id: str) -> str:
+    """Jobs of one kind for one feed or audience run one at a time: together they would only contend."""
+    return job_id.rpartition("/")[0]

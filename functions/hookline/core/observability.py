@@ -1,0 +1,45 @@
+"""The names that the handlers emit and that the dashboard, queries and alarms read."""
+
+from enum import StrEnum
+
+NAMESPACE = "Hookline"
+DIMENSION = "Stack"
+"""The only dimension. One per integration would be billed per integration; log lines carry it instead."""
+
+
+class Metric(StrEnum):
+    RECORDED = "EventsRecorded"
+    IGNORED = "EventsIgnored"
+    REJECTED = "EventsRejected"
+    DELIVERED = "EventsDelivered"
+    RETRIED = "EventsRetried"
+    DEAD = "EventsDead"
+    SUPERSEDED = "EventsSuperseded"
+    ATTEMPT_DURATION = "AttemptDuration"
+    DELIVERY_LATENCY = "DeliveryLatency"
+    PAUSED_FEEDS = "PausedFeeds"
+    BACKLOG_AGE = "OldestBacklogAge"
+    ERRORS = "HandledErrors"
+
+
+UNITS = {
+    Metric.ATTEMPT_DURATION: "Milliseconds",
+    Metric.DELIVERY_LATENCY: "Milliseconds",
+    Metric.BACKLOG_AGE: "Seconds",
+}
+
+
+class Line(StrEnum):
+    """The `message` of each kind of log line."""
+
+    RECORDED = "recorded"
+    IGNORED = "ignored"
+    REJECTED = "rejected"
+    ATTEMPT = "attempt"
+    FINISHED = "finished"
+    PING = "ping"
+    STATUS = "status"
+    BEHIND = "behind"
+    SWEPT = "swept"
+    STAFF = "staff"
+    ERROR = "error"

@@ -1,0 +1,20 @@
+"""The stack outputs, by which the command line and `Admin` find a deployment."""
+
+from enum import StrEnum
+
+
+class Output(StrEnum):
+    API_URL = "HooklineApiUrl"
+    API_ID = "HooklineApiId"
+    PORTAL_URL = "HooklinePortalUrl"
+    BUS = "HooklineBus"
+    SOURCE = "HooklineSource"
+    ALERT_TOPIC = "HooklineAlertTopic"
+    DASHBOARD_URL = "HooklineDashboardUrl"
+    LOG_GROUP = "HooklineLogGroup"
+    TABLE = "HooklineTable"
+    STAFF_POLICY = "HooklineStaffPolicy"
+    PUBLISHER_POLICY = "HooklinePublisherPolicy"
+    CONSUMERS = "HooklineConsumers"
+    DEAD_LETTER_QUEUES = "HooklineDeadLetterQueues"
+    ALARMS = "HooklineAlarms"

@@ -1,0 +1,171 @@
+"""Delivery policies: plain data, with two presets."""
+
+import re
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass, fields, replace
+from datetime import UTC
+from email.utils import parsedate_to_datetime
+from typing import Any, Literal
+
+from hookline.core.errors import Invalid, quoted
+from hookline.core.event import Outcome
+from hookline.core.times import SECOND_MS, to_us
+
+MAX_PARALLEL = 32
+MAX_TIMEOUT_SECONDS = 30
+_MAX_WAIT_SECONDS = 30 * 24 * 3600
+_OFF = "off"
+
+
+@dataclass(frozen=True, slots=True)
+class Policy:
+    ordered: bool
+    parallel: int
+    retry_waits_seconds: tuple[int, ...]
+    max_attempts: int
+    timeout_seconds: int
+    retry_statuses: tuple[int, ...] | Literal["all"]
+    retry_after_seconds: tuple[int, ...] | None
+    pause_after_failures: int | None
+    pause_after_seconds: int | None
+    ping_every_seconds: int
+    supersede: bool
+
+    def retries(self, status: int | None) -> bool:
+        if status is None or not 400 <= status < 500:
+            return True
+        return self.retry_statuses == "all" or status in self.retry_statuses
+
+    def wait_ms(self, attempts_made: int, outcome: Outcome, now_ms: int) -> int:
+        if outcome.status == 429 and outcome.retry_after and self.retry_after_seconds:
+            asked_ms = retry_after_ms(outcome.retry_after, now_ms)
+            if asked_ms is not None:
+                least, most = self.retry_after_seconds
+                return min(max(asked_ms, least * SECOND_MS), most * SECOND_MS)
+        return self.retry_waits_seconds[min(attempts_made, len(self.retry_waits_seconds)) - 1] * SECOND_MS
+
+    def pauses(self, failures: int, unhealthy_ms: int) -> bool:
+        if self.pause_after_failures is None or self.pause_after_seconds is None:
+            return False
+        return failures >= self.pause_after_failures and unhealthy_ms >= self.pause_after_seconds * SECOND_MS
+
+    @property
+    def name(self) -> str:
+        return next((name for name, preset in PRESETS.items() if preset == self), "custom")
+
+    def as_document(self) -> dict[str, Any]:
+        """The values as a policy file would spell them."""
+        return {
+            key: _OFF if value is None else list(value) if isinstance(value, tuple) else value
+            for key, value in asdict(self).items()
+        }
+
+    @classmethod
+    def from_document(cls, document: Mapping[str, Any]) -> "Policy":
+        """The inverse of `as_document`, without checks: a stored policy must open even if a limit has changed."""
+        values: dict[str, Any] = {
+            key: None if value == _OFF else tuple(value) if isinstance(value, list) else value
+            for key, value in document.items()
+        }
+        return cls(**values)
+
+
+ORDERED = Policy(
+    ordered=True,
+    parallel=1,
+    retry_waits_seconds=(60, 300, 900, 1800, 3600, 7200),
+    max_attempts=12,
+    timeout_seconds=10,
+    retry_statuses=(408, 429),
+    retry_after_seconds=(60, 300),
+    pause_after_failures=5,
+    pause_after_seconds=21600,
+    ping_every_seconds=1800,
+    supersede=True,
+)
+UNORDERED = Policy(
+    ordered=False,
+    parallel=8,
+    retry_waits_seconds=(60, 300, 1800, 7200, 21600, 43200, 86400),
+    max_attempts=8,
+    timeout_seconds=10,
+    retry_statuses="all",
+    retry_after_seconds=None,
+    pause_after_failures=None,
+    pause_after_seconds=None,
+    ping_every_seconds=1800,
+    supersede=False,
+)
+PRESETS = {"ordered": ORDERED, "unordered": UNORDERED}
+
+_RANGES = {
+    "parallel": (1, MAX_PARALLEL),
+    "retry_waits_seconds": (1, _MAX_WAIT_SECONDS),
+    "max_attempts": (1, 100),
+    "timeout_seconds": (1, MAX_TIMEOUT_SECONDS),
+    "retry_statuses": (400, 499),
+    "retry_after_seconds": (1, _MAX_WAIT_SECONDS),
+    "pause_after_failures": (1, 1_000_000),
+    "pause_after_seconds": (0, _MAX_WAIT_SECONDS),
+    "ping_every_seconds": (1, _MAX_WAIT_SECONDS),
+}
+_LIST_LENGTHS = {"retry_waits_seconds": (1, 100), "retry_statuses": (0, 100), "retry_after_seconds": (2, 2)}
+_MAY_BE_OFF = {"retry_after_seconds", "pause_after_failures", "pause_after_seconds"}
+_KEYS = {field.name for field in fields(Policy)}
+
+
+def read_policy(document: str | Mapping[str, Any]) -> Policy:
+    """A preset's name, or changes to the preset that `extends` names."""
+    changes = {"extends": document} if isinstance(document, str) else dict(document)
+    base = changes.pop("extends", "ordered")
+    if not isinstance(base, str) or base not in PRESETS:
+        raise Invalid(f"policy: extends must be 'ordered' or 'unordered', not {quoted(str(base))}")
+    values = {key: _read_value(key, value) for key, value in changes.items()}
+    policy = replace(PRESETS[base], **values)
+    if policy.ordered and policy.parallel != 1:
+        raise Invalid("policy: ordered needs parallel = 1")
+    if policy.retry_after_seconds and policy.retry_after_seconds[0] > policy.retry_after_seconds[1]:
+        raise Invalid("policy: retry_after_seconds must be [least, most]")
+    if (policy.pause_after_failures is None) != (policy.pause_after_seconds is None):
+        if any(values.get(key) is not None for key in ("pause_after_failures", "pause_after_seconds")):
+            raise Invalid("policy: pausing needs both pause_after_failures and pause_after_seconds")
+        return replace(policy, pause_after_failures=None, pause_after_seconds=None)
+    return policy
+
+
+def _read_value(key: str, value: Any) -> Any:
+    if key not in _KEYS:
+        raise Invalid(f"policy: unknown key {quoted(key)}")
+    if key not in _RANGES:
+        if not isinstance(value, bool):
+            raise Invalid(f"policy: {key} must be true or false")
+        return value
+    if key in _MAY_BE_OFF and (value is None or value is False or value == _OFF):
+        return None
+    if key == "retry_statuses" and value == "all":
+        return value
+    if key not in _LIST_LENGTHS:
+        return _whole_number(key, value)
+    fewest, most = _LIST_LENGTHS[key]
+    if not isinstance(value, list | tuple) or not fewest <= len(value) <= most:
+        raise Invalid(f"policy: {key} must be a list of {most if fewest == most else f'{fewest} to {most}'} numbers")
+    return tuple(_whole_number(key, each) for each in value)
+
+
+def _whole_number(key: str, value: Any) -> int:
+    least, most = _RANGES[key]
+    if type(value) is not int or not least <= value <= most:
+        raise Invalid(f"policy: {key} takes whole numbers from {least} to {most}, not {quoted(str(value))}")
+    return value
+
+
+def retry_after_ms(header: str, now_ms: int) -> int | None:
+    """The wait that a `Retry-After` header asks for, or None if it is unreadable."""
+    header = header.strip()
+    if re.fullmatch(r"[0-9]{1,64}", header):
+        return int(header) * SECOND_MS
+    try:
+        moment = parsedate_to_datetime(header[:64])
+    except (ValueError, OverflowError):
+        return None
+    return to_us(moment.replace(tzinfo=moment.tzinfo or UTC)) // 1000 - now_ms

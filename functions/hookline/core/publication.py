@@ -1,0 +1,173 @@
+"""Reads what a producer publishes, from the bus or from `POST /admin/events`."""
+
+import json
+import re
+from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import dataclass
+from datetime import date
+
+from hookline.core import names, rawjson
+from hookline.core.errors import Invalid, quoted
+from hookline.core.event import PING, Content, Event
+from hookline.core.times import MINUTE_MS, parse_us
+from hookline.core.window import ALL, Window
+
+MAX_BODY_BYTES = 256 * 1024
+MAX_DEPTH = 64
+MAX_TEXT_LENGTH = 256
+MAX_AHEAD_MS = 5 * MINUTE_MS
+MAX_EVENTS_PER_REQUEST = 500
+
+_FIELDS = {"integration", "audience", "data", "data_json", "key", "occurred_at", "resource", "window", "envelope"}
+_OUR_MEMBERS = {"id", "type", "sequence", "created_at", "occurred_at", "integration", "resource", "window", "data"}
+_DATE = re.compile(r"\d{4}-\d\d-\d\d", re.ASCII)
+_SURROGATE = re.compile("[\ud800-\udfff]")
+
+Fields = Mapping[str, str]
+
+
+@dataclass(frozen=True, slots=True)
+class Publication:
+    target: str
+    """An integration's id, or an audience."""
+    to_audience: bool
+    key: str
+    content: Content
+
+
+def from_bus(text: str, now_ms: int) -> Publication:
+    """Reads an EventBridge event, as the intake queue holds it."""
+    outer = rawjson.members(text, "the bus event")
+    fields = rawjson.members(outer.get("detail", "null"), "detail")
+    stated = _occurred_us(fields, now_ms)
+    occurred_us = parse_us(_required(outer, "time"), "time") if stated is None else stated
+    publication = _read(fields, _required(outer, "detail-type"), _required(outer, "id"), occurred_us)
+    if stated is None and publication.content.is_state:
+        raise Invalid("a state event needs occurred_at: the bus's own time is too coarse to rank it")
+    return publication
+
+
+def from_request(text: str, default_key: str, now_ms: int) -> Publication:
+    """Reads one element of the list given to `POST /admin/events`."""
+    fields = rawjson.members(text, "the event")
+    event_type = _required(fields, "type")
+    del fields["type"]
+    stated = _occurred_us(fields, now_ms)
+    return _read(fields, event_type, default_key, now_ms * 1000 if stated is None else stated)
+
+
+def read_payload(fields: Fields, envelope: Fields) -> bytes:
+    """Builds `Content.payload` from the `data` or `data_json` in `fields`."""
+    as_string = _text(fields, "data_json", limit=None)
+    if ("data" in fields) == (as_string is not None):
+        raise Invalid("give exactly one of data and data_json")
+    data = fields["data"] if as_string is None else rawjson.value(as_string, "data_json")
+    text = rawjson.join([*envelope.items(), ("data", data)])
+    if _SURROGATE.search(text):
+        raise Invalid("the payload holds half of a surrogate pair, which is not text")
+    payload = text.encode()
+    _check_size(len(payload))
+    if rawjson.depth(text) > MAX_DEPTH:
+        raise Invalid(f"the body is nested more than {MAX_DEPTH} levels deep")
+    return payload
+
+
+def check_body(content: Content, integration: str) -> None:
+    _check_size(len(Event(integration, 1, "0" * 26, 0, content).body()))
+
+
+def _check_size(size: int) -> None:
+    if size > MAX_BODY_BYTES:
+        raise Invalid(f"the body is too large: {size} bytes, where {MAX_BODY_BYTES} (256 KiB) are allowed")
+
+
+def _read(fields: Fields, event_type: str, default_key: str, occurred_us: int) -> Publication:
+    if unknown := sorted(fields.keys() - _FIELDS):
+        raise Invalid(f"unknown field {quoted(unknown[0])}")
+    if names.event_type(event_type) == PING:
+        raise Invalid("the type 'ping' is reserved")
+    integration, audience = _text(fields, "integration"), _text(fields, "audience")
+    if (integration is None) == (audience is None):
+        raise Invalid("give exactly one of integration and audience")
+    target = names.audience(audience) if audience else names.integration_id(integration or "")
+    payload = read_payload(fields, _envelope(fields))
+    content = Content(event_type, occurred_us, payload, _text(fields, "resource"), _window(fields))
+    check_body(content, target)
+    return Publication(target, audience is not None, _text(fields, "key") or default_key, content)
+
+
+def _occurred_us(fields: Fields, now_ms: int) -> int | None:
+    text = _text(fields, "occurred_at")
+    if text is None:
+        return None
+    occurred_us = parse_us(text, "occurred_at")
+    # An event from the future would outrank, and so drop, every true one until then.
+    if occurred_us > (now_ms + MAX_AHEAD_MS) * 1000:
+        raise Invalid(f"occurred_at {text} is more than 5 minutes ahead")
+    return occurred_us
+
+
+def _envelope(fields: Fields) -> Fields:
+    if fields.get("envelope", "null") == "null":
+        return {}
+    envelope = rawjson.members(fields["envelope"], "envelope")
+    if ours := sorted(envelope.keys() & _OUR_MEMBERS):
+        raise Invalid(f"envelope cannot replace {quoted(ours[0])}")
+    return envelope
+
+
+def _window(fields: Fields) -> Window | None:
+    raw = fields.get("window", "null")
+    if raw == "null":
+        return None
+    if raw.startswith('"') and json.loads(raw) == "all":
+        return ALL
+    ends = rawjson.members(raw, "window") if raw.startswith("{") else {}
+    if ends.keys() != {"from", "to"}:
+        raise Invalid('window must be "all" or {"from": "2027-01-01", "to": "2027-01-31"}')
+    window = Window.between(_date(ends, "from"), _date(ends, "to"))
+    if window.first > window.last:
+        raise Invalid("window ends before it begins")
+    return window
+
+
+def _date(ends: Fields, name: str) -> date:
+    text = _required(ends, name)
+    with suppress(ValueError):
+        if _DATE.fullmatch(text):
+            return date.fromisoformat(text)
+    raise Invalid(f"window.{name} must be a date such as 2027-01-31, not {quoted(text)}")
+
+
+def _required(fields: Fields, name: str) -> str:
+    text = _text(fields, name)
+    if text is None:
+        raise Invalid(f"{name} is missing")
+    return text
+
+
+def _text(fields: Fields, name: str, limit: int | None = MAX_TEXT_LENGTH) -> str | None:
+    raw = fields.get(name, "null")
+    if raw == "null":
+        return None
+    if not raw.startswith('"'):
+        raise Invalid(f"{name} must be a string")
+    text: str = json.loads(raw)
+    if not text:
+        raise Invalid(f"{name} is empty")
+    if limit is not None and len(text) > limit:
+        raise Invalid(f"{name} is longer than {limit} characters")
+    if _SURROGATE.search(text):
+        raise Invalid(f"{name} holds half of a surrogate pair, which is not text")
+    return text
+
+
+def mentions(bus_event: str, field: str, value: str) -> bool:
+    """Whether a rejected event gives `field` this value. It may be malformed anywhere, so its text is searched."""
+    pattern = rf'"{field}"\s*:\s*("[^"\\]*(?:\\.[^"\\]*)*"|[0-9]+)'
+    for found in re.finditer(pattern, bus_event):
+        with suppress(ValueError):
+            if json.loads(found[1], parse_int=str) == value:
+                return True
+    return False

@@ -1,0 +1,103 @@
+"""The signed request for one attempt, in each dialect."""
+
+import hmac
+import json
+import re
+from base64 import b64encode
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+
+from hookline.core.addresses import Endpoint
+from hookline.core.credentials import signing_key
+from hookline.core.errors import Invalid, quoted
+from hookline.core.event import Event
+from hookline.core.integration import Dialect
+from hookline.core.settings import Settings
+
+MAX_STAFF_HEADER_BYTES = 4096  # What KMS encrypts in one call.
+_HEADER_NAME = re.compile(r"[A-Za-z0-9!#$%&'*+.^_`|~-]{1,128}")
+_HEADER_VALUE = re.compile(r"[!-~]([ -~]*[!-~])?")
+_RESERVED = {
+    *("accept", "content-type", "user-agent", "host", "content-length", "content-encoding", "transfer-encoding"),
+    *("connection", "expect", "te", "trailer", "upgrade", "webhook-id", "webhook-timestamp", "webhook-signature"),
+}
+_FULL_HEADERS = ("Signature", "Event-Id", "Event-Type", "Sequence", "Delivery-Attempt", "Integration")
+_COMPACT_HEADERS = ("Signature", "Delivery", "Event")
+
+
+@dataclass(frozen=True, slots=True)
+class Destination:
+    """Where and how an integration's requests go, with its secrets in the clear."""
+
+    endpoint: Endpoint
+    dialect: Dialect
+    timeout_seconds: float
+    secrets: Sequence[str] = field(repr=False)
+    headers: Mapping[str, str] = field(repr=False)
+
+
+@dataclass(frozen=True, slots=True)
+class Request:
+    endpoint: Endpoint
+    timeout_seconds: float
+    headers: Mapping[str, str] = field(repr=False)
+    body: bytes = field(repr=False)
+
+
+def build_request(event: Event, to: Destination, settings: Settings, now_ms: int) -> Request:
+    body = event.body()
+    headers = {
+        "Content-Type": "application/json",
+        "Accept": "application/json",
+        "User-Agent": f"{settings.brand}-Webhooks/{settings.api_version}",
+        **_dialect_headers(event, body, to, settings.brand, now_ms // 1000),
+        **to.headers,
+    }
+    if to.endpoint.basic_auth and not any(name.lower() == "authorization" for name in to.headers):
+        headers["Authorization"] = to.endpoint.basic_auth
+    return Request(to.endpoint, to.timeout_seconds, headers, body)
+
+
+def signature(dialect: Dialect, secrets: Sequence[str], event_id: str, timestamp: int, body: bytes) -> str:
+    standard = dialect is Dialect.STANDARD
+    signed = (f"{event_id}.{timestamp}." if standard else f"{timestamp}.").encode() + body
+    digests = [hmac.digest(signing_key(secret, dialect), signed, "sha256") for secret in secrets]
+    if standard:
+        return " ".join(f"v1,{b64encode(digest).decode()}" for digest in digests)
+    return ",".join([f"t={timestamp}", *(f"v1={digest.hex()}" for digest in digests)])
+
+
+def _dialect_headers(event: Event, body: bytes, to: Destination, brand: str, timestamp: int) -> dict[str, str]:
+    signed = signature(to.dialect, to.secrets, event.id, timestamp, body)
+    if to.dialect is Dialect.STANDARD:
+        return {"webhook-id": event.id, "webhook-timestamp": str(timestamp), "webhook-signature": signed}
+    if to.dialect is Dialect.COMPACT:
+        return dict(zip(_compact_names(brand), (signed, event.id, event.content.type), strict=True))
+    attempt = len(event.attempts) + 1
+    values = (signed, event.id, event.content.type, str(event.sequence), str(attempt), event.integration)
+    return dict(zip(_full_names(brand), values, strict=True))
+
+
+def _full_names(brand: str) -> list[str]:
+    return [f"X-{brand}-{name}" for name in _FULL_HEADERS]
+
+
+def _compact_names(brand: str) -> list[str]:
+    return [f"{brand}-{name}" for name in _COMPACT_HEADERS]
+
+
+def encode_staff_headers(headers: Mapping[str, str], brand: str) -> str:
+    """Checks the headers that staff add, and returns the text to encrypt."""
+    taken = _RESERVED | {name.lower() for name in _full_names(brand) + _compact_names(brand)}
+    for name, value in headers.items():
+        if not _HEADER_NAME.fullmatch(name):
+            raise Invalid("a header's name is empty or holds a character that HTTP does not allow")
+        if name.lower() in taken:
+            raise Invalid(f"the header {quoted(name)} is set by Hookline, or given twice")
+        if not _HEADER_VALUE.fullmatch(value):
+            raise Invalid(f"the value of the header {quoted(name)} must be printable ASCII on one line")
+        taken.add(name.lower())
+    text = json.dumps(headers, separators=(",", ":"))
+    if len(text) > MAX_STAFF_HEADER_BYTES:
+        raise Invalid(f"the headers are larger than {MAX_STAFF_HEADER_BYTES} bytes together")
+    return text

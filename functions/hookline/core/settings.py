@@ -1,0 +1,42 @@
+"""The deployment's settings that the functions need. The construct checks them and passes them on as one variable."""
+
+import json
+import re
+from dataclasses import asdict, dataclass
+from ipaddress import IPv4Network, IPv6Network, ip_network
+
+from hookline.core.errors import Invalid, quoted
+from hookline.core.times import DAY_MS
+
+
+@dataclass(frozen=True, slots=True)
+class Settings:
+    stack: str = "Hookline"
+    brand: str = "Hookline"
+    api_version: str = "2026-09"
+    allow_networks: tuple[str, ...] = ()
+    retention_days: int = 30
+
+    def __post_init__(self) -> None:
+        if not re.fullmatch(r"[A-Za-z][A-Za-z0-9-]{0,39}", self.brand):
+            raise Invalid(f"brand names headers, so it is up to 40 letters, digits and '-', not {quoted(self.brand)}")
+        if not re.fullmatch(r"[A-Za-z0-9._-]{1,40}", self.api_version):
+            raise Invalid(f"api_version is up to 40 letters, digits and '._-', not {quoted(self.api_version)}")
+        self.networks()
+
+    def networks(self) -> list[IPv4Network | IPv6Network]:
+        try:
+            return [ip_network(network) for network in self.allow_networks]
+        except ValueError as error:
+            raise Invalid(f"allow_networks takes CIDR ranges such as 10.20.0.0/16: {error}") from None
+
+    def expiry_ms(self, finished_ms: int) -> int:
+        return finished_ms + self.retention_days * DAY_MS
+
+    def dump(self) -> str:
+        return json.dumps(asdict(self))
+
+    @classmethod
+    def load(cls, text: str) -> "Settings":
+        values = json.loads(text)
+        return cls(**values | {"allow_networks": tuple(values["allow_networks"])})

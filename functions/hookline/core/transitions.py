@@ -1,0 +1,229 @@
+"""Every way in which a feed or one of its events changes state.
+
+active ── failures for long enough, or a 410 ──► paused ── a ping's 2xx, or staff ──► active
+active, paused ── staff ──► held ── staff ──► active
+any ── staff ──► disconnected ── staff ──► active
+
+pending ──► delivered | dead | superseded | cancelled      (a 2xx in flight makes any of these `delivered`)
+"""
+
+from dataclasses import replace
+from typing import Any
+
+from hookline.core.errors import Conflict, RateLimited
+from hookline.core.event import Attempt, Event, EventStatus, Retry
+from hookline.core.feed import EARLY_MS, Feed, FeedStatus, Lease
+from hookline.core.policy import Policy
+from hookline.core.signals import Alert, Due
+from hookline.core.times import MINUTE_MS, SECOND_MS
+
+DEAD_ALERT_EVERY_MS = 15 * MINUTE_MS
+PING_REQUEST_EVERY_MS = 10 * SECOND_MS
+_TIMERS_REMEMBERED = 12
+
+
+def new_feed(integration: str, first_sequence: int, now_ms: int, *, held: bool) -> Feed:
+    # Counting from the clock keeps timer names and deduplication ids apart from a deleted namesake's.
+    feed = Feed(integration, FeedStatus.ACTIVE, now_ms, now_ms, cursor=first_sequence - 1, healthy_ms=now_ms)
+    return hold(feed) if held else feed
+
+
+# The sender
+
+
+def claim(feed: Feed, lease: Lease) -> Feed:
+    return feed if feed.lease == lease else _control(feed, lease=lease)
+
+
+def advance(feed: Feed, cursor: int, ok_ms: int | None) -> Feed:
+    """Folds in the progress since the last write, which is why a delivery needs no feed write of its own."""
+    if ok_ms is not None:
+        return replace(
+            feed,
+            cursor=max(feed.cursor, cursor),
+            failures=0,
+            last_error=None,
+            last_ok_ms=ok_ms,
+            healthy_ms=max(feed.healthy_ms, ok_ms),
+        )
+    return replace(feed, cursor=cursor) if cursor > feed.cursor else feed
+
+
+def release(feed: Feed, due_ms: int | None, now_ms: int) -> Feed:
+    """Ends a turn. Only here does the sender ask for a wake-up, so one wake-up begets at most one."""
+    timers = tuple(at_ms for at_ms in feed.timers if at_ms > now_ms + EARLY_MS)
+    feed = _control(feed, lease=None, due_ms=due_ms, timers=timers)
+    if feed.ping_wanted:
+        return _wake(feed, now_ms)
+    if due_ms is None or due_ms in timers:
+        return feed
+    if due_ms > now_ms + EARLY_MS:
+        feed = replace(feed, timers=(*timers, due_ms)[-_TIMERS_REMEMBERED:])
+    return _wake(feed, due_ms)
+
+
+def abandon(feed: Feed, now_ms: int) -> Feed:
+    """Ends a failed turn as a crash would, except that the next sender need not wait for the lease."""
+    return _control(feed, lease=feed.lease and Lease(feed.lease.owner, now_ms))
+
+
+def standing(event: Event, feed: Feed, *, covered: bool) -> EventStatus:
+    """An event's true status. Disconnecting and superseding do not touch the events that they end."""
+    if event.status is not EventStatus.PENDING:
+        return event.status
+    if event.sequence <= feed.cancelled_through:
+        return EventStatus.CANCELLED
+    return EventStatus.SUPERSEDED if covered else EventStatus.PENDING
+
+
+def finish(event: Event, status: EventStatus, expires_ms: int) -> Event:
+    return replace(event, status=status, retry=None, expires_ms=expires_ms)
+
+
+def succeed(event: Event, attempt: Attempt, expires_ms: int) -> Event:
+    return finish(_attempted(event, attempt), EventStatus.DELIVERED, expires_ms)
+
+
+def fail(
+    feed: Feed, policy: Policy, event: Event, attempt: Attempt, *, status: EventStatus, epoch: int, expires_ms: int
+) -> tuple[Feed, Event]:
+    """Applies a failed attempt that was claimed in `epoch`, to an event whose standing is now `status`."""
+    now_ms, outcome = attempt.ended_ms, attempt.outcome
+    event = _attempted(event, attempt)
+    gone = outcome.status == 410 and not policy.retries(410)
+    fatal = len(event.attempts) >= policy.max_attempts or not (gone or policy.retries(outcome.status))
+    wait_ms = 0 if fatal or gone else policy.wait_ms(len(event.attempts), outcome, now_ms)
+
+    feed = replace(feed, last_error=str(outcome))
+    if status is not EventStatus.PENDING:
+        event = finish(event, status, expires_ms)
+    elif fatal:
+        event = finish(event, EventStatus.DEAD, expires_ms)
+        feed = _alert_dead(feed, event, now_ms)
+    elif not policy.ordered:
+        event = replace(event, retry=Retry(epoch, now_ms + wait_ms, event.sequence))
+
+    # Staff cleared the waits meanwhile, perhaps with a new URL: this failure says nothing about what comes next.
+    if epoch != feed.epoch:
+        return feed, event
+    feed = replace(feed, failures=feed.failures + 1)
+    if feed.status is not FeedStatus.ACTIVE:
+        return feed, event
+    if gone:
+        return _pause(feed, policy, "the endpoint answered 410 Gone", now_ms), event
+    if policy.pauses(feed.failures, now_ms - feed.healthy_ms):
+        return _pause(feed, policy, f"{feed.failures} attempts in a row failed, the last with {outcome}", now_ms), event
+    # The wait holds even for an event that was superseded meanwhile, or churn would hammer a dead endpoint.
+    if policy.ordered and wait_ms:
+        feed = _control(feed, due_ms=now_ms + wait_ms)
+    return feed, event
+
+
+def pinged(feed: Feed, policy: Policy, attempt: Attempt, asked_ms: int | None) -> Feed:
+    """Applies a ping that answers the requests made up to `asked_ms`."""
+    now_ms = attempt.ended_ms
+    feed = _control(feed, last_ping=attempt, ping_wanted=feed.ping_wanted and feed.ping_asked_ms != asked_ms)
+    if feed.status is not FeedStatus.PAUSED:
+        return feed
+    if attempt.outcome.ok:
+        feed = replace(_activate(feed, now_ms), last_ok_ms=now_ms, last_error=None)
+        return _alert(feed, "resumed", "A ping was answered, and the backlog is being sent.", "integration show")
+    due_ms = now_ms + policy.ping_every_seconds * SECOND_MS if feed.due_by(now_ms) else feed.due_ms
+    return replace(feed, last_error=str(attempt.outcome), due_ms=due_ms)
+
+
+# Staff and partners. None of these touches the lease: a request may still be on its way.
+
+
+def touch(feed: Feed) -> Feed:
+    """Refuses the sender's next claim, so that it reads the settings and the log again."""
+    return _control(feed)
+
+
+def hold(feed: Feed) -> Feed:
+    if feed.status is FeedStatus.DISCONNECTED:
+        raise Conflict(f"{feed.id} is disconnected, so there is nothing to pause")
+    return _stop(feed, FeedStatus.HELD, "staff paused it")
+
+
+def disconnect(feed: Feed, last_sequence: int, reason: str) -> Feed:
+    return replace(_stop(feed, FeedStatus.DISCONNECTED, reason), cancelled_through=last_sequence)
+
+
+def resume(feed: Feed, now_ms: int) -> Feed:
+    return _wake(_activate(feed, now_ms), now_ms)
+
+
+def retry_now(feed: Feed, now_ms: int) -> Feed:
+    _refuse_if_stopped(feed)
+    if feed.status is FeedStatus.PAUSED:
+        return resume(feed, now_ms)
+    return _wake(_clear_waits(feed, now_ms), now_ms)
+
+
+def url_changed(feed: Feed, now_ms: int) -> Feed:
+    return resume(feed, now_ms) if feed.status in (FeedStatus.ACTIVE, FeedStatus.PAUSED) else touch(feed)
+
+
+def unblocked(feed: Feed, now_ms: int) -> Feed:
+    """What the feed was waiting for is gone, and the wait goes with it."""
+    return retry_now(feed, now_ms) if feed.status is FeedStatus.ACTIVE else touch(feed)
+
+
+def ask_for_ping(feed: Feed, now_ms: int, *, limited: bool) -> Feed:
+    _refuse_if_stopped(feed)
+    if limited and feed.ping_asked_ms is not None and now_ms < feed.ping_asked_ms + PING_REQUEST_EVERY_MS:
+        raise RateLimited(f"one test ping is allowed every {PING_REQUEST_EVERY_MS // SECOND_MS} seconds")
+    asked = _control(feed, ping_wanted=True, ping_asked_ms=now_ms)
+    return asked if feed.ping_wanted else _wake(asked, now_ms)
+
+
+def _refuse_if_stopped(feed: Feed) -> None:
+    if feed.status in (FeedStatus.HELD, FeedStatus.DISCONNECTED):
+        raise Conflict(f"{feed.id} is {feed.status}, and nothing is sent until staff resume it")
+
+
+def _control(feed: Feed, **changes: Any) -> Feed:
+    return replace(feed, version=feed.version + 1, **changes)
+
+
+def _wake(feed: Feed, at_ms: int) -> Feed:
+    generation = feed.generation + 1
+    return replace(feed, generation=generation, outbox=(*feed.outbox, Due(feed.id, generation, at_ms)))
+
+
+def _clear_waits(feed: Feed, now_ms: int) -> Feed:
+    return _control(feed, epoch=feed.epoch + 1, due_ms=now_ms)
+
+
+def _activate(feed: Feed, now_ms: int) -> Feed:
+    return replace(_clear_waits(feed, now_ms), status=FeedStatus.ACTIVE, reason=None, failures=0, healthy_ms=now_ms)
+
+
+def _stop(feed: Feed, status: FeedStatus, reason: str) -> Feed:
+    return _control(feed, status=status, reason=reason, due_ms=None, ping_wanted=False)
+
+
+def _pause(feed: Feed, policy: Policy, reason: str, now_ms: int) -> Feed:
+    every = policy.ping_every_seconds
+    feed = _control(feed, status=FeedStatus.PAUSED, reason=reason, due_ms=now_ms + every * SECOND_MS)
+    detail = f"Paused because {reason}. Events are kept, a ping goes every {every} s, and the first 2xx resumes it."
+    return _alert(feed, "paused", detail, "integration show")
+
+
+def _attempted(event: Event, attempt: Attempt) -> Event:
+    return replace(event, attempts=(*event.attempts, attempt))
+
+
+def _alert_dead(feed: Feed, event: Event, now_ms: int) -> Feed:
+    if feed.dead_alert_ms is not None and now_ms < feed.dead_alert_ms + DEAD_ALERT_EVERY_MS:
+        return feed
+    detail = (
+        f"Event {event.sequence} ({event.content.type}) was given up at attempt {len(event.attempts)}: "
+        f"{event.last_error}. The feed goes on. Further dead events raise no alert for 15 minutes."
+    )
+    return _alert(replace(feed, dead_alert_ms=now_ms), "has a dead event", detail, "events --status dead")
+
+
+def _alert(feed: Feed, what: str, detail: str, command: str) -> Feed:
+    return replace(feed, outbox=(*feed.outbox, Alert(feed.id, f"{feed.id} {what}", detail, f"{command} {feed.id}")))

@@ -1,0 +1,21 @@
+"""Keeps a page within the 6 MB that a Lambda function may answer."""
+
+import json
+
+from pydantic import BaseModel
+
+_MAX_BYTES = 5_000_000
+
+
+class Room:
+    def __init__(self) -> None:
+        self._used = 0
+
+    def takes(self, item_json: str) -> bool:
+        """The first item always fits. Sizes are as Lambda sees them: escaped once more, inside the response."""
+        first = self._used == 0
+        self._used += len(json.dumps(item_json))
+        return first or self._used <= _MAX_BYTES
+
+    def takes_model(self, item: BaseModel) -> bool:
+        return self.takes(json.dumps(item.model_dump()))

@@ -1,0 +1,133 @@
+"""The partner's routes. The API key alone decides which integration they read."""
+
+from typing import Annotated, Any
+
+from aws_lambda_powertools.event_handler import Response
+from aws_lambda_powertools.event_handler.openapi.params import Query
+from pydantic import BaseModel, Field
+
+from hookline.core.credentials import hash_api_key
+from hookline.core.errors import Unauthorized
+from hookline.core.event import EventStatus
+from hookline.core.feed import FeedStatus, Snapshot
+from hookline.core.integration import Dialect
+from hookline.handlers.api.paging import Room
+from hookline.handlers.api.resolver import Routes, raw_json
+from hookline.handlers.api.views import EventView, Health, IntegrationView, One, PingView
+from hookline.service import backlog, history, pings
+from hookline.service.runtime import Budget
+
+router = Routes()
+
+MAX_LIMIT = 1000
+_READING_MS = 10_000
+_Sequence = Annotated[int, Query(ge=0, le=2**53)]
+_Limit = Annotated[int, Query(ge=1, description=f"More than {MAX_LIMIT} is taken as {MAX_LIMIT}")]
+
+
+class Webhook(BaseModel):
+    url: str | None
+    event_types: list[str]
+    dialect: Dialect
+    ordered: bool
+
+
+class Me(BaseModel):
+    slug: str
+    name: str
+    status: FeedStatus
+    webhook: Webhook
+    health: Health
+
+
+class FeedItem(BaseModel):
+    event: dict[str, Any] = Field(description="The body, byte for byte as it is pushed")
+    status: EventStatus
+
+
+class Cursor(BaseModel):
+    next_after_sequence: int
+    has_more: bool
+    missed_expired: bool = Field(description="Events after the cursor that you gave have expired: resynchronise")
+
+
+class FeedPage(BaseModel):
+    data: list[FeedItem]
+    cursor: Cursor
+
+
+class Delivery(EventView):
+    body: str | None = Field(description="The body's text; null once erased")
+
+
+class Deliveries(BaseModel):
+    data: list[Delivery]
+    next_before_sequence: int | None
+
+
+@router.get("/me", summary="Your integration and the health of its feed")
+def me() -> One[Me]:
+    snapshot, now_ms = _caller(), router.rt.clock.now_ms()
+    view = IntegrationView.of(snapshot, now_ms)
+    ordered = snapshot.integration.policy.ordered
+    webhook = Webhook(url=view.url, event_types=view.event_types, dialect=view.dialect, ordered=ordered)
+    health = Health.assess(snapshot, backlog.measure(router.rt, snapshot, max_pages=3), now_ms)
+    return One(data=Me(slug=view.id, name=view.name, status=view.status, webhook=webhook, health=health))
+
+
+@router.get(
+    "/events",
+    summary="Your feed from a cursor, ascending",
+    responses={200: {"description": "A page", "content": {"application/json": {"model": FeedPage}}}},
+)
+def events(after_sequence: _Sequence = 0, limit: _Limit = 200) -> Response[Any]:
+    snapshot, limit = _caller(), min(limit, MAX_LIMIT)
+    last, reached = snapshot.counter.last_sequence, max(after_sequence, snapshot.counter.first_sequence - 1)
+    room, budget = Room(), Budget(router.rt.clock, _READING_MS)
+    items: list[str] = []
+    missed = False
+    for event in history.walk(router.rt, snapshot, reached + 1, last, max(limit, 100)):
+        if event.status is not EventStatus.SUPERSEDED and not event.erased:
+            # Spliced as text: parsing the body would re-spell its numbers.
+            item = f'{{"event":{event.body().decode()},"status":"{event.status}"}}'
+            if not room.takes(item):
+                break
+            items.append(item)
+        missed, reached = missed or event.sequence > reached + 1, event.sequence
+        if len(items) == limit or budget.spent:
+            break
+    else:
+        missed, reached = missed or reached < last, max(reached, last)
+    cursor = Cursor(next_after_sequence=reached, has_more=reached < last, missed_expired=missed)
+    return raw_json(f'{{"data":[{",".join(items)}],"cursor":{cursor.model_dump_json()}}}')
+
+
+@router.get("/deliveries", summary="Recent events, newest first")
+def deliveries(before_sequence: _Sequence = 2**53, limit: _Limit = 50) -> Deliveries:
+    snapshot, limit, now_ms = _caller(), min(limit, MAX_LIMIT), router.rt.clock.now_ms()
+    high = min(before_sequence - 1, snapshot.counter.last_sequence)
+    room = Room()
+    found: list[Delivery] = []
+    for event in history.walk(router.rt, snapshot, 1, high, limit + 1, reverse=True):
+        body = None if event.erased else event.body().decode()
+        delivery = Delivery(**dict(EventView.of(snapshot, event, now_ms)), body=body)
+        if len(found) == limit or not room.takes_model(delivery):
+            return Deliveries(data=found, next_before_sequence=found[-1].sequence)
+        found.append(delivery)
+    return Deliveries(data=found, next_before_sequence=None)
+
+
+@router.post("/ping", summary="Send a test ping now; a 2xx resumes a paused feed")
+def ping() -> One[PingView]:
+    return One(data=PingView.of(*pings.ping(router.rt, _caller().feed.id, limited=True)))
+
+
+def _caller() -> Snapshot:
+    scheme, _, api_key = router.current_event.headers.get("authorization", "").partition(" ")
+    if scheme.lower() == "bearer":
+        key_hash = hash_api_key(api_key.strip())
+        owner = router.rt.integrations.owner_of_key(key_hash)
+        snapshot = router.rt.integrations.snapshot(owner) if owner else None
+        if snapshot and snapshot.integration.api_key_hash == key_hash:
+            return snapshot
+    raise Unauthorized("send a valid API key as `Authorization: Bearer <api_key>`")

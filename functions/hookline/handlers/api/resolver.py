@@ -1,0 +1,109 @@
+"""The Powertools resolver, with one shape for every error."""
+
+import json
+from collections.abc import Iterable, Mapping, Sequence
+from functools import cache
+from typing import Any, cast
+
+from aws_lambda_powertools.event_handler import APIGatewayHttpResolver, Response
+from aws_lambda_powertools.event_handler.exceptions import NotFoundError
+from aws_lambda_powertools.event_handler.openapi.exceptions import RequestValidationError
+from aws_lambda_powertools.event_handler.router import APIGatewayHttpRouter
+from aws_lambda_powertools.utilities.data_classes import APIGatewayProxyEventV2
+
+from hookline.core import rawjson
+from hookline.core.errors import HooklineError, Invalid, NotFound, Unavailable
+from hookline.handlers.wiring import LambdaEvent
+from hookline.service.runtime import Runtime
+
+_STATUSES = {
+    "invalid": 400,
+    "unauthorized": 401,
+    "not_found": 404,
+    "conflict": 409,
+    "rate_limited": 429,
+    "provider_failed": 502,
+    "unavailable": 503,
+}
+_HEADERS = {"Cache-Control": "no-store", "X-Content-Type-Options": "nosniff"}
+
+
+class Routes(APIGatewayHttpRouter):
+    def __init__(self) -> None:
+        super().__init__()  # type: ignore[no-untyped-call]
+
+    @property
+    def rt(self) -> Runtime:
+        return cast(Runtime, self.context["rt"])
+
+    def note(self, **touched: object) -> None:
+        """Adds to the line that logs who changed what."""
+        self.context["touched"].update(touched)
+
+
+class Resolver(APIGatewayHttpResolver):
+    def __init__(self, routers: Sequence[Routes]) -> None:
+        super().__init__(enable_validation=True)
+        self._routers = routers
+        for router in routers:
+            self.include_router(router)
+        self.exception_handler([Exception, NotFoundError, RequestValidationError])(self._refuse)
+
+    def answer(self, rt: Runtime, event: LambdaEvent, **context: object) -> dict[str, Any]:
+        try:
+            _check_body(APIGatewayProxyEventV2(event))
+        except Invalid as error:
+            return refusal(error)
+        for router in self._routers:
+            router.api_resolver = self  # Building the OpenAPI document takes the routers over.
+        self.context.update(rt=rt, **context)
+        response = self.resolve(event, cast(Any, None))
+        return response | {"headers": _HEADERS | response["headers"]}
+
+    def _refuse(self, error: Exception) -> Response[str]:
+        if isinstance(error, NotFoundError):
+            error = NotFound("there is no such route; /openapi.json lists them")
+        elif isinstance(error, RequestValidationError):
+            error = Invalid(explain(error.errors()))
+        elif isinstance(error, Unavailable) or not isinstance(error, HooklineError):
+            self.context["rt"].telemetry.error(error)
+        status, body = _problem(error)
+        return Response(status, "application/json", body, {"WWW-Authenticate": "Bearer"} if status == 401 else {})
+
+
+@cache
+def resolver(*routers: Routes) -> Resolver:
+    return Resolver(routers)
+
+
+def refusal(error: HooklineError) -> dict[str, Any]:
+    status, body = _problem(error)
+    return {"statusCode": status, "headers": _HEADERS | {"Content-Type": "application/json"}, "body": body}
+
+
+def raw_json(text: str, status: int = 200) -> Response[str]:
+    return Response(status, "application/json", text)
+
+
+def explain(errors: Iterable[Mapping[str, Any]]) -> str:
+    """The first of pydantic's errors, without the input, which may be a secret."""
+    first = next(iter(errors))
+    where = ".".join(str(part) for part in first["loc"] if part not in ("body", "query", "path"))
+    what = "unknown field" if first["type"] == "extra_forbidden" else first["msg"]
+    return f"{where or 'the body'}: {what}"
+
+
+def _check_body(event: APIGatewayProxyEventV2) -> None:
+    try:
+        if event.decoded_body:
+            rawjson.value(event.decoded_body, "the body")
+    except UnicodeDecodeError:
+        raise Invalid("the body is not UTF-8") from None
+
+
+def _problem(error: Exception) -> tuple[int, str]:
+    if isinstance(error, HooklineError):
+        status, code, message = _STATUSES[error.code], error.code, str(error)
+    else:
+        status, code, message = 500, "internal", "Hookline failed; the fault is in its log"
+    return status, json.dumps({"error": {"code": code, "message": message}})

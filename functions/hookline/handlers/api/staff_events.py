@@ -1,0 +1,197 @@
+"""Staff routes for events: publishing, looking up, redelivering, erasing, and what was rejected or dead-lettered."""
+
+from collections.abc import Callable
+from dataclasses import asdict
+from typing import Annotated, Any
+
+from aws_lambda_powertools.event_handler import Response
+from aws_lambda_powertools.event_handler.openapi.params import Path, Query
+from pydantic import BaseModel, Field
+
+from hookline.adapters.rejected import Rejected
+from hookline.core import publication, rawjson
+from hookline.core.errors import Invalid
+from hookline.core.event import EventStatus
+from hookline.core.times import format_ms, parse_us
+from hookline.handlers.api.paging import Room
+from hookline.handlers.api.resolver import Routes, raw_json
+from hookline.handlers.api.views import AttemptView, One, Page, StaffEventView
+from hookline.service import history, intake, recording, redelivery
+from hookline.service.erasure import Erasure
+from hookline.service.redrive import Redriven, redrive
+from hookline.service.runtime import Budget
+from hookline.service.specs import Strict
+
+router = Routes()
+
+_EVENTS = "/admin/integrations/<id>/events"
+_SEARCH_LIMIT = 1000
+_REJECTED_MS = 10_000
+_Sequence = Annotated[int, Path(ge=0, le=2**53)]
+_Text = Annotated[str | None, Query(min_length=1, max_length=publication.MAX_TEXT_LENGTH)]
+
+
+class Published(BaseModel):
+    integration: str | None
+    audience: str | None
+    result: recording.Result
+    sequence: int | None
+    id: str | None
+
+
+class EventDetail(StaffEventView):
+    body: str | None = Field(description="The body's text; null once erased")
+    attempt_log: list[AttemptView]
+    superseded_by: int | None = Field(description="The sequence that now carries the truth for its dates")
+
+
+class Redelivery(Strict):
+    same_data: bool = False
+
+
+class DeadRedelivery(Redelivery):
+    since: str | None = None
+    after: int = Field(0, ge=0, le=2**53)
+
+
+class Erase(Strict):
+    resource: str = Field(min_length=1, max_length=publication.MAX_TEXT_LENGTH)
+    integration: str | None = Field(None, min_length=1)
+    dry_run: bool = False
+    after: str | None = None
+
+
+class Erased(BaseModel):
+    events: int
+    next_after: str | None = Field(description="Call again with this as `after` until it is null")
+
+
+class RejectedView(BaseModel):
+    id: str
+    rejected_at: str
+    reason: str | None = Field(description="null for an event that a retry has now taken")
+    event: str = Field(description="The bus event's text, whole")
+
+
+@router.post(
+    "/admin/events",
+    summary="Record a list of events, in order",
+    responses={
+        status: {"description": meaning, "content": {"application/json": {"model": One[list[Published]]}}}
+        for status, meaning in ((200, "Recorded"), (202, "Recorded, with an audience still to be fanned out"))
+    },
+)
+def publish() -> Response[Any]:
+    # Read as text: a model would re-spell the numbers in `data`.
+    texts = rawjson.elements(router.current_event.decoded_body or "", "the body")
+    if len(texts) > publication.MAX_EVENTS_PER_REQUEST:
+        raise Invalid(f"a request holds at most {publication.MAX_EVENTS_PER_REQUEST} events")
+    publications = [_read_publication(position, text) for position, text in enumerate(texts, 1)]
+    published = [
+        Published(
+            integration=None if each.to_audience else each.target,
+            audience=each.target if each.to_audience else None,
+            **asdict(receipt),
+        )
+        for each, receipt in zip(publications, recording.record_request(router.rt, publications), strict=True)
+    ]
+    router.note(events=len(published))
+    return raw_json(One(data=published).model_dump_json(), 202 if any(p.audience for p in published) else 200)
+
+
+@router.get(_EVENTS, summary="Search a feed's events, ascending")
+def search(
+    id: str,
+    status: Annotated[EventStatus | None, Query()] = None,
+    type: _Text = None,
+    resource: _Text = None,
+    key: _Text = None,
+    since: _Text = None,
+    after: Annotated[int, Query(ge=0, le=2**53)] = 0,
+) -> Page[StaffEventView]:
+    rt, snapshot = router.rt, router.rt.existing(id)
+    wanted = history.Filter(status, type, resource, key, _since_ms(since))
+    events, next_after = history.search(rt, snapshot, wanted, after, _SEARCH_LIMIT)
+    return Page(data=[StaffEventView.of(snapshot, event, rt.clock.now_ms()) for event in events], next_after=next_after)
+
+
+@router.get(f"{_EVENTS}/<sequence>", summary="One event, with its body and every attempt")
+def detail(id: str, sequence: _Sequence) -> One[EventDetail]:
+    rt, snapshot = router.rt, router.rt.existing(id)
+    event = history.get(rt, snapshot, sequence)
+    shown = EventDetail(
+        **dict(StaffEventView.of(snapshot, event, rt.clock.now_ms())),
+        body=None if event.erased else event.body().decode(),
+        attempt_log=[AttemptView.of(attempt) for attempt in event.attempts],
+        superseded_by=history.superseded_by(rt, event),
+    )
+    return One(data=shown)
+
+
+@router.post(f"{_EVENTS}/<sequence>/skip", summary="Give up the event that blocks a feed")
+def skip(id: str, sequence: _Sequence) -> One[StaffEventView]:
+    router.note(integration=id)
+    dead = redelivery.skip(router.rt, id, sequence)
+    return One(data=StaffEventView.of(router.rt.existing(id), dead, router.rt.clock.now_ms()))
+
+
+@router.post(f"{_EVENTS}/<sequence>/redeliver", summary="Record a new event with today's payload")
+def redeliver(id: str, sequence: _Sequence, request: Redelivery) -> One[redelivery.Redelivered]:
+    router.note(integration=id)
+    new_sequence = redelivery.redeliver(router.rt, id, sequence, same_data=request.same_data)
+    return One(data=redelivery.Redelivered(sequence, new_sequence))
+
+
+@router.post("/admin/integrations/<id>/redeliver-dead", summary="Redeliver the dead events that have not been")
+def redeliver_dead(id: str, request: DeadRedelivery) -> Page[redelivery.Redelivered]:
+    router.note(integration=id)
+    results, next_after = redelivery.redeliver_dead(
+        router.rt, id, since_ms=_since_ms(request.since), same_data=request.same_data, after=request.after
+    )
+    return Page(data=results, next_after=next_after)
+
+
+@router.post("/admin/erase", summary="Remove every stored payload about a resource")
+def erase(request: Erase) -> Erased:
+    erasure = Erasure(router.rt, request.resource, request.integration)
+    events, next_after = (erasure.count if request.dry_run else erasure.run)(request.after)
+    router.note(integration=request.integration, dry_run=request.dry_run, events=events)
+    return Erased(events=events, next_after=next_after)
+
+
+@router.get("/admin/rejected", summary="Bus events that could not be recorded")
+def rejected(after: _Text = None) -> Page[RejectedView]:
+    return _rejected_page(after, lambda each: each.reason)
+
+
+@router.post("/admin/rejected/retry", summary="Try the rejected events again")
+def retry_rejected(after: _Text = None) -> Page[RejectedView]:
+    return _rejected_page(after, lambda each: intake.retry_rejected(router.rt, each))
+
+
+@router.post("/admin/redrive", summary="Bring back a batch from each dead-letter queue")
+def redrive_queues() -> One[Redriven]:
+    return One(data=redrive(router.rt))
+
+
+def _rejected_page(after: str | None, reason_for: Callable[[Rejected], str | None]) -> Page[RejectedView]:
+    room, budget = Room(), Budget(router.rt.clock, _REJECTED_MS)
+    views: list[RejectedView] = []
+    for each in router.rt.rejected.each(after):
+        view = RejectedView(id=each.id, rejected_at=format_ms(each.rejected_ms), reason=each.reason, event=each.event)
+        if not room.takes_model(view) or (views and budget.spent):
+            return Page(data=views, next_after=views[-1].id)
+        view.reason = reason_for(each)
+        views.append(view)
+    return Page(data=views, next_after=None)
+
+
+def _read_publication(position: int, text: str) -> publication.Publication:
+    try:
+        return publication.from_request(text, router.rt.clock.token(), router.rt.clock.now_ms())
+    except Invalid as error:
+        raise Invalid(f"event {position}: {error}") from None
+
+
+def _since_ms(since: str | None) -> int | None:
+    return None if since is None else parse_us(since, "since") // 1000

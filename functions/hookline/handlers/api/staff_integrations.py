@@ -1,0 +1,172 @@
+"""Staff routes for integrations."""
+
+from typing import Annotated, Any, Literal
+
+from aws_lambda_powertools.event_handler.openapi.params import Query
+from pydantic import BaseModel, Field, ValidationError
+
+from hookline.core.errors import Conflict, Invalid
+from hookline.core.feed import Snapshot
+from hookline.handlers.api.resolver import Routes, explain
+from hookline.handlers.api.views import Health, IntegrationView, One, Page, PingView
+from hookline.service import backlog, pings, registry
+from hookline.service.importing import import_integration
+from hookline.service.runtime import Budget
+from hookline.service.specs import Changes, NewIntegration, Strict
+
+router = Routes()
+
+_ONE = "/admin/integrations/<id>"
+_PAGE = 100
+_IMPORTING_MS = 15_000
+
+
+class Listed(IntegrationView):
+    backlog: int = Field(description="Pending events, and superseded ones that the sender has not passed yet")
+
+
+class Shown(Health, IntegrationView):
+    pass
+
+
+class Credentials(BaseModel):
+    id: str
+    secret: str
+    api_key: str
+
+
+class NewSecret(BaseModel):
+    id: str
+    secret: str
+
+
+class NewKey(BaseModel):
+    id: str
+    api_key: str
+
+
+class Rotation(Strict):
+    secret: str | None = Field(None, repr=False)
+    overlap_seconds: int = Field(24 * 3600, ge=0, le=30 * 24 * 3600)
+
+
+class Import(Strict):
+    integrations: list[dict[str, Any]] = Field(max_length=100, description="Each as for POST /admin/integrations")
+    dry_run: bool = False
+
+
+class ImportResult(BaseModel):
+    result: Literal["created", "updated", "unchanged", "error"]
+    error: str | None = None
+    secret: str | None = None
+    api_key: str | None = None
+
+
+@router.post("/admin/integrations", summary="Create an integration")
+def create(spec: NewIntegration) -> One[Credentials]:
+    created = registry.create(router.rt, spec)
+    router.note(integration=spec.id)
+    return One(data=Credentials(id=spec.id, secret=created.secret, api_key=created.api_key))
+
+
+@router.get("/admin/integrations", summary="List integrations")
+def list_all(after: Annotated[str | None, Query(min_length=1, max_length=64)] = None) -> Page[Listed]:
+    rt = router.rt
+    ids = rt.integrations.id_page(after, _PAGE)
+    snapshots = filter(None, map(rt.integrations.snapshot, ids))
+    listed = [Listed(**dict(_view(snapshot)), backlog=backlog.at_most(rt, snapshot)) for snapshot in snapshots]
+    return Page(data=listed, next_after=ids[-1] if len(ids) == _PAGE else None)
+
+
+@router.post("/admin/import", summary="Create or update integrations; if time runs out, only the first are answered")
+def import_all(request: Import) -> One[list[ImportResult]]:
+    budget = Budget(router.rt.clock, _IMPORTING_MS)
+    results: list[ImportResult] = []
+    for line in request.integrations:
+        results.append(_import(line, dry_run=request.dry_run))
+        if budget.spent:
+            break
+    changed = zip(request.integrations, results, strict=False)
+    router.note(dry_run=request.dry_run, changed=[i["id"] for i, r in changed if r.result in ("created", "updated")])
+    return One(data=results)
+
+
+@router.get(_ONE, summary="An integration, and why its feed is stuck if it is")
+def show(id: str) -> One[Shown]:
+    snapshot = router.rt.existing(id)
+    health = Health.assess(snapshot, backlog.measure(router.rt, snapshot), router.rt.clock.now_ms())
+    return One(data=Shown(**dict(_view(snapshot)) | dict(health)))
+
+
+@router.patch(_ONE, summary="Change settings")
+def update(id: str, changes: Changes) -> One[IntegrationView]:
+    router.note(fields=sorted(changes.model_fields_set))
+    return _changed(registry.update(router.rt, id, changes))
+
+
+@router.delete(_ONE, summary="Disconnect at once, then remove everything stored, in the background")
+def delete(id: str) -> One[IntegrationView]:
+    return _changed(registry.delete(router.rt, id))
+
+
+@router.post(f"{_ONE}/pause", summary="Hold the feed until staff resume it")
+def pause(id: str) -> One[IntegrationView]:
+    return _changed(registry.hold(router.rt, id))
+
+
+@router.post(f"{_ONE}/resume", summary="Resume a paused, held or disconnected feed")
+def resume(id: str) -> One[IntegrationView]:
+    return _changed(registry.resume(router.rt, id))
+
+
+@router.post(f"{_ONE}/retry-now", summary="End every wait")
+def retry_now(id: str) -> One[IntegrationView]:
+    return _changed(registry.retry_now(router.rt, id))
+
+
+@router.post(f"{_ONE}/disconnect", summary="Cancel what is pending and record nothing more")
+def disconnect(id: str) -> One[IntegrationView]:
+    return _changed(registry.disconnect(router.rt, id))
+
+
+@router.post(f"{_ONE}/revoke-key", summary="Remove the API key, which disconnects")
+def revoke_key(id: str) -> One[IntegrationView]:
+    return _changed(registry.revoke_key(router.rt, id))
+
+
+@router.post(f"{_ONE}/rotate-key", summary="Replace the API key")
+def rotate_key(id: str) -> One[NewKey]:
+    router.note(integration=id)
+    return One(data=NewKey(id=id, api_key=registry.rotate_key(router.rt, id)))
+
+
+@router.post(f"{_ONE}/rotate-secret", summary="Replace the secret; both sign during the overlap")
+def rotate_secret(id: str, rotation: Rotation) -> One[NewSecret]:
+    router.note(integration=id)
+    secret = registry.rotate_secret(router.rt, id, rotation.secret, rotation.overlap_seconds)
+    return One(data=NewSecret(id=id, secret=secret))
+
+
+@router.post(f"{_ONE}/ping", summary="Send a test ping now")
+def ping_as_staff(id: str) -> One[PingView]:
+    router.note(integration=id)
+    return One(data=PingView.of(*pings.ping(router.rt, id, limited=False)))
+
+
+def _import(line: dict[str, Any], *, dry_run: bool) -> ImportResult:
+    try:
+        imported = import_integration(router.rt, NewIntegration.model_validate(line), dry_run=dry_run)
+    except ValidationError as error:
+        return ImportResult(result="error", error=explain(error.errors()))
+    except (Invalid, Conflict) as error:
+        return ImportResult(result="error", error=str(error))
+    return ImportResult(result=imported.result, **imported.generated)
+
+
+def _view(snapshot: Snapshot) -> IntegrationView:
+    return IntegrationView.of(snapshot, router.rt.clock.now_ms())
+
+
+def _changed(snapshot: Snapshot) -> One[IntegrationView]:
+    router.note(integration=snapshot.integration.id)
+    return One(data=_view(snapshot))

@@ -1,0 +1,185 @@
+"""The shapes of the API's answers. Their fields are public: add to them, and never rename or remove."""
+
+from typing import Any, Generic, TypeVar
+
+from pydantic import BaseModel, Field
+
+from hookline.core.addresses import parse_url
+from hookline.core.event import Attempt, Event, EventStatus
+from hookline.core.feed import Feed, FeedStatus, Snapshot
+from hookline.core.integration import Dialect
+from hookline.core.times import format_ms, format_us
+from hookline.service.backlog import Backlog, next_attempt_ms
+
+T = TypeVar("T")
+
+
+class One(BaseModel, Generic[T]):
+    data: T
+
+
+class Page(BaseModel, Generic[T]):
+    data: list[T]
+    next_after: int | str | None = Field(description="Pass as `after` for the next page; null at the end")
+
+
+class AttemptView(BaseModel):
+    at: str
+    status: int | None
+    error: str | None
+    duration_ms: int
+    host: str
+
+    @classmethod
+    def of(cls, attempt: Attempt) -> "AttemptView":
+        status, error = attempt.outcome.status, attempt.outcome.error
+        at = format_ms(attempt.started_ms)
+        return cls(at=at, status=status, error=error, duration_ms=attempt.duration_ms, host=attempt.host)
+
+
+class EventView(BaseModel):
+    id: str
+    sequence: int
+    type: str
+    status: EventStatus
+    attempts: int
+    last_error: str | None
+    next_attempt_at: str | None
+    created_at: str
+    occurred_at: str
+    resource: str | None
+
+    @classmethod
+    def of(cls, snapshot: Snapshot, event: Event, now_ms: int) -> "EventView":
+        return cls(
+            id=event.id,
+            sequence=event.sequence,
+            type=event.content.type,
+            status=event.status,
+            attempts=len(event.attempts),
+            last_error=event.last_error,
+            next_attempt_at=_time(next_attempt_ms(snapshot, event, now_ms)),
+            created_at=format_ms(event.created_ms),
+            occurred_at=format_us(event.content.occurred_us),
+            resource=event.content.resource,
+        )
+
+
+class StaffEventView(EventView):
+    key: str | None
+    redelivered_as: int | None
+
+    @classmethod
+    def of(cls, snapshot: Snapshot, event: Event, now_ms: int) -> "StaffEventView":
+        return cls(**dict(EventView.of(snapshot, event, now_ms)), key=event.key, redelivered_as=event.redelivered_as)
+
+
+class Health(BaseModel):
+    backlog: int = Field(description="Pending events")
+    last_sequence: int
+    why: str = Field(description="The state of the feed, in a sentence")
+    blocking_event: EventView | None = Field(description="The event that an ordered feed is waiting on")
+    last_error: str | None
+    last_success_at: str | None
+    next_attempt_at: str | None
+    next_ping_at: str | None
+
+    @classmethod
+    def assess(cls, snapshot: Snapshot, backlog: Backlog, now_ms: int) -> "Health":
+        feed, first = snapshot.feed, backlog.first
+        ordered, active = snapshot.integration.policy.ordered, feed.status is FeedStatus.ACTIVE
+        blocked = ordered and (not snapshot.may_send(now_ms) or bool(first and first.attempts))
+        next_ms = max(feed.due_ms or 0, now_ms) if active and first else None
+        return cls(
+            backlog=backlog.count,
+            last_sequence=snapshot.counter.last_sequence,
+            why=_why(snapshot, backlog, blocked),
+            blocking_event=EventView.of(snapshot, first, now_ms) if first and blocked else None,
+            last_error=feed.last_error or (first.last_error if first else None),
+            last_success_at=_time(feed.last_ok_ms),
+            next_attempt_at=_time(next_ms),
+            next_ping_at=_time(feed.due_ms if feed.status is FeedStatus.PAUSED else None),
+        )
+
+
+class IntegrationView(BaseModel):
+    id: str
+    name: str
+    status: FeedStatus
+    url: str | None
+    host: str | None
+    policy_name: str
+    policy: dict[str, Any]
+    dialect: Dialect
+    event_types: list[str]
+    audiences: list[str]
+    header_names: list[str]
+    has_api_key: bool
+    old_secret_until: str | None
+    deleting: bool
+    created_at: str
+    last_sequence: int
+    last_error: str | None
+
+    @classmethod
+    def of(cls, snapshot: Snapshot, now_ms: int) -> "IntegrationView":
+        integration = snapshot.integration
+        rotating = len(integration.signing_secrets(now_ms)) > 1
+        return cls(
+            id=integration.id,
+            name=integration.name,
+            status=snapshot.feed.status,
+            url=integration.url,
+            host=integration.url and parse_url(integration.url).host,
+            policy_name=integration.policy.name,
+            policy=integration.policy.as_document(),
+            dialect=integration.dialect,
+            event_types=["*"] if integration.event_types is None else list(integration.event_types),
+            audiences=list(integration.audiences),
+            header_names=list(integration.header_names),
+            has_api_key=integration.api_key_hash is not None,
+            old_secret_until=_time(integration.old_secret_until_ms if rotating else None),
+            deleting=integration.deleting,
+            created_at=format_ms(integration.created_ms),
+            last_sequence=snapshot.counter.last_sequence,
+            last_error=snapshot.feed.last_error,
+        )
+
+
+class PingView(BaseModel):
+    ok: bool | None = Field(description="null while the ping is still to go")
+    attempt: AttemptView | None
+    status: FeedStatus = Field(description="The integration's, after the ping")
+
+    @classmethod
+    def of(cls, feed: Feed, attempt: Attempt | None) -> "PingView":
+        if attempt is None:
+            return cls(ok=None, attempt=None, status=feed.status)
+        return cls(ok=attempt.outcome.ok, attempt=AttemptView.of(attempt), status=feed.status)
+
+
+def _why(snapshot: Snapshot, backlog: Backlog, blocked: bool) -> str:
+    feed, first, event_types = snapshot.feed, backlog.first, snapshot.integration.event_types
+    match feed.status:
+        case FeedStatus.DISCONNECTED:
+            return f"Disconnected because {feed.reason}. No events are recorded or sent."
+        case FeedStatus.HELD:
+            return "Held by staff. Events are recorded, and go when staff resume it."
+        case FeedStatus.PAUSED:
+            return f"Paused because {feed.reason}. Events are recorded, and go once a ping is answered with 2xx."
+    if first and blocked:
+        return f"Event {first.sequence} is first in line and waits for a retry after {feed.last_error}."
+    if first and first.attempts:
+        return f"Some events wait for a retry; the oldest, event {first.sequence}, after {first.last_error}."
+    if first:
+        return "Sending."
+    idle = (
+        "Nothing is pending." if snapshot.counter.last_sequence >= snapshot.counter.first_sequence else "No events yet."
+    )
+    if feed.last_error:
+        idle += f" The last attempt failed with {feed.last_error}, and that event was given up."
+    return idle if event_types is None else f"{idle} Only these types are sent: {', '.join(event_types) or 'none'}."
+
+
+def _time(at_ms: int | None) -> str | None:
+    return None if at_ms is None else format_ms(at_ms)

@@ -1,0 +1,22 @@
+"""Answers to SQS batches: which messages must come back, and how soon."""
+
+from collections.abc import Iterable
+from contextlib import suppress
+from typing import Any
+
+from hookline.service.runtime import Runtime
+
+_MAX_DELAY_SECONDS = 900
+
+
+def put_off(rt: Runtime, queue_url: str, record: Any, seconds: int | None = None) -> str:
+    """Has a message offered again sooner than the queue's visibility timeout, which is sized for a crash."""
+    if seconds is None:
+        seconds = min(2 ** int(record["attributes"]["ApproximateReceiveCount"]), _MAX_DELAY_SECONDS)
+    with suppress(Exception):  # It then comes back after the visibility timeout.
+        rt.queues.offer_again(queue_url, record["receiptHandle"], seconds)
+    return str(record["messageId"])
+
+
+def answer(failed_ids: Iterable[str]) -> dict[str, Any]:
+    return {"batchItemFailures": [{"itemIdentifier": message_id} for message_id in failed_ids]}

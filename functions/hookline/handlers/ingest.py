@@ -1,0 +1,17 @@
+"""Intake queue to table."""
+
+from typing import Any
+
+from hookline.handlers.batches import answer, put_off
+from hookline.handlers.wiring import Context, LambdaEvent, entry_point
+from hookline.service.intake import ingest
+from hookline.service.runtime import Runtime
+
+
+def handle(rt: Runtime, event: LambdaEvent, context: Context) -> dict[str, Any]:
+    records = {record["messageId"]: record for record in event["Records"]}
+    failed = ingest(rt, {message_id: record["body"] for message_id, record in records.items()})
+    return answer(put_off(rt, rt.resources.intake_url, records[message_id]) for message_id in failed)
+
+
+handler = entry_point(handle)

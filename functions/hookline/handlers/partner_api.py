@@ -1,0 +1,15 @@
+"""The routes that anyone may reach. Staff routes live in another function, so no spelling of a path leads there."""
+
+from typing import Any
+
+from hookline.handlers.api import partner, public
+from hookline.handlers.api.resolver import resolver
+from hookline.handlers.wiring import Context, LambdaEvent, entry_point
+from hookline.service.runtime import Runtime
+
+
+def handle(rt: Runtime, event: LambdaEvent, context: Context) -> dict[str, Any]:
+    return resolver(partner.router, public.router).answer(rt, event)
+
+
+handler = entry_point(handle)

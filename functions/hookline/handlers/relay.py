@@ -1,0 +1,14 @@
+"""Table stream to wake-ups, timers and alerts. It raises to have a batch retried; repeats are harmless."""
+
+from hookline.adapters.queues import signal_of
+from hookline.core.signals import load_signals
+from hookline.handlers.wiring import Context, LambdaEvent, entry_point
+from hookline.service.relay import relay
+from hookline.service.runtime import Runtime
+
+
+def handle(rt: Runtime, event: LambdaEvent, context: Context) -> None:
+    relay(rt, [signal for record in event["Records"] for signal in load_signals(signal_of(record) or "[]")])
+
+
+handler = entry_point(handle)

@@ -1,0 +1,27 @@
+"""Wake-up to partner. A batch is one wake-up, so a slow partner has no batch-mates to delay."""
+
+import json
+from typing import Any
+
+from hookline.handlers.batches import answer, put_off
+from hookline.handlers.wiring import Context, LambdaEvent, entry_point
+from hookline.service.ledger import Busy
+from hookline.service.runtime import Runtime
+from hookline.service.sender import serve
+
+
+def handle(rt: Runtime, event: LambdaEvent, context: Context) -> dict[str, Any]:
+    (record,) = event["Records"]
+    integration = json.loads(record["body"])["integration"]
+    try:
+        serve(rt, integration, deadline_ms=rt.clock.now_ms() + context.get_remaining_time_in_millis())
+    except Busy as busy:
+        seconds = max(busy.until_ms - rt.clock.now_ms(), 0) // 1000 + 1
+        return answer([put_off(rt, rt.resources.wakeups_url, record, seconds)])
+    except Exception as error:
+        rt.telemetry.error(error, integration=integration)
+        return answer([put_off(rt, rt.resources.wakeups_url, record)])
+    return answer([])
+
+
+handler = entry_point(handle)

@@ -1,0 +1,23 @@
+"""Job queue to background work."""
+
+import json
+from typing import Any
+
+from hookline.handlers.batches import answer, put_off
+from hookline.handlers.wiring import Context, LambdaEvent, entry_point
+from hookline.service.runtime import Runtime
+from hookline.service.worker import work
+
+
+def handle(rt: Runtime, event: LambdaEvent, context: Context) -> dict[str, Any]:
+    (record,) = event["Records"]
+    job = json.loads(record["body"])["job"]
+    try:
+        work(rt, job)
+    except Exception as error:
+        rt.telemetry.error(error, job=job)
+        return answer([put_off(rt, rt.resources.jobs_url, record)])
+    return answer([])
+
+
+handler = entry_point(handle)

@@ -1,0 +1,85 @@
+"""Reads a feed's log, for partners who catch up and staff who look something up."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from hookline.core import state_index
+from hookline.core.errors import NotFound
+from hookline.core.event import Event, EventStatus
+from hookline.core.feed import Snapshot
+from hookline.core.state_index import topic_id
+from hookline.service.backlog import with_standing
+from hookline.service.runtime import Budget, Runtime
+
+_SEARCH_MS = 10_000
+_SEARCH_PAGE = 1000
+
+
+@dataclass(frozen=True, slots=True)
+class Filter:
+    status: EventStatus | None = None
+    type: str | None = None
+    resource: str | None = None
+    key: str | None = None
+    since_ms: int | None = None
+
+    def matches(self, event: Event) -> bool:
+        return (
+            self.status in (None, event.status)
+            and self.type in (None, event.content.type)
+            and self.resource in (None, event.content.resource)
+            and self.key in (None, event.key)
+            and event.created_ms >= (self.since_ms or 0)
+        )
+
+
+def get(rt: Runtime, snapshot: Snapshot, sequence: int) -> Event:
+    stored = rt.log.get(snapshot.feed.id, sequence)
+    if stored is None or not (found := with_standing(rt, snapshot, [stored])):
+        recorded = snapshot.counter.first_sequence <= sequence <= snapshot.counter.last_sequence
+        raise NotFound(f"event {sequence} of {snapshot.feed.id} {'has expired' if recorded else 'does not exist'}")
+    return found[0]
+
+
+def superseded_by(rt: Runtime, event: Event) -> int | None:
+    """The sequence that now carries the truth for a superseded event's dates."""
+    window = event.content.window
+    if event.status is not EventStatus.SUPERSEDED or window is None:
+        return None
+    cover = state_index.newest_cover(rt.states.entries(event.integration, topic_id(event.content)), window)
+    return cover.sequence if cover else None
+
+
+def walk(
+    rt: Runtime, snapshot: Snapshot, low: int, high: int, size: int, *, reverse: bool = False, payloads: bool = True
+) -> Iterator[Event]:
+    """The retained events from `low` to `high`, with their true status, read `size` at a time."""
+    more = True
+    while more:
+        events, more = rt.log.page(snapshot.feed.id, low, high, size, reverse=reverse, payloads=payloads)
+        yield from with_standing(rt, snapshot, events)
+        if more:
+            low, high = (low, events[-1].sequence - 1) if reverse else (events[-1].sequence + 1, high)
+
+
+def search(rt: Runtime, snapshot: Snapshot, wanted: Filter, after: int, limit: int) -> tuple[list[Event], int | None]:
+    """Matching events without their payloads, and where to go on if the search stopped short of the end."""
+    budget = Budget(rt.clock, _SEARCH_MS)
+    found = []
+    for event in _candidates(rt, snapshot, wanted, after):
+        if wanted.matches(event):
+            found.append(event)
+        if len(found) == limit or budget.spent:
+            return found, event.sequence
+    return found, None
+
+
+def _candidates(rt: Runtime, snapshot: Snapshot, wanted: Filter, after: int) -> Iterator[Event]:
+    integration = snapshot.feed.id
+    if wanted.resource is None:
+        yield from walk(rt, snapshot, after + 1, snapshot.counter.last_sequence, _SEARCH_PAGE, payloads=False)
+        return
+    sequences = sorted(sequence for _, sequence in rt.log.about(wanted.resource, integration) if sequence > after)
+    for start in range(0, len(sequences), 100):
+        events = rt.log.get_many(integration, sequences[start : start + 100], payloads=False)
+        yield from with_standing(rt, snapshot, [events[sequence] for sequence in sorted(events)])

@@ -1,0 +1,164 @@
+"""A sender's writes: its claims, the outcomes, and the release of its lease."""
+
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import replace
+
+from hookline.adapters.dynamo import Refused
+from hookline.adapters.table import Write
+from hookline.core import transitions
+from hookline.core.errors import NotFound
+from hookline.core.event import Attempt, Event, EventStatus
+from hookline.core.feed import Feed, Lease, Snapshot
+from hookline.service import report
+from hookline.service.line import Line
+from hookline.service.runtime import Runtime
+
+
+class Busy(Exception):
+    """Another sender holds the feed, and may yet crash: the wake-up must come back."""
+
+    def __init__(self, until_ms: int) -> None:
+        self.until_ms = until_ms
+
+
+class Ledger:
+    def __init__(self, rt: Runtime, snapshot: Snapshot, owner: str) -> None:
+        self._rt = rt
+        self._owner = owner
+        self._ok_ms: int | None = None
+        self.snapshot = snapshot
+        self.line = Line(rt, snapshot)
+        self._check_lease()
+
+    @property
+    def feed(self) -> Feed:
+        return self.snapshot.feed
+
+    @property
+    def holds_lease(self) -> bool:
+        return self.feed.lease is not None and self.feed.lease.owner == self._owner
+
+    def reload(self) -> None:
+        known = self.snapshot
+        self.snapshot = self._rt.existing(known.feed.id)
+        if self.snapshot.integration.created_ms != known.integration.created_ms:
+            raise NotFound(f"{known.feed.id} was deleted")
+        self._check_lease()
+        if self.feed.version == known.feed.version:
+            self.line.extend_to(self.snapshot.counter.last_sequence)
+        else:
+            self.line.reset(self.snapshot)
+
+    def claim(self, until_ms: int) -> bool:
+        """False if the feed has changed: whatever was decided from the old one must be decided again."""
+        held = self.feed.lease.until_ms if self.feed.lease and self.holds_lease else 0
+        try:
+            self._save(transitions.claim(self._progressed(), Lease(self._owner, max(held, until_ms))))
+        except Refused:
+            return False
+        return True
+
+    def standing(self, event: Event) -> EventStatus:
+        return transitions.standing(event, self.feed, covered=bool(self._rt.states.covered([event])))
+
+    def stamp(self, event: Event, status: EventStatus) -> None:
+        """Stores that an event has ended without being sent."""
+        ended = transitions.finish(event, status, self._rt.expiry_ms())
+        with suppress(Refused):  # Staff or a job ended it first.
+            self._rt.table.write(*self._rt.log.revise(event, ended))
+            report.finished(self._rt, ended)
+        self.line.done(ended)
+
+    def close(self, event: Event, attempt: Attempt, epoch: int) -> None:
+        """Records an attempt's outcome, whatever has happened to the feed or the event since the claim."""
+        rt, made_before = self._rt, len(event.attempts)
+
+        def write() -> Event:
+            nonlocal event
+            if len(event.attempts) > made_before:
+                return event  # An earlier try of this write went through.
+            try:
+                if attempt.outcome.ok:
+                    return self._write_success(event, attempt)
+                return self._write_failure(event, attempt, epoch)
+            except Refused:
+                self.reload()
+                event = rt.log.get(event.integration, event.sequence) or _deleted(event)
+                raise
+
+        closed = rt.optimistically(write)
+        if attempt.outcome.ok:
+            self._ok_ms = attempt.ended_ms
+        self.line.done(closed)
+        report.attempt(rt, closed)
+
+    def close_ping(self, attempt: Attempt) -> None:
+        asked_ms = self.feed.ping_asked_ms
+
+        def change(feed: Feed) -> Feed | None:
+            recorded = feed.last_ping is not None and feed.last_ping.started_ms == attempt.started_ms
+            if recorded and not feed.ping_due(attempt.started_ms):
+                return None
+            return transitions.pinged(feed, self.snapshot.integration.policy, attempt, asked_ms)
+
+        self._insist(change)
+        self.line.reset(self.snapshot)
+
+    def release(self, due_ms: int | None) -> bool:
+        try:
+            self._save(transitions.release(self._progressed(), due_ms, self._rt.clock.now_ms()))
+        except Refused:
+            return False
+        return True
+
+    def abandon(self) -> None:
+        self._insist(lambda feed: transitions.abandon(feed, self._rt.clock.now_ms()) if self.holds_lease else None)
+
+    def _write_success(self, event: Event, attempt: Attempt) -> Event:
+        delivered = transitions.succeed(event, attempt, self._rt.expiry_ms())
+        self._rt.table.write(*self._rt.log.revise(event, delivered))
+        return delivered
+
+    def _write_failure(self, event: Event, attempt: Attempt, epoch: int) -> Event:
+        feed, failed = transitions.fail(
+            self._progressed(),
+            self.snapshot.integration.policy,
+            event,
+            attempt,
+            status=self.standing(event),
+            epoch=epoch,
+            expires_ms=self._rt.expiry_ms(),
+        )
+        self._save(feed, *self._rt.log.revise(event, failed))
+        return failed
+
+    def _insist(self, change: Callable[[Feed], Feed | None]) -> None:
+        def write() -> None:
+            try:
+                if feed := change(self._progressed()):
+                    self._save(feed)
+            except Refused:
+                self.reload()
+                raise
+
+        self._rt.optimistically(write)
+
+    def _progressed(self) -> Feed:
+        found_ms = self.line.last_ok_ms if self.line.last_ok_ms > (self.feed.last_ok_ms or 0) else None
+        return transitions.advance(self.feed, self.line.cursor, self._ok_ms or found_ms)
+
+    def _save(self, feed: Feed, *also: Write) -> None:
+        self._rt.table.write(self._rt.integrations.save_feed(self.feed, feed), *also)
+        report.status(self._rt, self.feed, feed)
+        self.snapshot = replace(self.snapshot, feed=replace(feed, outbox=()) if feed.outbox else feed)
+        self._ok_ms = None
+
+    def _check_lease(self) -> None:
+        lease = self.feed.lease
+        if lease and lease.owner != self._owner and self.feed.leased(self._rt.clock.now_ms()):
+            raise Busy(lease.until_ms)
+
+
+def _deleted(event: Event) -> Event:
+    raise NotFound(f"{event.integration} was deleted")

@@ -1,0 +1,96 @@
+"""Records publications: in a feed at once, or for an audience through a job."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from enum import StrEnum
+
+from hookline.adapters.dynamo import Refused
+from hookline.adapters.store.log import Seen
+from hookline.adapters.table import ABSENT
+from hookline.core.feed import FeedStatus, Snapshot
+from hookline.core.jobs import FanOut
+from hookline.core.observability import Line, Metric
+from hookline.core.publication import Publication
+from hookline.service.append import Append
+from hookline.service.runtime import Runtime
+
+_MAX_PER_TRANSACTION = 49  # Two writes each, and the counter.
+
+
+class Result(StrEnum):
+    RECORDED = "recorded"
+    DUPLICATE = "duplicate"
+    UNSUBSCRIBED = "unsubscribed"
+    DISCONNECTED = "disconnected"
+    QUEUED = "queued"
+
+
+@dataclass(frozen=True, slots=True)
+class Receipt:
+    result: Result
+    sequence: int | None = None
+    id: str | None = None
+
+
+def record(rt: Runtime, integration: str, publications: Sequence[Publication]) -> list[Receipt]:
+    """Records in the order given. Raises `NotFound` for an unknown integration."""
+    receipts: list[Receipt] = []
+
+    def record_next() -> list[Receipt]:
+        return _record_some(rt, rt.existing(integration), publications[len(receipts) :][:_MAX_PER_TRANSACTION])
+
+    while len(receipts) < len(publications):
+        receipts += rt.optimistically(record_next)
+    for publication, receipt in zip(publications, receipts, strict=True):
+        if receipt.result is not Result.RECORDED:
+            report_ignored(rt, receipt.result.value, integration=integration, type=publication.content.type)
+    return receipts
+
+
+def queue_for_audience(rt: Runtime, publication: Publication) -> Receipt:
+    job = FanOut(publication.target, publication.key, publication.content)
+    with suppress(Refused):  # The same key is being fanned out already.
+        rt.table.write(rt.jobs.start(job, rt.clock.now_ms(), ABSENT))
+    return Receipt(Result.QUEUED)
+
+
+def record_request(rt: Runtime, publications: Sequence[Publication]) -> list[Receipt]:
+    """Records a request's events, each feed's in request order. An unknown integration refuses them all."""
+    feeds: dict[str, list[int]] = {}
+    for position, publication in enumerate(publications):
+        if not publication.to_audience:
+            feeds.setdefault(publication.target, []).append(position)
+    for integration in list(feeds)[1:]:  # Recording for the first checks that one.
+        rt.existing(integration)
+    receipts: dict[int, Receipt] = {}
+    for integration, positions in feeds.items():
+        receipts |= zip(positions, record(rt, integration, [publications[at] for at in positions]), strict=True)
+    return [receipts.get(at) or queue_for_audience(rt, publication) for at, publication in enumerate(publications)]
+
+
+def report_ignored(rt: Runtime, reason: str, **fields: str) -> None:
+    rt.telemetry.count(Metric.IGNORED)
+    rt.telemetry.log(Line.IGNORED, reason=reason, **fields)
+
+
+def _record_some(rt: Runtime, snapshot: Snapshot, publications: Sequence[Publication]) -> list[Receipt]:
+    """As many from the front as one transaction holds."""
+    seen = rt.log.seen(snapshot.integration, [publication.key for publication in publications], rt.clock.now_ms())
+    append = Append(rt, snapshot)
+    receipts = []
+    for publication in publications:
+        if first := seen.get(publication.key):
+            receipts.append(Receipt(Result.DUPLICATE, first.sequence, first.id))
+        elif snapshot.feed.status is FeedStatus.DISCONNECTED:
+            receipts.append(Receipt(Result.DISCONNECTED))
+        elif not snapshot.integration.wants(publication.content.type):
+            receipts.append(Receipt(Result.UNSUBSCRIBED))
+        elif append.fits(publication.content):
+            event = append.add(publication.content, publication.key)
+            seen[publication.key] = Seen(event.sequence, event.id)
+            receipts.append(Receipt(Result.RECORDED, event.sequence, event.id))
+        else:
+            break
+    append.commit()
+    return receipts

@@ -1,0 +1,126 @@
+"""What staff do to single events: give one up, or send today's truth in its place."""
+
+from dataclasses import dataclass, replace
+
+from hookline.adapters.dynamo import Refused
+from hookline.core import state_index, transitions
+from hookline.core.errors import Conflict, HooklineError
+from hookline.core.event import Content, Event, EventStatus
+from hookline.core.feed import FeedStatus, Snapshot
+from hookline.core.state_index import topic_id
+from hookline.service import backlog, history, report
+from hookline.service.append import Append
+from hookline.service.runtime import Budget, Runtime
+
+_PAGE_MS = 10_000
+_PAGE = 100
+
+
+@dataclass(frozen=True, slots=True)
+class Redelivered:
+    sequence: int
+    redelivered_as: int | None = None
+    error: str | None = None
+
+
+def skip(rt: Runtime, integration: str, sequence: int) -> Event:
+    def write() -> Event:
+        snapshot = rt.existing(integration)
+        event, ordered = history.get(rt, snapshot, sequence), snapshot.integration.policy.ordered
+        if event.status is not EventStatus.PENDING:
+            raise Conflict(f"event {sequence} is {event.status}, so it blocks nothing")
+        if ordered and (first := backlog.first_in_line(rt, snapshot)) and first.sequence != sequence:
+            raise Conflict(f"event {sequence} is not first in line; event {first.sequence} is")
+        dead = transitions.finish(event, EventStatus.DEAD, rt.expiry_ms())
+        feed = transitions.unblocked(snapshot.feed, rt.clock.now_ms()) if ordered else transitions.touch(snapshot.feed)
+        rt.table.write(rt.integrations.save_feed(snapshot.feed, feed), *rt.log.revise(event, dead))
+        return dead
+
+    dead = rt.optimistically(write)
+    report.finished(rt, dead)
+    return dead
+
+
+def redeliver(rt: Runtime, integration: str, sequence: int, *, same_data: bool, again: bool = True) -> int:
+    """Records a new event in place of an old one, and returns its sequence."""
+    event = history.get(rt, _connected(rt, integration), sequence)
+    if event.status is EventStatus.PENDING:
+        raise Conflict(f"event {sequence} is still pending; `integration retry-now` tries it at once")
+    if event.erased:
+        raise Conflict(f"event {sequence} was erased")
+    fresh = _todays_content(rt, event, same_data=same_data)
+
+    def write() -> int:
+        snapshot = _connected(rt, integration)
+        stored = rt.log.get(integration, sequence)
+        if stored is None or stored.erased:
+            raise Conflict(f"event {sequence} was erased")
+        if stored.redelivered_as and not again:
+            return stored.redelivered_as
+        append = Append(rt, snapshot)
+        new = append.add(_as_newest(rt, integration, fresh), None) if fresh else _rebuild(rt, append, event)
+        append.commit(*rt.log.revise(stored, replace(stored, redelivered_as=new.sequence)))
+        return new.sequence
+
+    return rt.optimistically(write)
+
+
+def redeliver_dead(
+    rt: Runtime, integration: str, *, since_ms: int | None, same_data: bool, after: int
+) -> tuple[list[Redelivered], int | None]:
+    """Redelivers a page of the dead events that have not been redelivered, and says where to go on."""
+    budget = Budget(rt.clock, _PAGE_MS)
+    wanted = history.Filter(status=EventStatus.DEAD, since_ms=since_ms)
+    dead, next_after = history.search(rt, _connected(rt, integration), wanted, after, _PAGE)
+    results = []
+    for event in dead:
+        if event.redelivered_as is None:
+            try:
+                new = redeliver(rt, integration, event.sequence, same_data=same_data, again=False)
+                results.append(Redelivered(event.sequence, redelivered_as=new))
+            except HooklineError as error:
+                results.append(Redelivered(event.sequence, error=str(error)))
+        if budget.spent:
+            return results, event.sequence
+    return results, next_after
+
+
+def _connected(rt: Runtime, integration: str) -> Snapshot:
+    snapshot = rt.existing(integration)
+    if snapshot.feed.status is FeedStatus.DISCONNECTED:
+        raise Conflict(f"{integration} is disconnected; resume it first")
+    return snapshot
+
+
+def _todays_content(rt: Runtime, event: Event, *, same_data: bool) -> Content | None:
+    """None for a state event that is to be rebuilt from the index. A state event's old data is never sent."""
+    if same_data and not event.content.is_state:
+        return event.content
+    if rt.provider:
+        # Ranked before the call: what the provider answers is at least that new.
+        asked_us = rt.clock.now_ms() * 1000
+        return replace(rt.provider.current(event), occurred_us=asked_us)
+    if event.content.is_state:
+        return None
+    raise Conflict(f"event {event.sequence} is no state event and may be out of date; --same-data sends it as it was")
+
+
+def _as_newest(rt: Runtime, integration: str, content: Content) -> Content:
+    """A producer's clock may run ahead of ours, and must not make the provider's answer look late."""
+    topic = rt.states.topic(integration, topic_id(content)) if content.is_state else None
+    if topic and topic.newest_us > max(content.occurred_us, rt.clock.now_ms() * 1000):
+        return replace(content, occurred_us=topic.newest_us)
+    return content
+
+
+def _rebuild(rt: Runtime, append: Append, event: Event) -> Event:
+    name, window = topic_id(event.content), event.content.window
+    topic = rt.states.topic(event.integration, name)
+    entry = state_index.newest_cover(rt.states.entries(event.integration, name), window) if window else None
+    if topic is None or entry is None:
+        raise Conflict(f"the state that event {event.sequence} describes was erased")
+    content = rt.states.content(event.integration, topic, entry)
+    if content is None:
+        raise Refused
+    append.ask_for_repair(name)
+    return append.add_copy(topic, entry, content)[0]

@@ -1,0 +1,43 @@
+"""The way back from each dead-letter queue."""
+
+from dataclasses import dataclass
+
+from hookline.service.runtime import Runtime
+
+
+@dataclass(frozen=True, slots=True)
+class Redriven:
+    intake: int
+    wakeups: int
+    jobs: int
+    relay: int
+    relay_expired: int
+    """Relay failures whose stream records are gone. The sweeper covers their wake-ups; their alerts are lost."""
+
+
+def redrive(rt: Runtime) -> Redriven:
+    """Brings back one batch from each queue."""
+    at = rt.resources
+    relayed = [_signal_again(rt, message["Body"]) for message in rt.queues.drain(at.relay_dead_url)]
+    return Redriven(
+        intake=_move(rt, at.intake_dead_url, at.intake_url),
+        wakeups=_move(rt, at.wakeups_dead_url, at.wakeups_url),
+        jobs=_move(rt, at.jobs_dead_url, at.jobs_url),
+        relay=relayed.count(True),
+        relay_expired=relayed.count(False),
+    )
+
+
+def _move(rt: Runtime, dead_url: str, url: str) -> int:
+    moved = 0
+    for message in rt.queues.drain(dead_url):
+        rt.queues.send_back(url, message)
+        moved += 1
+    return moved
+
+
+def _signal_again(rt: Runtime, failure: str) -> bool:
+    signals = rt.queues.signals_given_up(failure)
+    for each in signals or []:
+        rt.table.write(rt.jobs.signal_again(rt.clock.token(), each, rt.clock.now_ms()))
+    return signals is not None

@@ -1,0 +1,229 @@
+"""Creates integrations and changes their settings and credentials."""
+
+import json
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
+
+from hookline.adapters.dynamo import Refused
+from hookline.core import credentials, transitions
+from hookline.core.addresses import parse_url
+from hookline.core.errors import Conflict
+from hookline.core.feed import Counter, Feed, Snapshot
+from hookline.core.integration import Integration, default_dialect
+from hookline.core.jobs import Cancel, Job, Purge
+from hookline.core.policy import read_policy
+from hookline.core.request import encode_staff_headers
+from hookline.core.times import SECOND_MS
+from hookline.service import backlog, report
+from hookline.service.runtime import Runtime
+from hookline.service.specs import Changes, NewIntegration
+
+_DNS_SECONDS = 5
+
+
+@dataclass(frozen=True, slots=True)
+class Created:
+    """The only time that the secret and the key are shown."""
+
+    snapshot: Snapshot
+    secret: str = field(repr=False)
+    api_key: str = field(repr=False)
+
+
+def create(rt: Runtime, spec: NewIntegration) -> Created:
+    created = plan_creation(rt, spec)
+    try:
+        rt.table.write(*rt.integrations.create(created.snapshot))
+    except Refused:
+        raise Conflict(f"the integration {spec.id}, or its API key, exists already") from None
+    return created
+
+
+def plan_creation(rt: Runtime, spec: NewIntegration) -> Created:
+    """Checks everything, and stores nothing."""
+    if rt.integrations.snapshot(spec.id):
+        raise Conflict(f"the integration {spec.id} exists already")
+    now_ms = rt.clock.now_ms()
+    secret = credentials.make_secret(rt.clock.random(32)) if spec.secret is None else spec.secret
+    api_key = credentials.make_api_key(rt.clock.random(32)) if spec.api_key is None else spec.api_key
+    policy = read_policy("ordered" if spec.policy is None else spec.policy)
+    dialect = spec.dialect or default_dialect(policy)
+    credentials.signing_key(secret, dialect)
+    credentials.check_api_key(api_key)
+    key_hash = credentials.hash_api_key(api_key)
+    if owner := rt.integrations.owner_of_key(key_hash):
+        raise Conflict(f"this API key belongs to {owner}")
+    blank = Integration(spec.id, spec.id, now_ms, policy, dialect, None, key_hash, rt.vault.seal(spec.id, secret))
+    feed = transitions.new_feed(spec.id, spec.next_sequence, now_ms, held=spec.held)
+    if spec.url is None:
+        feed = transitions.disconnect(feed, feed.cursor, "it has no URL")
+    counter = Counter(now_ms, spec.next_sequence, spec.next_sequence - 1)
+    return Created(Snapshot(_settings(rt, blank, spec), feed, counter, revision=now_ms), secret, api_key)
+
+
+def update(rt: Runtime, integration: str, changes: Changes) -> Snapshot:
+    return revise(rt, integration, lambda old: plan_update(rt, old, changes))
+
+
+def plan_update(rt: Runtime, old: Snapshot, changes: Changes) -> Snapshot:
+    """`old` itself if nothing would change."""
+    before, now_ms = old.integration, rt.clock.now_ms()
+    after = _settings(rt, before, changes)
+    if after == before:
+        return old
+    new = replace(old, integration=after, feed=transitions.touch(old.feed))
+    if after.policy.ordered != before.policy.ordered:
+        if waiting := backlog.measure(rt, old).count:
+            raise Conflict(f"ordered changes only while the backlog is empty, and {before.id} has {waiting} pending")
+        new = _pinned(replace(new, feed=transitions.unblocked(new.feed, now_ms)))
+    if after.url == before.url:
+        return new
+    if after.url is None:
+        return _disconnected(new, "its URL was removed")
+    return replace(new, feed=transitions.url_changed(new.feed, now_ms))
+
+
+def rotate_secret(rt: Runtime, integration: str, secret: str | None, overlap_seconds: int) -> str:
+    fresh = credentials.make_secret(rt.clock.random(32)) if secret is None else secret
+
+    def change(old: Integration) -> Integration:
+        credentials.signing_key(fresh, old.dialect)
+        return replace(
+            old,
+            sealed_secret=rt.vault.seal(old.id, fresh),
+            sealed_old_secret=old.sealed_secret if overlap_seconds else None,
+            old_secret_until_ms=rt.clock.now_ms() + overlap_seconds * SECOND_MS,
+        )
+
+    revise(rt, integration, lambda old: _with_settings(old, change(old.integration)))
+    return fresh
+
+
+def rotate_key(rt: Runtime, integration: str) -> str:
+    api_key = credentials.make_api_key(rt.clock.random(32))
+    key_hash = credentials.hash_api_key(api_key)
+    revise(rt, integration, lambda old: _with_settings(old, replace(old.integration, api_key_hash=key_hash)))
+    return api_key
+
+
+def revoke_key(rt: Runtime, integration: str) -> Snapshot:
+    def change(old: Snapshot) -> Snapshot:
+        return _disconnected(_with_settings(old, replace(old.integration, api_key_hash=None)), "its key was revoked")
+
+    return revise(rt, integration, change)
+
+
+def disconnect(rt: Runtime, integration: str) -> Snapshot:
+    return revise(rt, integration, lambda old: _disconnected(old, "staff disconnected it"))
+
+
+def delete(rt: Runtime, integration: str) -> Snapshot:
+    """Stops the integration at once. A job then removes what is stored for it, and last the integration itself."""
+
+    def change(old: Snapshot) -> Snapshot:
+        emptied = replace(old.integration, api_key_hash=None, audiences=(), deleting=True)
+        return _disconnected(replace(old, integration=emptied), "it is being deleted")
+
+    snapshot = rt.existing(integration)
+    return snapshot if snapshot.integration.deleting else revise(rt, integration, change)
+
+
+def hold(rt: Runtime, integration: str) -> Snapshot:
+    return _revise_feed(rt, integration, transitions.hold)
+
+
+def retry_now(rt: Runtime, integration: str) -> Snapshot:
+    return _revise_feed(rt, integration, lambda feed: transitions.retry_now(feed, rt.clock.now_ms()))
+
+
+def resume(rt: Runtime, integration: str) -> Snapshot:
+    def change(old: Snapshot) -> Snapshot:
+        if old.integration.url is None:
+            raise Conflict(f"{integration} has no URL: give it one with `integration update --url` first")
+        if old.integration.api_key_hash is None:
+            raise Conflict(f"{integration} has no API key: give it one with `integration rotate-key` first")
+        return replace(old, feed=transitions.resume(old.feed, rt.clock.now_ms()))
+
+    return revise(rt, integration, change)
+
+
+def revise(rt: Runtime, integration: str, change: Callable[[Snapshot], Snapshot]) -> Snapshot:
+    """Commits a staff change together with the background work that it calls for."""
+
+    def write() -> Snapshot:
+        old = rt.existing(integration)
+        if old.integration.deleting:
+            raise Conflict(f"{integration} is being deleted")
+        new = change(old)
+        if new != old:
+            jobs = [rt.jobs.start(job, rt.clock.now_ms()) for job in _jobs(old, new)]
+            rt.table.write(*rt.integrations.revise(old, new), *jobs)
+            report.status(rt, old.feed, new.feed)
+        return new
+
+    return rt.optimistically(write)
+
+
+def renumbered(old: Snapshot, next_sequence: int) -> Snapshot:
+    """Moves the start of a feed that has no events yet."""
+    counter = Counter(old.counter.version + 1, next_sequence, next_sequence - 1)
+    return replace(old, counter=counter, feed=transitions.advance(transitions.touch(old.feed), next_sequence - 1, None))
+
+
+def _jobs(old: Snapshot, new: Snapshot) -> Sequence[Job]:
+    if new.integration.deleting:
+        return [Purge(new.integration.id, new.integration.created_ms)]
+    if new.feed.cancelled_through > old.feed.cancelled_through:
+        return [Cancel(new.integration.id, old.feed.passed, new.feed.cancelled_through)]
+    return []
+
+
+def _revise_feed(rt: Runtime, integration: str, change: Callable[[Feed], Feed]) -> Snapshot:
+    return revise(rt, integration, lambda old: replace(old, feed=change(old.feed)))
+
+
+def _with_settings(old: Snapshot, integration: Integration) -> Snapshot:
+    return replace(old, integration=integration, feed=transitions.touch(old.feed))
+
+
+def _pinned(snapshot: Snapshot) -> Snapshot:
+    """Makes a change depend on nothing having been recorded since it was decided."""
+    return replace(snapshot, counter=replace(snapshot.counter, version=snapshot.counter.version + 1))
+
+
+def _disconnected(old: Snapshot, reason: str) -> Snapshot:
+    return _pinned(replace(old, feed=transitions.disconnect(old.feed, old.counter.last_sequence, reason)))
+
+
+def _settings(rt: Runtime, old: Integration, changes: Changes) -> Integration:
+    new = replace(old, name=changes.name or old.name, dialect=changes.dialect or old.dialect)
+    if changes.policy is not None:
+        new = replace(new, policy=read_policy(changes.policy))
+    if changes.event_types is not None:
+        new = replace(new, event_types=None if "*" in changes.event_types else tuple(sorted(set(changes.event_types))))
+    if changes.audiences is not None:
+        new = replace(new, audiences=tuple(sorted(set(changes.audiences))))
+    if new.dialect is not old.dialect:
+        for sealed in old.signing_secrets(rt.clock.now_ms()):
+            credentials.signing_key(rt.vault.open(old.id, sealed), new.dialect)
+    if "url" in changes.model_fields_set and changes.url != old.url:
+        new = _moved(rt, new, changes.url)
+    return new if changes.headers is None else _with_headers(rt, new, changes.headers)
+
+
+def _moved(rt: Runtime, old: Integration, url: str | None) -> Integration:
+    endpoint = None if url is None else parse_url(url)
+    if endpoint:
+        rt.guard.addresses(endpoint, _DNS_SECONDS)
+    same_host = endpoint and old.url and parse_url(old.url).host == endpoint.host
+    # Staff headers are often credentials for the old host.
+    return replace(old if same_host else _with_headers(rt, old, {}), url=url)
+
+
+def _with_headers(rt: Runtime, old: Integration, headers: dict[str, str]) -> Integration:
+    if not headers:
+        return replace(old, sealed_headers=None, header_names=())
+    text = encode_staff_headers(headers, rt.settings.brand)
+    if old.sealed_headers and json.loads(rt.vault.open(old.id, old.sealed_headers)) == headers:
+        return old
+    return replace(old, sealed_headers=rt.vault.seal(old.id, text), header_names=tuple(headers))

@@ -1,0 +1,46 @@
+"""Turns the signals of committed writes into wake-ups, timers and alerts. Any signal may come twice, or late."""
+
+from collections.abc import Iterable
+
+from hookline.core.feed import EARLY_MS
+from hookline.core.signals import Alert, Due, Recorded, Signal, Work
+from hookline.service.runtime import Runtime
+
+
+def relay(rt: Runtime, signals: Iterable[Signal]) -> None:
+    """Tries every signal, and then raises if any failed, so that one fault delays nothing else in its batch."""
+    errors = []
+    for signal in dict.fromkeys(signals):
+        try:
+            _pass_on(rt, signal)
+        except Exception as error:
+            errors.append(error)
+    if errors:
+        raise errors[0]
+
+
+def _pass_on(rt: Runtime, signal: Signal) -> None:
+    match signal:
+        case Recorded():
+            _wake_for_new_events(rt, signal.integration)
+        case Due():
+            _wake_when_due(rt, signal)
+        case Work():
+            rt.outbox.run_job(signal.job, signal.group, rt.clock.token())
+        case Alert():
+            rt.outbox.alert(signal)
+
+
+def _wake_for_new_events(rt: Runtime, integration: str) -> None:
+    snapshot = rt.integrations.snapshot(integration)
+    if snapshot and snapshot.new_events_need_wakeup(rt.clock.now_ms()):
+        # Serving this wake-up changes the version. Until then SQS drops further ones, and none is needed.
+        rt.outbox.wake(integration, f"new-{snapshot.feed.version}")
+
+
+def _wake_when_due(rt: Runtime, due: Due) -> None:
+    # A timer that has run cannot be started again under its name. Half the margin is left for the sender's clock.
+    if due.at_ms > rt.clock.now_ms() + EARLY_MS // 2:
+        rt.outbox.start_timer(due)
+    else:
+        rt.outbox.wake(due.integration, f"due-{due.generation}")

@@ -1,0 +1,56 @@
+"""The log lines and metrics for attempts and changes of state. No payload, secret or URL passes through here."""
+
+from hookline.core.event import Attempt, Event, EventStatus
+from hookline.core.feed import Feed
+from hookline.core.observability import Line, Metric
+from hookline.service.runtime import Runtime
+
+_METRICS = {
+    EventStatus.PENDING: Metric.RETRIED,
+    EventStatus.DELIVERED: Metric.DELIVERED,
+    EventStatus.DEAD: Metric.DEAD,
+    EventStatus.SUPERSEDED: Metric.SUPERSEDED,
+}
+
+
+def attempt(rt: Runtime, event: Event) -> None:
+    """Reports the event's latest attempt, and the status that it left."""
+    latest = event.attempts[-1]
+    _count(rt, event)
+    rt.telemetry.measure(Metric.ATTEMPT_DURATION, latest.duration_ms)
+    if latest.outcome.ok:
+        rt.telemetry.measure(Metric.DELIVERY_LATENCY, max(latest.ended_ms - event.created_ms, 0))
+    rt.telemetry.log(Line.ATTEMPT, **_about(event), attempt=len(event.attempts), **_how(latest))
+
+
+def finished(rt: Runtime, event: Event) -> None:
+    """Reports an event that ended without an attempt."""
+    _count(rt, event)
+    rt.telemetry.log(Line.FINISHED, **_about(event))
+
+
+def ping(rt: Runtime, event: Event, made: Attempt) -> None:
+    rt.telemetry.log(Line.PING, integration=event.integration, event_id=event.id, **_how(made))
+
+
+def status(rt: Runtime, old: Feed, new: Feed) -> None:
+    if old.status is not new.status:
+        rt.telemetry.log(Line.STATUS, integration=new.id, status=new.status.value, reason=new.reason)
+
+
+def _count(rt: Runtime, event: Event) -> None:
+    if event.status in _METRICS:
+        rt.telemetry.count(_METRICS[event.status])
+
+
+def _about(event: Event) -> dict[str, object]:
+    return {
+        "integration": event.integration,
+        "event_id": event.id,
+        "sequence": event.sequence,
+        "status": event.status.value,
+    }
+
+
+def _how(made: Attempt) -> dict[str, object]:
+    return {"outcome": str(made.outcome), "duration_ms": made.duration_ms}

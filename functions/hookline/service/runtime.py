@@ -1,0 +1,90 @@
+"""The adapters that the services work through, gathered in one place."""
+
+from collections.abc import Callable
+from typing import TypeVar
+
+from hookline.adapters.aws import Aws
+from hookline.adapters.clock import Clock
+from hookline.adapters.courier import Courier, Lanes
+from hookline.adapters.dynamo import Dynamo, Refused, Transport
+from hookline.adapters.guard import Guard
+from hookline.adapters.outbox import Outbox
+from hookline.adapters.provider import StateProvider
+from hookline.adapters.queues import Queues
+from hookline.adapters.rejected import RejectedStore
+from hookline.adapters.store.integrations import IntegrationStore
+from hookline.adapters.store.jobs import JobStore
+from hookline.adapters.store.log import LogStore
+from hookline.adapters.store.states import StateStore
+from hookline.adapters.table import Table
+from hookline.adapters.telemetry import Telemetry
+from hookline.adapters.vault import Vault
+from hookline.core.errors import NotFound, Unavailable, quoted
+from hookline.core.feed import Snapshot
+from hookline.core.resources import Resources
+from hookline.core.settings import Settings
+
+_MAX_ROUNDS = 12
+
+T = TypeVar("T")
+
+
+class Runtime:
+    def __init__(
+        self,
+        settings: Settings,
+        resources: Resources,
+        *,
+        aws: Aws,
+        transport: Transport,
+        clock: Clock,
+        guard: Guard,
+        telemetry: Telemetry,
+    ) -> None:
+        self.settings = settings
+        self.resources = resources
+        self.clock = clock
+        self.guard = guard
+        self.telemetry = telemetry
+        self.table = Table(Dynamo(transport, clock), resources.table, clock)
+        self.integrations = IntegrationStore(self.table)
+        self.log = LogStore(self.table)
+        self.states = StateStore(self.table)
+        self.jobs = JobStore(self.table)
+        self.vault = Vault(aws, resources.key_arn)
+        self.rejected = RejectedStore(aws, resources.rejected_bucket)
+        self.outbox = Outbox(aws, resources, settings.stack)
+        self.queues = Queues(aws)
+        self.provider = StateProvider(aws, resources.state_provider_arn) if resources.state_provider_arn else None
+        self.courier = Courier(guard)
+        self.lanes = Lanes()
+
+    def existing(self, integration: str) -> Snapshot:
+        snapshot = self.integrations.snapshot(integration)
+        if snapshot is None:
+            raise NotFound(f"there is no integration {quoted(integration)}")
+        return snapshot
+
+    def optimistically(self, read_and_write: Callable[[], T]) -> T:
+        """Runs a read, a decision and a conditional write, all again if someone else wrote in between."""
+        for rounds in range(_MAX_ROUNDS):
+            try:
+                return read_and_write()
+            except Refused:
+                self.clock.back_off(rounds)
+        raise Unavailable("the feed is too busy to be changed; try again")
+
+    def expiry_ms(self) -> int:
+        return self.settings.expiry_ms(self.clock.now_ms())
+
+
+class Budget:
+    """Time for one stretch of resumable work."""
+
+    def __init__(self, clock: Clock, duration_ms: int) -> None:
+        self._clock = clock
+        self._until_ms = clock.now_ms() + duration_ms
+
+    @property
+    def spent(self) -> bool:
+        return self._clock.now_ms() >= self._until_ms

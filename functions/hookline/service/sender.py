@@ -1,0 +1,177 @@
+"""Serves one wake-up: claims, sends and closes until the feed has nothing due or its time slice is over."""
+
+import json
+from concurrent.futures import Future
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import partial
+
+from hookline.core.addresses import parse_url
+from hookline.core.errors import NotFound
+from hookline.core.event import Attempt, Event, EventStatus, ping_event
+from hookline.core.feed import EARLY_MS, Snapshot
+from hookline.core.request import Destination, build_request
+from hookline.core.times import SECOND_MS
+from hookline.service import report
+from hookline.service.ledger import Ledger
+from hookline.service.runtime import Runtime
+
+SLICE_MS = 10 * SECOND_MS
+"""How long a feed may start requests before it goes to the back of the queue."""
+_CLOSING_MS = 3 * SECOND_MS
+_POLL_MS = 500
+
+
+def serve(rt: Runtime, integration: str, deadline_ms: int) -> None:
+    """Returns when the wake-up may be acknowledged. Raises `Busy` while another sender holds the feed."""
+    slice_end_ms = rt.clock.now_ms() + SLICE_MS
+    with suppress(NotFound):
+        # Read again after each release: the relay woke nobody for what was recorded while the lease was held.
+        while (snapshot := rt.existing(integration)).has_work(rt.clock.now_ms() + EARLY_MS):
+            if _Turn(rt, snapshot, slice_end_ms, deadline_ms).run():
+                return
+
+
+@dataclass(frozen=True, slots=True)
+class _Flight:
+    event: Event
+    epoch: int
+    attempt: Future[Attempt]
+
+
+class _Turn:
+    """From reading a feed to releasing it. Requests may run on threads; every read and write stays on this one."""
+
+    def __init__(self, rt: Runtime, snapshot: Snapshot, slice_end_ms: int, deadline_ms: int) -> None:
+        self._rt = rt
+        self._slice_end_ms = slice_end_ms
+        self._deadline_ms = deadline_ms
+        self._ledger = Ledger(rt, snapshot, owner=rt.clock.token())
+        self._line = self._ledger.line
+        self._flights: list[_Flight] = []
+
+    def run(self) -> bool:
+        """True if it left the feed with a wake-up already on its way."""
+        try:
+            while True:
+                if self._launch():
+                    continue
+                if self._flights:
+                    self._land()
+                elif not self._nap():
+                    if self._ledger.release(self._next_due_ms()):
+                        feed = self._ledger.feed
+                        return feed.ping_wanted or feed.due_by(self._rt.clock.now_ms() + EARLY_MS)
+                    self._ledger.reload()
+        except Exception:
+            self._abandon()
+            raise
+
+    def _launch(self) -> bool:
+        """Starts what may go now. False if there is nothing to do but wait."""
+        ledger, now_ms = self._ledger, self._rt.clock.now_ms()
+        if not self._has_time(now_ms):
+            return False
+        if ledger.feed.ping_due(now_ms):
+            if not self._flights:
+                self._ping()
+            return not self._flights
+        free = ledger.snapshot.integration.policy.parallel - len(self._flights)
+        if free <= 0 or not ledger.snapshot.may_send(now_ms) or self._line.next_due_ms(now_ms) != now_ms:
+            return False
+        events = self._take(free, now_ms)
+        if events:
+            self._send(events)
+        return True
+
+    def _take(self, count: int, now_ms: int) -> list[Event]:
+        events: list[Event] = []
+        while len(events) < count and (event := self._line.take(now_ms)):
+            status = self._ledger.standing(event)
+            if status is not EventStatus.PENDING:
+                self._ledger.stamp(event, status)
+                break  # To look at the clock: thousands more may follow.
+            events.append(event)
+        return events
+
+    def _send(self, events: list[Event]) -> None:
+        destination = self._destination()
+        if not self._claim():
+            self._line.put_back(events)
+            self._ledger.reload()
+            return
+        epoch = self._ledger.feed.epoch
+        if self._ledger.snapshot.integration.policy.parallel == 1:
+            self._ledger.close(events[0], self._attempt(events[0], destination), epoch)
+            return
+        for event in events:
+            self._flights.append(
+                _Flight(event, epoch, self._rt.lanes.start(partial(self._attempt, event, destination)))
+            )
+
+    def _ping(self) -> None:
+        destination = self._destination()
+        if not self._claim():
+            self._ledger.reload()
+            return
+        event = ping_event(self._ledger.feed.id, self._rt.clock.ulid(), self._rt.clock.now_ms())
+        attempt = self._attempt(event, destination)
+        report.ping(self._rt, event, attempt)
+        self._ledger.close_ping(attempt)
+
+    def _land(self) -> None:
+        self._rt.lanes.wait_for_any([flight.attempt for flight in self._flights], _POLL_MS)
+        landed = [flight for flight in self._flights if flight.attempt.done()]
+        for flight in landed:
+            self._flights.remove(flight)
+            self._ledger.close(flight.event, flight.attempt.result(), flight.epoch)
+        free = len(self._flights) < self._ledger.snapshot.integration.policy.parallel
+        if not landed and free and self._has_time(self._rt.clock.now_ms()):
+            self._ledger.reload()  # A request that hangs must not hold up events recorded since.
+
+    def _nap(self) -> bool:
+        """Sleeps until something that is nearly due, and reads again."""
+        due_ms, now_ms = self._next_due_ms(), self._rt.clock.now_ms()
+        if due_ms is None or due_ms > now_ms + EARLY_MS or not self._has_time(max(due_ms, now_ms)):
+            return False
+        self._rt.clock.sleep_ms(due_ms - now_ms)
+        self._ledger.reload()
+        return True
+
+    def _next_due_ms(self) -> int | None:
+        now_ms = self._rt.clock.now_ms()
+        return self._line.next_due_ms(now_ms) if self._ledger.snapshot.may_send(now_ms) else self._ledger.feed.due_ms
+
+    def _claim(self) -> bool:
+        # Lambda may kill the function at its deadline with a request just sent, which the partner then still serves.
+        return self._ledger.claim(self._deadline_ms + self._timeout_ms)
+
+    def _attempt(self, event: Event, destination: Destination) -> Attempt:
+        clock = self._rt.clock
+        started_ms = clock.now_ms()
+        outcome = self._rt.courier.send(build_request(event, destination, self._rt.settings, started_ms))
+        return Attempt(started_ms, clock.now_ms() - started_ms, destination.endpoint.host, outcome)
+
+    def _destination(self) -> Destination:
+        integration = self._ledger.snapshot.integration
+        unseal = partial(self._rt.vault.open, integration.id)
+        return Destination(
+            endpoint=parse_url(integration.url or ""),
+            dialect=integration.dialect,
+            timeout_seconds=integration.policy.timeout_seconds,
+            secrets=[unseal(sealed) for sealed in integration.signing_secrets(self._rt.clock.now_ms())],
+            headers=json.loads(unseal(integration.sealed_headers)) if integration.sealed_headers else {},
+        )
+
+    def _has_time(self, at_ms: int) -> bool:
+        return at_ms < self._slice_end_ms and at_ms + self._timeout_ms + _CLOSING_MS <= self._deadline_ms
+
+    @property
+    def _timeout_ms(self) -> int:
+        return self._ledger.snapshot.integration.policy.timeout_seconds * SECOND_MS
+
+    def _abandon(self) -> None:
+        while pending := [flight.attempt for flight in self._flights if not flight.attempt.done()]:
+            self._rt.lanes.wait_for_any(pending, _POLL_MS)
+        with suppress(Exception):  # The lease then runs out by itself, and the first error is the one to report.
+            self._ledger.abandon()

@@ -1,0 +1,43 @@
+"""What staff may say about an integration. These are the bodies of the staff routes and the lines of an import."""
+
+from typing import Annotated, Any
+
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field
+
+from hookline.core import names
+from hookline.core.integration import Dialect
+
+MAX_AUDIENCES = 40  # Leaving them all and joining as many must fit in one transaction.
+MAX_SEQUENCE = 2**52  # Leaves room below 2**53, past which JavaScript receivers would misread it.
+
+_Name = Annotated[str, Field(min_length=1, max_length=200)]
+_Audiences = Annotated[list[Annotated[str, AfterValidator(names.audience)]], Field(max_length=MAX_AUDIENCES)]
+_EventTypes = Annotated[list[Annotated[str, AfterValidator(names.event_type)]], Field(max_length=200)]
+_Policy = Annotated[str | dict[str, Any], Field(description="A preset's name, or the values of a policy file")]
+
+
+class Strict(BaseModel):
+    model_config = ConfigDict(extra="forbid", hide_input_in_errors=True)
+
+
+class Changes(Strict):
+    """A field that is left out stays as it is."""
+
+    name: _Name | None = None
+    url: str | None = Field(None, description="null removes the URL, which disconnects the integration")
+    policy: _Policy | None = None
+    dialect: Dialect | None = None
+    event_types: _EventTypes | None = Field(None, description='["*"] for every type')
+    audiences: _Audiences | None = None
+    headers: dict[str, str] | None = Field(None, repr=False, description="Replaces all staff headers")
+
+
+class NewIntegration(Changes):
+    """The secret and the API key are generated unless given."""
+
+    id: Annotated[str, AfterValidator(names.integration_id)]
+    url: str | None = Field(description="null makes a disconnected integration")
+    secret: str | None = Field(None, repr=False)
+    api_key: str | None = Field(None, repr=False)
+    next_sequence: int = Field(1, ge=1, le=MAX_SEQUENCE)
+    held: bool = False

@@ -1,0 +1,55 @@
+"""The safety net: wakes feeds and jobs whose signal was lost, and measures how far behind the feeds are."""
+
+from hookline.core.feed import FeedStatus, Snapshot
+from hookline.core.jobs import job_group
+from hookline.core.observability import Line, Metric
+from hookline.core.times import MINUTE_MS, SECOND_MS
+from hookline.service import backlog
+from hookline.service.runtime import Runtime
+
+_OVERDUE_MS = MINUTE_MS
+_STALLED_JOB_MS = 2 * MINUTE_MS
+
+
+def sweep(rt: Runtime) -> None:
+    ages_ms, paused, woken = [], 0, 0
+    for integration in rt.integrations.ids():
+        try:
+            if snapshot := rt.integrations.snapshot(integration):
+                paused += snapshot.feed.status is FeedStatus.PAUSED
+                woken += _wake_if_overdue(rt, snapshot)
+                ages_ms.append(_backlog_age_ms(rt, snapshot))
+        except Exception as error:
+            rt.telemetry.error(error, integration=integration)
+    for job, touched_ms in rt.jobs.last_touched():
+        if touched_ms < rt.clock.now_ms() - _STALLED_JOB_MS:
+            rt.outbox.run_job(job, job_group(job), f"sweep-{touched_ms}")
+    rt.telemetry.measure(Metric.PAUSED_FEEDS, paused)
+    rt.telemetry.measure(Metric.BACKLOG_AGE, max(ages_ms, default=0) // SECOND_MS)
+    rt.telemetry.log(Line.SWEPT, feeds=len(ages_ms), woken=woken)
+
+
+def _wake_if_overdue(rt: Runtime, snapshot: Snapshot) -> bool:
+    feed, now_ms = snapshot.feed, rt.clock.now_ms()
+    overdue = snapshot.has_work(now_ms - _OVERDUE_MS) and not feed.leased(now_ms)
+    if overdue:
+        rt.outbox.wake(feed.id, f"sweep-{feed.version}")
+    return overdue
+
+
+def _backlog_age_ms(rt: Runtime, snapshot: Snapshot) -> int:
+    feed = snapshot.feed
+    # A hold is staff's own doing, and must not alarm them.
+    if feed.status in (FeedStatus.HELD, FeedStatus.DISCONNECTED):
+        return 0
+    oldest_ms = backlog.oldest_ms(rt, snapshot)
+    age_ms = 0 if oldest_ms is None else max(rt.clock.now_ms() - oldest_ms, 0)
+    if age_ms >= _OVERDUE_MS:
+        rt.telemetry.log(
+            Line.BEHIND,
+            integration=feed.id,
+            status=feed.status.value,
+            age_seconds=age_ms // SECOND_MS,
+            last_error=feed.last_error,
+        )
+    return age_ms

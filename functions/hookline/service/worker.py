@@ -1,0 +1,108 @@
+"""Runs background jobs, a page at a time. Progress is stored after each page, so a crash repeats at most one."""
+
+from contextlib import suppress
+from dataclasses import replace
+from functools import partial
+from itertools import islice
+
+from hookline.adapters.dynamo import Refused
+from hookline.adapters.table import key_of
+from hookline.core import transitions
+from hookline.core.errors import NotFound
+from hookline.core.event import EventStatus
+from hookline.core.jobs import Cancel, FanOut, Job, Purge, Repair
+from hookline.core.publication import Publication, mentions
+from hookline.service import recording, report
+from hookline.service.repair import TopicRepair
+from hookline.service.runtime import Budget, Runtime
+
+SLICE_MS = 15_000
+_MEMBERS_PER_PAGE = 50
+_ITEMS_PER_PAGE = 100
+
+
+def work(rt: Runtime, job_id: str) -> None:
+    budget = Budget(rt.clock, SLICE_MS)
+    job = rt.jobs.get(job_id)
+    while job and (job := _step(rt, job, budget)):
+        out_of_time = budget.spent
+        try:
+            rt.table.write(rt.jobs.save_progress(job, rt.clock.now_ms(), signal=out_of_time))
+        except Refused:
+            return  # Staff erased what it was about.
+        if out_of_time:
+            return
+
+
+def _step(rt: Runtime, job: Job, budget: Budget) -> Job | None:
+    """What is left of the job, or None once it is finished and removed."""
+    left: Job | None
+    match job:
+        case Repair():
+            return None if TopicRepair(rt, job).run(budget) else job
+        case FanOut():
+            left = _fan_out(rt, job)
+        case Cancel():
+            left = _cancel(rt, job)
+        case Purge():
+            left = _purge(rt, job)
+    if left is None:
+        rt.table.write(rt.jobs.finish(job.id))
+    return left
+
+
+def _fan_out(rt: Runtime, job: FanOut) -> FanOut | None:
+    members = rt.integrations.members(job.audience, job.after, _MEMBERS_PER_PAGE)
+    if not members and job.after is None:
+        recording.report_ignored(rt, "empty audience", audience=job.audience, type=job.content.type)
+    for member in members:
+        # Each member's idempotency key is what makes it safe to repeat a page.
+        with suppress(NotFound):
+            recording.record(rt, member, [Publication(member, False, job.key, job.content)])
+    return replace(job, after=members[-1]) if len(members) == _MEMBERS_PER_PAGE else None
+
+
+def _cancel(rt: Runtime, job: Cancel) -> Cancel | None:
+    snapshot = rt.integrations.snapshot(job.integration)
+    # A feed that is being deleted needs no stamps, and one made since under the same id must get none.
+    if snapshot is None or snapshot.integration.deleting or snapshot.feed.cancelled_through < job.through:
+        return None
+    if job.after < job.through:
+        reached = min(job.after + _ITEMS_PER_PAGE, job.through)
+        sequences = list(range(job.after + 1, reached + 1))
+    else:
+        reached = job.through
+        retries = (retry.sequence for retry in rt.log.all_retries(job.integration) if retry.sequence <= job.through)
+        if not (sequences := list(islice(retries, _ITEMS_PER_PAGE))):
+            return None
+    for event in rt.log.get_many(job.integration, sequences, payloads=False).values():
+        if event.status is EventStatus.PENDING:
+            cancelled = transitions.finish(event, EventStatus.CANCELLED, rt.expiry_ms())
+            with suppress(Refused):  # A request that was in flight has ended it.
+                rt.table.write(*rt.log.revise(event, cancelled))
+                report.finished(rt, cancelled)
+    return replace(job, after=reached)
+
+
+def _purge(rt: Runtime, job: Purge) -> Purge | None:
+    snapshot = rt.integrations.snapshot(job.integration)
+    if snapshot is None or snapshot.integration.created_ms != job.created_ms:
+        return None
+    for pk in (*rt.log.partitions(job.integration), rt.states.partition(job.integration)):
+        if items := rt.table.page(pk, limit=10 * _ITEMS_PER_PAGE, only=("v",)).items:
+            rt.table.delete_many([key_of(item) for item in items])
+            return job
+    seen = None
+    for rejected in islice(rt.rejected.each(job.rejected_after), _ITEMS_PER_PAGE):
+        seen = rejected.id
+        if mentions(rejected.event, "integration", job.integration):
+            rt.rejected.drop(rejected)
+    if seen:
+        return replace(job, rejected_after=seen)
+    rt.optimistically(partial(_remove, rt, job.integration))
+    return None
+
+
+def _remove(rt: Runtime, integration: str) -> None:
+    if (snapshot := rt.integrations.snapshot(integration)) and snapshot.integration.deleting:
+        rt.table.write(*rt.integrations.remove(snapshot))

@@ -1,0 +1,59 @@
+"""The HTTP API: a fixed list of routes for partners, and everything under /admin for IAM principals."""
+
+from aws_cdk import RemovalPolicy, Stack
+from aws_cdk import aws_apigatewayv2 as gateway
+from aws_cdk import aws_logs as logs
+from aws_cdk.aws_apigatewayv2_authorizers import HttpIamAuthorizer
+from aws_cdk.aws_apigatewayv2_integrations import HttpLambdaIntegration
+from constructs import Construct
+
+from hookline.cdk.findings import acknowledge
+from hookline.cdk.functions import Functions
+
+_KEYED = "The function checks the partner's API key."
+_OPEN = "It is the same for everyone, and holds no partner's data."
+_PARTNER_ROUTES = {
+    "GET /me": _KEYED,
+    "GET /events": _KEYED,
+    "GET /deliveries": _KEYED,
+    "POST /ping": _KEYED,
+    "GET /portal": _OPEN,
+    "GET /openapi.json": _OPEN,
+}
+_ACCESS_LOG = (
+    '{"at":"$context.requestTime","ip":"$context.identity.sourceIp","route":"$context.routeKey",'
+    '"status":"$context.status","ms":"$context.responseLatency","request":"$context.requestId"}'
+)
+
+
+class Api(Construct):
+    def __init__(self, scope: Construct, id: str, *, functions: Functions) -> None:
+        super().__init__(scope, id)
+        self.http_api = gateway.HttpApi(self, "Http", api_name=Stack.of(self).stack_name, create_default_stage=False)
+        partner = HttpLambdaIntegration("Partner", functions.partner_api)
+        for key, reason in _PARTNER_ROUTES.items():
+            method, path = key.split()
+            (route,) = self.http_api.add_routes(path=path, methods=[gateway.HttpMethod[method]], integration=partner)
+            acknowledge(route, "APIG4", reason)
+        self.http_api.add_routes(
+            path="/admin/{proxy+}",
+            integration=HttpLambdaIntegration("Staff", functions.staff_api),
+            authorizer=HttpIamAuthorizer(),
+        )
+        access_logs = logs.LogGroup(
+            self, "AccessLogs", retention=logs.RetentionDays.ONE_MONTH, removal_policy=RemovalPolicy.DESTROY
+        )
+        # Each route has its own allowance, so partners cannot use up staff's.
+        gateway.CfnStage(
+            self,
+            "Stage",
+            api_id=self.http_api.api_id,
+            stage_name="$default",
+            auto_deploy=True,
+            default_route_settings=gateway.CfnStage.RouteSettingsProperty(
+                throttling_rate_limit=50, throttling_burst_limit=100
+            ),
+            access_log_settings=gateway.CfnStage.AccessLogSettingsProperty(
+                destination_arn=access_logs.log_group_arn, format=_ACCESS_LOG
+            ),
+        )

@@ -1,0 +1,191 @@
+"""Puts the parts together."""
+
+import re
+from collections.abc import Sequence
+
+from aws_cdk import CfnOutput, Fn, Stack, Token
+from aws_cdk import aws_ec2 as ec2
+from aws_cdk import aws_events as events
+from aws_cdk import aws_events_targets as targets
+from aws_cdk import aws_iam as iam
+from aws_cdk import aws_lambda as lambda_
+from aws_cdk import aws_sns as sns
+from constructs import Construct
+
+from hookline.cdk import grants
+from hookline.cdk.access import Access
+from hookline.cdk.alarms import Alarms
+from hookline.cdk.alerts import Alerts
+from hookline.cdk.api import Api
+from hookline.cdk.bundling import function_code
+from hookline.cdk.dashboard import Dashboard
+from hookline.cdk.functions import Functions
+from hookline.cdk.messaging import Messaging
+from hookline.cdk.storage import Storage
+from hookline.core.errors import Invalid
+from hookline.core.outputs import Output
+from hookline.core.resources import SETTINGS_VARIABLE, Resources
+from hookline.core.settings import Settings
+
+EMULATOR_CONTEXT = "hookline:emulator"
+
+
+class Hookline(Construct):
+    """A whole deployment; a stack holds at most one. docs/deployment.md explains each setting."""
+
+    bus: events.IEventBus
+    """Where producers put events."""
+    alert_topic: sns.ITopic
+    api_url: str
+
+    def __init__(
+        self,
+        scope: Construct,
+        id: str,
+        *,
+        brand: str = "Hookline",
+        api_version: str = "2026-09",
+        event_bus: events.IEventBus | None = None,
+        sources: Sequence[str] = (),
+        vpc: ec2.IVpc | None = None,
+        allow_networks: Sequence[str] = (),
+        max_senders: int = 8,
+        retention_days: int = 30,
+        state_provider: lambda_.IFunction | None = None,
+        alert_email: str | None = None,
+        alert_topic: sns.ITopic | None = None,
+        backlog_alarm_minutes: int = 30,
+    ) -> None:
+        super().__init__(scope, id)
+        _check_numbers(max_senders, retention_days, backlog_alarm_minutes)
+        _check_lists(sources=sources, allow_networks=allow_networks)
+        _check_surroundings(self, event_bus, sources, vpc, alert_email, alert_topic)
+        settings = Settings(Stack.of(self).stack_name, brand, api_version, tuple(allow_networks), retention_days)
+        emulator = self.node.try_get_context(EMULATOR_CONTEXT) in (True, "true")
+
+        storage = Storage(self, "Storage", retention_days=retention_days)
+        messaging = Messaging(self, "Messaging")
+        self.bus = event_bus or events.EventBus(self, "Bus", event_bus_name=Stack.of(self).stack_name)
+        self._route_events(messaging, sources)
+        topic_key = None
+        if alert_topic is None:
+            alerts = Alerts(self, "Alerts", email=alert_email)
+            alert_topic, topic_key = alerts.topic, alerts.key
+        self.alert_topic = alert_topic
+
+        resources = _resources(storage, messaging, alert_topic, state_provider)
+        environment = {SETTINGS_VARIABLE: settings.dump(), **resources.as_environment()}
+        code = function_code(with_wheels=not emulator)
+        functions = Functions(self, "Functions", code=code, environment=environment, vpc=vpc)
+        functions.connect(storage, messaging, max_senders=max_senders)
+        grants.grant_functions(functions, storage, messaging, alert_topic, topic_key)
+        if state_provider:
+            grants.grant_state_provider(functions, state_provider)
+
+        api = Api(self, "Api", functions=functions)
+        self.api_url = api.http_api.api_endpoint
+        alarms = Alarms(
+            self,
+            "Alarms",
+            functions=functions,
+            messaging=messaging,
+            topic=alert_topic,
+            backlog_minutes=backlog_alarm_minutes,
+        ).all
+        dashboard = Dashboard(self, "Dashboard", functions=functions, messaging=messaging, alarms=alarms)
+        if not emulator:  # ministack does not know this resource type.
+            dashboard.save_queries()
+        self._access = Access(
+            self, "Access", bus=self.bus, api=api, messaging=messaging, topic=alert_topic, alarms=alarms
+        )
+
+        dead_urls = [queue.queue_url for queue in messaging.dead_letter_queues.values()]
+        console = f"https://console.aws.amazon.com/cloudwatch/home?region={Stack.of(self).region}"
+        for output, value in {
+            Output.API_URL: self.api_url,
+            Output.API_ID: api.http_api.api_id,
+            Output.PORTAL_URL: f"{self.api_url}/portal",
+            Output.BUS: self.bus.event_bus_name,
+            Output.SOURCE: sources[0] if sources else "hookline.publisher",
+            Output.ALERT_TOPIC: alert_topic.topic_arn,
+            Output.DASHBOARD_URL: f"{console}#dashboards/dashboard/{dashboard.name}",
+            Output.LOG_GROUP: functions.log_group.log_group_name,
+            Output.TABLE: storage.table.table_name,
+            Output.STAFF_POLICY: self._access.staff_policy.managed_policy_arn,
+            Output.PUBLISHER_POLICY: self._access.publisher_policy.managed_policy_arn,
+            Output.CONSUMERS: Fn.join(",", [function.function_name for function in functions.consumers]),
+            Output.DEAD_LETTER_QUEUES: Fn.join(",", dead_urls),
+            Output.ALARMS: Fn.join(",", [alarm.alarm_name for alarm in alarms]),
+        }.items():
+            CfnOutput(self, output.value, key=output.value, value=value)
+
+    def grant_publish(self, grantee: iam.IGrantable) -> None:
+        """Lets `grantee` put events on the bus, with `Publisher` or without."""
+        for statement in self._access.publishing:
+            grantee.grant_principal.add_to_principal_policy(statement)
+
+    def grant_staff(self, grantee: iam.IGrantable) -> None:
+        """Lets `grantee` use every staff route and command."""
+        for statement in self._access.managing:
+            grantee.grant_principal.add_to_principal_policy(statement)
+
+    def _route_events(self, messaging: Messaging, sources: Sequence[str]) -> None:
+        pattern = events.EventPattern(source=list(sources) or events.Match.prefix(""))
+        intake = targets.SqsQueue(messaging.intake, dead_letter_queue=messaging.intake_dead)
+        events.Rule(self, "Rule", event_bus=self.bus, event_pattern=pattern, targets=[intake])
+
+
+def _resources(
+    storage: Storage, messaging: Messaging, topic: sns.ITopic, provider: lambda_.IFunction | None
+) -> Resources:
+    return Resources(
+        table=storage.table.table_name,
+        key_arn=storage.key.key_arn,
+        rejected_bucket=storage.rejected.bucket_name,
+        timer_arn=messaging.timer.state_machine_arn,
+        alerts_arn=topic.topic_arn,
+        intake_url=messaging.intake.queue_url,
+        wakeups_url=messaging.wakeups.queue_url,
+        jobs_url=messaging.jobs.queue_url,
+        intake_dead_url=messaging.intake_dead.queue_url,
+        wakeups_dead_url=messaging.wakeups_dead.queue_url,
+        jobs_dead_url=messaging.jobs_dead.queue_url,
+        relay_dead_url=messaging.relay_dead.queue_url,
+        state_provider_arn=provider.function_arn if provider else "",
+    )
+
+
+def _check_numbers(max_senders: int, retention_days: int, backlog_alarm_minutes: int) -> None:
+    for name, value, least, most in (
+        ("max_senders", max_senders, 2, 1000),
+        ("retention_days", retention_days, 1, 3650),
+        ("backlog_alarm_minutes", backlog_alarm_minutes, 1, 43200),
+    ):
+        if type(value) is not int or not least <= value <= most:
+            raise Invalid(f"{name} must be a whole number from {least} to {most}, not {value!r}")
+
+
+def _check_lists(**lists: Sequence[str]) -> None:
+    for name, values in lists.items():
+        if isinstance(values, str) or not all(isinstance(value, str) and value for value in values):
+            raise Invalid(f"{name} must be a list of strings, not {values!r}")
+
+
+def _check_surroundings(
+    hookline: Hookline,
+    event_bus: events.IEventBus | None,
+    sources: Sequence[str],
+    vpc: ec2.IVpc | None,
+    alert_email: str | None,
+    alert_topic: sns.ITopic | None,
+) -> None:
+    if sum(isinstance(each, Hookline) for each in Stack.of(hookline).node.find_all()) > 1:
+        raise Invalid("a stack holds one Hookline, because commands find it by the stack's name")
+    if event_bus and not sources:
+        raise Invalid("event_bus needs sources, so that Hookline never reads the bus's other traffic")
+    if vpc and not vpc.private_subnets:
+        raise Invalid("vpc needs private subnets with a route to a NAT gateway")
+    if alert_email and alert_topic:
+        raise Invalid("give alert_email or alert_topic, not both")
+    if alert_email and not Token.is_unresolved(alert_email) and not re.fullmatch(r"[^@\s,]+@[^@\s,]+", alert_email):
+        raise Invalid(f"alert_email must be one email address, not {alert_email!r}")

@@ -1,0 +1,139 @@
+"""The dashboard, from "is everything flowing?" at the top to Hookline's own health, and the saved queries."""
+
+from collections.abc import Sequence
+
+from aws_cdk import Duration, Stack
+from aws_cdk import aws_cloudwatch as cloudwatch
+from aws_cdk import aws_logs as logs
+from constructs import Construct
+
+from hookline.cdk.functions import Functions
+from hookline.cdk.messaging import Messaging
+from hookline.cdk.metrics import emitted
+from hookline.core.observability import Line, Metric
+
+_FAILED = f'message = "{Line.ATTEMPT}" and status != "delivered"'
+_BEHIND = [
+    f'filter message = "{Line.BEHIND}"',
+    "stats latest(status) as feed, max(age_seconds) as behind_seconds, latest(last_error) as error by integration",
+    "sort behind_seconds desc",
+]
+_FAILING = [
+    f"filter {_FAILED}",
+    "stats count(*) as failures, latest(outcome) as last by integration",
+    "sort failures desc",
+]
+_WHY = [f"filter {_FAILED}", "stats count(*) as failures by integration, outcome", "sort failures desc"]
+_CHANGES = [
+    f'filter message in ["{Line.STATUS}", "{Line.REJECTED}"] or status = "dead"',
+    "fields @timestamp, message, integration, sequence, status, outcome, reason",
+    "sort @timestamp desc",
+]
+_ERRORS = [
+    f'filter message = "{Line.ERROR}" or @message like /\\[ERROR\\]|Status: (timeout|error)|Task timed out/',
+    "fields @timestamp, integration, error, @message",
+    "sort @timestamp desc",
+]
+_SAVED = {
+    "One event's history": [
+        'filter event_id = "PUT THE EVENT ID HERE"',
+        "fields @timestamp, message, integration, sequence, attempt, outcome, status, duration_ms",
+        "sort @timestamp asc",
+    ],
+    "One partner's failures": [
+        'filter integration = "PUT THE INTEGRATION ID HERE"',
+        f'filter ({_FAILED}) or message in ["{Line.PING}", "{Line.STATUS}"]',
+        "fields @timestamp, message, event_id, sequence, attempt, outcome, status, duration_ms, reason",
+        "sort @timestamp desc",
+    ],
+}
+
+
+class Dashboard(Construct):
+    def __init__(
+        self,
+        scope: Construct,
+        id: str,
+        *,
+        functions: Functions,
+        messaging: Messaging,
+        alarms: Sequence[cloudwatch.Alarm],
+    ) -> None:
+        super().__init__(scope, id)
+        self._log_group = functions.log_group.log_group_name
+        stack = Stack.of(self)
+        self.name = f"{stack.stack_name}-{stack.region}"  # Dashboard names are global within an account.
+        board = cloudwatch.Dashboard(self, "Board", dashboard_name=self.name, default_interval=Duration.hours(3))
+        self._board = board
+        self._section("Is everything flowing?", cloudwatch.AlarmStatusWidget(alarms=alarms, width=24, height=3))
+        board.add_widgets(*self._flow())
+        self._section(
+            "Which partners are failing or behind?", self._table("Behind", _BEHIND), self._table("Failing", _FAILING)
+        )
+        self._section(
+            "Why?", self._table("Failures by cause", _WHY), self._table("Pauses, dead and rejected events", _CHANGES)
+        )
+        self._section("Is Hookline itself healthy?", *self._health(functions, messaging))
+        board.add_widgets(self._table("Hookline's own errors", _ERRORS, width=24))
+
+    def save_queries(self) -> None:
+        for number, (name, lines) in enumerate(_SAVED.items(), 1):
+            logs.CfnQueryDefinition(
+                self,
+                f"Query{number}",
+                name=f"{Stack.of(self).stack_name}/{name}",
+                query_string="\n| ".join(lines),
+                log_group_names=[self._log_group],
+            )
+
+    def _flow(self) -> list[cloudwatch.IWidget]:
+        moving = (Metric.RECORDED, Metric.DELIVERED, Metric.SUPERSEDED, Metric.IGNORED)
+        failing = (Metric.RETRIED, Metric.DEAD, Metric.REJECTED)
+        return [
+            _graph("Events", [emitted(self, metric) for metric in moving]),
+            _graph("Failures", [emitted(self, metric) for metric in failing]),
+            _graph(
+                "Oldest backlog, and paused feeds",
+                [emitted(self, Metric.BACKLOG_AGE, "Maximum")],
+                [emitted(self, Metric.PAUSED_FEEDS, "Maximum")],
+            ),
+            _graph(
+                "Publish to delivery, and one attempt",
+                [emitted(self, Metric.DELIVERY_LATENCY, p, f"to delivery {p}") for p in ("p50", "p99")],
+                [emitted(self, Metric.ATTEMPT_DURATION, p, f"attempt {p}") for p in ("p50", "p99")],
+            ),
+        ]
+
+    def _health(self, functions: Functions, messaging: Messaging) -> list[cloudwatch.IWidget]:
+        errors = [function.metric_errors(label=function.node.id) for function in functions.all]
+        queues = (messaging.intake, messaging.wakeups, messaging.jobs)
+        dead = messaging.dead_letter_queues.items()
+        return [
+            _graph("Function errors", [*errors, emitted(self, Metric.ERRORS)]),
+            _graph(
+                "Throttles, and senders at work",
+                [function.metric_throttles(label=function.node.id) for function in functions.all],
+                [functions.sender.metric("ConcurrentExecutions", statistic="Maximum")],
+            ),
+            _graph(
+                "Queue wait, and stream lag",
+                [queue.metric_approximate_age_of_oldest_message(label=queue.node.id) for queue in queues],
+                [functions.relay.metric("IteratorAge", statistic="Maximum")],
+            ),
+            _graph("Dead letters", [q.metric_approximate_number_of_messages_visible(label=name) for name, q in dead]),
+        ]
+
+    def _section(self, question: str, *widgets: cloudwatch.IWidget) -> None:
+        self._board.add_widgets(cloudwatch.TextWidget(markdown=f"## {question}", width=24, height=1))
+        self._board.add_widgets(*widgets)
+
+    def _table(self, title: str, lines: list[str], width: int = 12) -> cloudwatch.IWidget:
+        return cloudwatch.LogQueryWidget(
+            title=title, log_group_names=[self._log_group], query_lines=[*lines, "limit 50"], width=width
+        )
+
+
+def _graph(
+    title: str, left: Sequence[cloudwatch.IMetric], right: Sequence[cloudwatch.IMetric] = ()
+) -> cloudwatch.IWidget:
+    return cloudwatch.GraphWidget(title=title, left=list(left), right=list(right), width=6)

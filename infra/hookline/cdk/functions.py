@@ -1,0 +1,105 @@
+"""The seven functions and what triggers them. They share one bundle and one log group; each has its own role."""
+
+from collections.abc import Mapping
+
+from aws_cdk import Duration, RemovalPolicy
+from aws_cdk import aws_ec2 as ec2
+from aws_cdk import aws_events as events
+from aws_cdk import aws_events_targets as targets
+from aws_cdk import aws_iam as iam
+from aws_cdk import aws_lambda as lambda_
+from aws_cdk import aws_lambda_event_sources as sources
+from aws_cdk import aws_logs as logs
+from constructs import Construct
+
+from hookline.cdk.findings import acknowledge, acknowledge_wildcard
+from hookline.cdk.messaging import CONSUMER_TIMEOUT, Messaging
+from hookline.cdk.storage import Storage
+
+_API_TIMEOUT = Duration.seconds(29)
+_VPC_ACTIONS = [
+    *("ec2:CreateNetworkInterface", "ec2:DescribeNetworkInterfaces", "ec2:DescribeSubnets"),
+    *("ec2:DeleteNetworkInterface", "ec2:AssignPrivateIpAddresses", "ec2:UnassignPrivateIpAddresses"),
+]
+
+
+class Functions(Construct):
+    def __init__(
+        self, scope: Construct, id: str, *, code: lambda_.Code, environment: Mapping[str, str], vpc: ec2.IVpc | None
+    ) -> None:
+        super().__init__(scope, id)
+        self._code = code
+        self._environment = environment
+        self.log_group = logs.LogGroup(
+            self, "Logs", retention=logs.RetentionDays.ONE_MONTH, removal_policy=RemovalPolicy.DESTROY
+        )
+        self.ingest = self._function("Ingest", "ingest", CONSUMER_TIMEOUT)
+        self.relay = self._function("Relay", "relay", Duration.seconds(60))
+        self.sender = self._function("Sender", "sender", CONSUMER_TIMEOUT, vpc=vpc)
+        self.worker = self._function("Worker", "worker", CONSUMER_TIMEOUT)
+        self.sweeper = self._function("Sweeper", "sweeper", Duration.minutes(5))
+        self.partner_api = self._function("PartnerApi", "partner_api", _API_TIMEOUT, memory_mb=1024)
+        # In the VPC too, so that a URL resolves at registration as it will when it is dialled.
+        self.staff_api = self._function("StaffApi", "staff_api", _API_TIMEOUT, memory_mb=1024, vpc=vpc)
+
+    @property
+    def consumers(self) -> list[lambda_.Function]:
+        return [self.ingest, self.relay, self.sender, self.worker]
+
+    @property
+    def all(self) -> list[lambda_.Function]:
+        return [*self.consumers, self.sweeper, self.partner_api, self.staff_api]
+
+    def connect(self, storage: Storage, messaging: Messaging, *, max_senders: int) -> None:
+        # Mappings cap concurrency, not reservations, which fail to deploy in a new account. And no batching window:
+        # on a quiet queue Lambda may stretch even a short one to 20 seconds.
+        for function, queue, batch_size in (
+            (self.ingest, messaging.intake, 10),
+            (self.sender, messaging.wakeups, 1),
+            (self.worker, messaging.jobs, 1),
+        ):
+            function.add_event_source(
+                sources.SqsEventSource(
+                    queue, batch_size=batch_size, max_concurrency=max_senders, report_batch_item_failures=True
+                )
+            )
+        signalling = {"dynamodb": {"NewImage": {"signal": {"S": lambda_.FilterRule.exists()}}}}
+        self.relay.add_event_source_mapping(
+            "Stream",
+            event_source_arn=storage.table.table_stream_arn,
+            starting_position=lambda_.StartingPosition.TRIM_HORIZON,
+            filters=[lambda_.FilterCriteria.filter(signalling)],
+            batch_size=100,
+            retry_attempts=10,
+            bisect_batch_on_error=True,
+            on_failure=sources.SqsDlq(messaging.relay_dead),
+        )
+        every_minute = events.Schedule.rate(Duration.minutes(1))
+        events.Rule(self, "Sweep", schedule=every_minute, targets=[targets.LambdaFunction(self.sweeper)])
+
+    def _function(
+        self, id: str, module: str, timeout: Duration, *, memory_mb: int = 256, vpc: ec2.IVpc | None = None
+    ) -> lambda_.Function:
+        role = iam.Role(self, f"{id}Role", assumed_by=iam.ServicePrincipal("lambda.amazonaws.com"))
+        self.log_group.grant_write(role)
+        if vpc:
+            role.add_to_policy(iam.PolicyStatement(actions=_VPC_ACTIONS, resources=["*"]))
+            acknowledge_wildcard(role, "*", "Lambda requires its network-interface actions on all resources.")
+        function = lambda_.Function(
+            self,
+            id,
+            description=f"Hookline's {module.replace('_api', ' API')}",
+            code=self._code,
+            handler=f"hookline.handlers.{module}.handler",
+            runtime=lambda_.Runtime.PYTHON_3_13,
+            architecture=lambda_.Architecture.ARM_64,
+            memory_size=memory_mb,
+            timeout=timeout,
+            environment=self._environment,
+            role=role,
+            log_group=self.log_group,
+            vpc=vpc,
+            vpc_subnets=ec2.SubnetSelection(subnet_type=ec2.SubnetType.PRIVATE_WITH_EGRESS) if vpc else None,
+        )
+        acknowledge(function, "L1", "The bundled wheels are for Python 3.13, which Lambda supports until June 2029.")
+        return function

@@ -1,0 +1,103 @@
+"""What each function may do, in one place."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from aws_cdk import Stack
+from aws_cdk import aws_iam as iam
+from aws_cdk import aws_kms as kms
+from aws_cdk import aws_lambda as lambda_
+from aws_cdk import aws_s3 as s3
+from aws_cdk import aws_sns as sns
+
+from hookline.adapters.table import RESOURCE_INDEX
+from hookline.cdk.findings import acknowledge_wildcard
+from hookline.cdk.functions import Functions
+from hookline.cdk.messaging import Messaging
+from hookline.cdk.storage import Storage
+
+_READ = ("GetItem", "BatchGetItem", "Query")
+_WRITE = ("PutItem", "UpdateItem", "DeleteItem")
+_READ_STREAM = ("GetShardIterator", "GetRecords")
+_RECORDING = ("INTEGRATION#*", "LOG#*", "KEY#*", "STATE#*", "JOBS")
+
+
+def grant_functions(
+    functions: Functions, storage: Storage, messaging: Messaging, topic: sns.ITopic, topic_key: kms.IKey | None
+) -> None:
+    """Consuming a queue and writing logs are granted where the functions are made."""
+    _grant_table(functions, storage)
+    _allow(functions.sender, "kms", ["Decrypt"], storage.key.key_arn)
+    _allow(functions.staff_api, "kms", ["Encrypt", "Decrypt"], storage.key.key_arn)
+
+    _allow_objects(functions.ingest, storage.rejected, ["PutObject"])
+    for function in (functions.worker, functions.staff_api):
+        _allow_objects(function, storage.rejected, ["GetObject", "DeleteObject"])
+        _allow(function, "s3", ["ListBucket"], storage.rejected.bucket_arn)
+
+    for function in (functions.relay, functions.sweeper):
+        _allow(function, "sqs", ["SendMessage"], messaging.wakeups.queue_arn, messaging.jobs.queue_arn)
+    _allow(functions.relay, "states", ["StartExecution"], messaging.timer.state_machine_arn)
+    _allow(functions.relay, "sns", ["Publish"], topic.topic_arn)
+    if topic_key:
+        _allow(functions.relay, "kms", ["Decrypt", "GenerateDataKey"], topic_key.key_arn)
+    else:
+        _allow_unknown_topic_key(functions.relay)
+
+    live = [queue.queue_arn for queue in (messaging.intake, messaging.wakeups, messaging.jobs)]
+    dead = [queue.queue_arn for queue in messaging.dead_letter_queues.values()]
+    _allow(functions.staff_api, "sqs", ["SendMessage"], *live)
+    _allow(functions.staff_api, "sqs", ["ReceiveMessage", "DeleteMessage"], *dead)
+
+
+def grant_state_provider(functions: Functions, provider: lambda_.IFunction) -> None:
+    _allow(functions.staff_api, "lambda", ["InvokeFunction"], provider.function_arn)
+
+
+def _grant_table(functions: Functions, storage: Storage) -> None:
+    table, stream = storage.table.table_arn, storage.table.table_stream_arn or ""
+    for function in functions.all:
+        _allow(function, "dynamodb", _READ, table)
+    for function, actions, partitions in (
+        (functions.ingest, _WRITE, _RECORDING),
+        (functions.sender, _WRITE, ("INTEGRATION#*", "LOG#*", "RETRY#*")),
+        (functions.worker, (*_WRITE, "BatchWriteItem"), (*_RECORDING, "RETRY#*", "DIRECTORY")),
+        (functions.partner_api, ("UpdateItem",), ("INTEGRATION#*",)),
+    ):
+        only = {"ForAllValues:StringLike": {"dynamodb:LeadingKeys": list(partitions)}}
+        _allow(function, "dynamodb", actions, table, conditions=only)
+    _allow(functions.staff_api, "dynamodb", _WRITE, table)
+    _allow(functions.staff_api, "dynamodb", ["Query"], f"{table}/index/{RESOURCE_INDEX}")
+    _allow(functions.staff_api, "dynamodb", _READ_STREAM, stream)
+    _allow(functions.relay, "dynamodb", ["DescribeStream", *_READ_STREAM], stream)
+    _allow(functions.relay, "dynamodb", ["ListStreams"], "*")
+    acknowledge_wildcard(_role(functions.relay), "*", "dynamodb:ListStreams cannot be limited to a resource.")
+
+
+def _allow_objects(function: lambda_.Function, bucket: s3.Bucket, actions: Sequence[str]) -> None:
+    objects = bucket.arn_for_objects("rejected/*")
+    _allow(function, "s3", actions, objects)
+    acknowledge_wildcard(_role(function), objects, "Each rejected event is its own object.")
+
+
+def _allow_unknown_topic_key(function: lambda_.Function) -> None:
+    """A topic that is brought along does not say which key encrypts it, so any is allowed, but only through SNS."""
+    through_sns = {"StringEquals": {"kms:ViaService": f"sns.{Stack.of(function).region}.amazonaws.com"}}
+    _allow(function, "kms", ["Decrypt", "GenerateDataKey"], "*", conditions=through_sns)
+    acknowledge_wildcard(_role(function), "*", "The alert topic's key is not known, and may be used only through SNS.")
+
+
+def _allow(
+    function: lambda_.Function,
+    service: str,
+    actions: Sequence[str],
+    *arns: str,
+    conditions: Mapping[str, Any] | None = None,
+) -> None:
+    qualified = [f"{service}:{action}" for action in actions]
+    function.add_to_role_policy(iam.PolicyStatement(actions=qualified, resources=list(arns), conditions=conditions))
+
+
+def _role(function: lambda_.Function) -> iam.IRole:
+    assert function.role
+    return function.role

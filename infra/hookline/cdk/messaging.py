@@ -1,0 +1,68 @@
+"""The queues and the timer. Queued messages and running timers survive upgrades, so these ids must not change."""
+
+from aws_cdk import Duration
+from aws_cdk import aws_sqs as sqs
+from aws_cdk import aws_stepfunctions as sfn
+from aws_cdk import aws_stepfunctions_tasks as tasks
+from constructs import Construct
+
+from hookline.cdk.findings import acknowledge
+
+CONSUMER_TIMEOUT = Duration.seconds(45)
+"""A sender's 10-second slice, then one attempt of up to 30 seconds, then its writes."""
+
+# With the handlers' doubling delays, a fault must last about half an hour before a message is dead-lettered.
+_MAX_RECEIVES = 12
+
+
+class Messaging(Construct):
+    def __init__(self, scope: Construct, id: str) -> None:
+        super().__init__(scope, id)
+        self.intake_dead = self._queue("IntakeDead")
+        self.wakeups_dead = self._queue("WakeupsDead", fifo=True)
+        self.jobs_dead = self._queue("JobsDead", fifo=True)
+        self.relay_dead = self._queue("RelayDead")
+        acknowledge(self.relay_dead, "SQS3", "This is the relay's failure destination, itself a dead-letter queue.")
+        self.intake = self._queue("Intake", dead=self.intake_dead)
+        self.wakeups = self._queue("Wakeups", fifo=True, dead=self.wakeups_dead)
+        self.jobs = self._queue("Jobs", fifo=True, dead=self.jobs_dead)
+        self.timer = self._timer()
+
+    @property
+    def dead_letter_queues(self) -> dict[str, sqs.Queue]:
+        return {
+            "Intake": self.intake_dead,
+            "Wakeups": self.wakeups_dead,
+            "Jobs": self.jobs_dead,
+            "Relay": self.relay_dead,
+        }
+
+    def _queue(self, id: str, *, fifo: bool = False, dead: sqs.Queue | None = None) -> sqs.Queue:
+        return sqs.Queue(
+            self,
+            id,
+            fifo=fifo or None,
+            deduplication_scope=sqs.DeduplicationScope.MESSAGE_GROUP if fifo else None,
+            fifo_throughput_limit=sqs.FifoThroughputLimit.PER_MESSAGE_GROUP_ID if fifo else None,
+            encryption=sqs.QueueEncryption.SQS_MANAGED,
+            enforce_ssl=True,
+            retention_period=Duration.days(14),
+            visibility_timeout=Duration.seconds(6 * CONSUMER_TIMEOUT.to_seconds()) if dead else None,
+            dead_letter_queue=sqs.DeadLetterQueue(queue=dead, max_receive_count=_MAX_RECEIVES) if dead else None,
+        )
+
+    def _timer(self) -> sfn.StateMachine:
+        wait = sfn.Wait(self, "Wait", time=sfn.WaitTime.timestamp_path("$.at"))
+        wake = tasks.SqsSendMessage(
+            self,
+            "Wake",
+            queue=self.wakeups,
+            message_body=sfn.TaskInput.from_json_path_at("$.wakeup"),
+            message_group_id=sfn.JsonPath.string_at("$.wakeup.integration"),
+            message_deduplication_id=sfn.JsonPath.string_at("$.id"),
+        )
+        wake.add_retry(max_attempts=6)
+        timer = sfn.StateMachine(self, "Timer", definition_body=sfn.DefinitionBody.from_chainable(wait.next(wake)))
+        acknowledge(timer, "SF1", "A timer is two states with a 90-day history, and the sweeper covers one that fails.")
+        acknowledge(timer, "SF2", "A timer only waits and sends one message, so a trace would show nothing.")
+        return timer

@@ -1,0 +1,87 @@
+"""A stack that holds only Hookline, set up from CDK context. `app.py` and the local stack both use it."""
+
+import json
+import os
+import re
+from collections.abc import Callable
+from typing import Any
+
+from aws_cdk import App, CliCredentialsStackSynthesizer, Environment, Stack
+from aws_cdk import aws_ec2 as ec2
+from aws_cdk import aws_events as events
+from aws_cdk import aws_lambda as lambda_
+from aws_cdk import aws_sns as sns
+
+from hookline.cdk.construct import EMULATOR_CONTEXT, Hookline
+from hookline.core.errors import Invalid
+
+
+def stack_from_context(app: App) -> Stack:
+    context = app.node.try_get_context
+    name = str(context("stack") or "Hookline")
+    if not re.fullmatch(r"[A-Za-z][A-Za-z0-9-]{0,99}", name):
+        raise Invalid(f"stack is a letter and then up to 99 letters, digits and '-', not {name!r}")
+    stack = Stack(
+        app,
+        name,
+        description="Hookline: signed, ordered outbound webhooks",
+        env=_environment() if context("vpc") else None,
+        # With IAM enforced, ministack cannot use the bootstrap roles.
+        synthesizer=CliCredentialsStackSynthesizer() if context(EMULATOR_CONTEXT) in (True, "true") else None,
+    )
+    readers: dict[str, Callable[[Any], Any]] = {
+        **dict.fromkeys(("brand", "api_version", "alert_email"), str),
+        **dict.fromkeys(("sources", "allow_networks"), _strings),
+        **dict.fromkeys(("max_senders", "retention_days", "backlog_alarm_minutes"), _number),
+        "event_bus": lambda bus: _bus(stack, bus),
+        "vpc": lambda vpc: ec2.Vpc.from_lookup(stack, "Vpc", vpc_id=_like("vpc", vpc, "vpc-", "a VPC's id")),
+        "state_provider": lambda function: _function(stack, function),
+        "alert_topic": lambda arn: sns.Topic.from_topic_arn(
+            stack, "Topic", _like("alert_topic", arn, "arn:", "an ARN")
+        ),
+    }
+    settings = {setting: read(context(setting)) for setting, read in readers.items() if context(setting) is not None}
+    Hookline(stack, "Hookline", **settings)
+    return stack
+
+
+def _environment() -> Environment:
+    """Only a VPC's look-up ties the template to one account and region."""
+    account, region = os.environ.get("CDK_DEFAULT_ACCOUNT"), os.environ.get("CDK_DEFAULT_REGION")
+    if not (account and region):
+        raise Invalid("vpc is looked up in the account, so it needs AWS credentials and a region")
+    return Environment(account=account, region=region)
+
+
+def _strings(value: Any) -> Any:
+    """`-c name=a,b` and `-c name='["a"]'` give a string, and cdk.json a list."""
+    if not isinstance(value, str):
+        return value
+    try:
+        return (
+            json.loads(value) if value.startswith("[") else [part.strip() for part in value.split(",") if part.strip()]
+        )
+    except ValueError:
+        raise Invalid(f"{value!r} is neither a JSON list nor values between commas") from None
+
+
+def _number(value: Any) -> Any:
+    return int(value) if isinstance(value, str) and value.isdecimal() else value
+
+
+def _like(setting: str, value: Any, prefix: str, what: str) -> str:
+    if not str(value).startswith(prefix):
+        raise Invalid(f"{setting} must be {what}, not {value!r}")
+    return str(value)
+
+
+def _bus(stack: Stack, bus: str) -> events.IEventBus:
+    if bus.startswith("arn:"):
+        return events.EventBus.from_event_bus_arn(stack, "Bus", bus)
+    return events.EventBus.from_event_bus_name(stack, "Bus", bus)
+
+
+def _function(stack: Stack, function: str) -> lambda_.IFunction:
+    if function.startswith("arn:"):
+        return lambda_.Function.from_function_arn(stack, "StateProvider", function)
+    return lambda_.Function.from_function_name(stack, "StateProvider", function)

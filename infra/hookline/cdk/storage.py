@@ -1,0 +1,58 @@
+"""What holds Hookline's data. All of it outlives the stack, and no upgrade may change these constructs' ids."""
+
+from aws_cdk import Duration, RemovalPolicy
+from aws_cdk import aws_dynamodb as dynamodb
+from aws_cdk import aws_kms as kms
+from aws_cdk import aws_s3 as s3
+from constructs import Construct
+
+from hookline.adapters.table import RESOURCE_INDEX
+from hookline.cdk.findings import acknowledge
+
+
+class Storage(Construct):
+    def __init__(self, scope: Construct, id: str, *, retention_days: int) -> None:
+        super().__init__(scope, id)
+        # Not the table's key: a function that may read the table must not thereby be able to decrypt secrets.
+        self.key = kms.Key(
+            self,
+            "Key",
+            description="Encrypts Hookline's signing secrets and staff headers",
+            enable_key_rotation=True,
+            removal_policy=RemovalPolicy.RETAIN,
+        )
+        self.table = dynamodb.Table(
+            self,
+            "Table",
+            partition_key=_text("pk"),
+            sort_key=_text("sk"),
+            billing_mode=dynamodb.BillingMode.PAY_PER_REQUEST,
+            encryption=dynamodb.TableEncryption.AWS_MANAGED,
+            point_in_time_recovery_specification=dynamodb.PointInTimeRecoverySpecification(
+                point_in_time_recovery_enabled=True
+            ),
+            stream=dynamodb.StreamViewType.NEW_IMAGE,
+            time_to_live_attribute="ttl",
+            removal_policy=RemovalPolicy.RETAIN,
+        )
+        self.table.add_global_secondary_index(
+            index_name=RESOURCE_INDEX,
+            partition_key=_text("resource"),
+            sort_key=_text("pk"),
+            projection_type=dynamodb.ProjectionType.KEYS_ONLY,
+        )
+        # Unversioned, so that what is erased is gone.
+        self.rejected = s3.Bucket(
+            self,
+            "Rejected",
+            block_public_access=s3.BlockPublicAccess.BLOCK_ALL,
+            encryption=s3.BucketEncryption.S3_MANAGED,
+            enforce_ssl=True,
+            lifecycle_rules=[s3.LifecycleRule(expiration=Duration.days(retention_days))],
+            removal_policy=RemovalPolicy.RETAIN,
+        )
+        acknowledge(self.rejected, "S1", "Only Hookline's functions are granted the bucket; staff go through the API.")
+
+
+def _text(name: str) -> dynamodb.Attribute:
+    return dynamodb.Attribute(name=name, type=dynamodb.AttributeType.STRING)

@@ -1,0 +1,104 @@
+"""Deploys a cloud assembly to the emulator, as `cdk deploy` would but with nothing to download."""
+
+import json
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+import boto3
+from botocore.exceptions import WaiterError
+
+from hookline.client.deployment import Deployment
+from hookline.core.errors import HooklineError
+from hookline.core.outputs import Output
+from hookline.local.emulator import Emulator, emulator
+from hookline.local.environment import ACCOUNT, REGION, local_variables
+from hookline.local.synth import assembly, local_context
+
+_BUCKET = f"cdk-hnb659fds-assets-{ACCOUNT}-{REGION}"
+
+
+@dataclass(frozen=True, slots=True)
+class LocalStack:
+    name: str
+    emulator: Emulator
+    session: boto3.Session
+    outputs: dict[str, str]
+
+    @classmethod
+    def deployed(cls, name: str, running: Emulator) -> "LocalStack":
+        """Finds a deployed stack, and lets its FIFO queues serve several groups at once, as on AWS."""
+        session = boto3.Session()
+        stack = cls(name, running, session, Deployment(name, session).outputs)
+        stack._add_mappings()
+        return stack
+
+    def variables(self) -> dict[str, str]:
+        ours = {"STACK": self.name, "BUS": self.outputs[Output.BUS], "API_URL": self.outputs[Output.API_URL]}
+        return local_variables(self.emulator.endpoint) | {f"HOOKLINE_{name}": value for name, value in ours.items()}
+
+    def log_lines(self, since_ms: int = 0) -> list[dict[str, Any]]:
+        """The functions' JSON lines, each with `@id` and `@timestamp`. They appear when an invocation ends."""
+        paginator = self.session.client("logs").get_paginator("filter_log_events")
+        pages = paginator.paginate(logGroupName=self.outputs[Output.LOG_GROUP], startTime=since_ms)
+        return [
+            json.loads(event["message"])
+            | {"@id": (event["logStreamName"], event["message"]), "@timestamp": event["timestamp"]}
+            for page in pages
+            for event in page["events"]
+            if event["message"].startswith("{")
+        ]
+
+    def _add_mappings(self) -> None:
+        # ministack runs one batch at a time for each FIFO mapping, whatever its concurrency setting.
+        client = self.session.client("lambda")
+        for function in self.outputs[Output.CONSUMERS].split(","):
+            mapping, *added = client.list_event_source_mappings(FunctionName=function)["EventSourceMappings"]
+            if mapping["EventSourceArn"].endswith(".fifo") and not added:
+                for _ in range(mapping["ScalingConfig"]["MaximumConcurrency"] - 1):
+                    client.create_event_source_mapping(
+                        FunctionName=function,
+                        EventSourceArn=mapping["EventSourceArn"],
+                        BatchSize=mapping["BatchSize"],
+                        FunctionResponseTypes=mapping["FunctionResponseTypes"],
+                    )
+
+
+@contextmanager
+def local_stack(name: str = "Hookline", *, port: int = 0, **settings: object) -> Iterator[LocalStack]:
+    directory = assembly(local_context(name, **settings))
+    with emulator(port) as running:
+        yield deploy(running, name, directory)
+
+
+def deploy(running: Emulator, name: str, directory: Path) -> LocalStack:
+    session = boto3.Session()
+    s3, cloudformation = session.client("s3"), session.client("cloudformation")
+    s3.create_bucket(Bucket=_BUCKET)
+    keys = {}
+    for asset in json.loads((directory / f"{name}.assets.json").read_text())["files"].values():
+        source = directory / asset["source"]["path"]
+        keys[source.name] = next(iter(asset["destinations"].values()))["objectKey"]
+        s3.put_object(
+            Bucket=_BUCKET, Key=keys[source.name], Body=_zipped(source) if source.is_dir() else source.read_bytes()
+        )
+    template_url = f"{running.endpoint}/{_BUCKET}/{keys[f'{name}.template.json']}"
+    cloudformation.create_stack(StackName=name, TemplateURL=template_url, Capabilities=["CAPABILITY_IAM"])
+    try:
+        cloudformation.get_waiter("stack_create_complete").wait(
+            StackName=name, WaiterConfig={"Delay": 1, "MaxAttempts": 60}
+        )
+    except WaiterError:
+        events = cloudformation.describe_stack_events(StackName=name)["StackEvents"]
+        reasons = [event.get("ResourceStatusReason") for event in events if event["ResourceStatus"].endswith("FAILED")]
+        raise HooklineError(f"the local stack did not deploy: {reasons or running.log.read_text()}") from None
+    return LocalStack.deployed(name, running)
+
+
+def _zipped(directory: Path) -> bytes:
+    with TemporaryDirectory() as scratch:
+        return Path(shutil.make_archive(f"{scratch}/code", "zip", directory)).read_bytes()

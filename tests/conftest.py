@@ -1,0 +1,23 @@
+import os
+
+import pytest
+from hypothesis import settings
+
+from hookline.local.environment import isolated
+
+# Before anything can make a client: dummy credentials, and an endpoint on loopback where nothing listens.
+_environment = isolated("http://127.0.0.1:9")
+os.environ.clear()
+os.environ.update(_environment)
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=200)
+settings.load_profile("seeded")
+
+
+@pytest.fixture
+def world():
+    from tests.support.world import World
+
+    with World() as running:
+        yield running
+    assert not running.errors, "a handler met an error that the test did not expect"

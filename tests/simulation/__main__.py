@@ -1,0 +1,68 @@
+"""Runs many seeds, or replays one: `uv run python -m tests.simulation --seeds 10000`, or `--replay 1234`."""
+
+import argparse
+import os
+import sys
+from collections import Counter
+from multiprocessing import Pool
+
+from hookline.local.environment import isolated, replaced_environment
+from tests.simulation.checker import attempt_of, sequence_of, violations
+from tests.simulation.scenario import START_MS, simulate
+
+
+def judge(seed):
+    history = simulate(seed)
+    counts = Counter({f"fault: {fault}": count for fault, count in history.faults.items()})
+    counts["events published"] = len(history.published)
+    for feed in history.feeds.values():
+        counts["requests"] += len(feed.seen)
+        counts.update(f"events {event['status']}" for event in feed.events.values())
+    return seed, violations(history), counts
+
+
+def replay(seed):
+    history = simulate(seed)
+    for feed in history.feeds.values():
+        print(f"{feed.id}: {feed.policy}")
+        lines = [
+            (a.start_ms, a.end_ms, f"staff: {a.name} {a.sequence or ''} confirmed={a.confirmed}") for a in feed.actions
+        ]
+        for seen in feed.seen:
+            fate = " (its sender then failed)" if seen.sender.failed else ""
+            lines.append(
+                (seen.start_ms, seen.end_ms, f"#{sequence_of(seen)} attempt {attempt_of(seen)}: {seen.status}{fate}")
+            )
+        for start_ms, end_ms, line in sorted(lines):
+            print(f"  {(start_ms - START_MS) / 1000:11.3f} to {(end_ms - START_MS) / 1000:11.3f}  {line}")
+        print("  ", {sequence: event["status"] for sequence, event in feed.events.items()})
+    found = violations(history)
+    print("\n".join(found) or "No violation.")
+    return bool(found)
+
+
+def run_many(first, count, processes):
+    totals, failed = Counter(), 0
+    with Pool(processes, maxtasksperchild=10) as pool:
+        for seed, found, counts in pool.imap_unordered(judge, range(first, first + count), chunksize=20):
+            totals += counts
+            failed += bool(found)
+            if found:
+                print(f"seed {seed}: {found[0]}", flush=True)
+    for name, total in sorted(totals.items()):
+        print(f"{total:>10,}  {name}")
+    print(f"{count:,} seeds from {first}, {failed} with a violation")
+    return bool(failed)
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--seeds", type=int, default=1000)
+    parser.add_argument("--first", type=int, default=0)
+    parser.add_argument("--processes", type=int, default=os.cpu_count())
+    parser.add_argument("--replay", type=int, metavar="SEED")
+    options = parser.parse_args()
+    with replaced_environment(isolated("http://127.0.0.1:9")):
+        if options.replay is not None:
+            sys.exit(replay(options.replay))
+        sys.exit(run_many(options.first, options.seeds, options.processes))

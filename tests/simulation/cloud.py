@@ -1,0 +1,251 @@
+"""AWS at its worst. DynamoDB is ministack's; the queues, the stream's timing and the timers are models."""
+
+import json
+from collections import Counter
+from dataclasses import dataclass
+from itertools import count
+
+from botocore.exceptions import ClientError
+
+from hookline.core.times import MINUTE_MS
+from tests.support import emulated
+from tests.support.doubles import FUNCTION_TIMEOUT_MS, Crash, Sns, StepFunctions, lambda_context
+
+VISIBILITY_MS = 6 * FUNCTION_TIMEOUT_MS
+
+
+class Faults:
+    """Decides what goes wrong, and counts it."""
+
+    def __init__(self, rng, clock, rates):
+        self._rng = rng
+        self._clock = clock
+        self.rates = rates
+        self.counts = Counter()
+
+    def happens(self, fault):
+        if self._rng.random() >= self.rates.get(fault, 0):
+            return False
+        self.counts[fault] += 1
+        return True
+
+    def call(self, perform, refusal, lost_answer):
+        """One AWS call. Other tasks run before it takes effect, and again before its answer is back."""
+        if self._clock.task is None:
+            return perform()
+        self._travel("crash before a call")
+        if self.happens("throttled call"):
+            return refusal()
+        answer = perform()
+        self._travel("crash after a call")
+        if self.happens("call that succeeds but reports failure"):
+            raise lost_answer
+        return answer
+
+    def _travel(self, crash):
+        stalled = self.happens("stall of up to 45 s")
+        self._clock.sleep_ms(self._rng.randint(1000, FUNCTION_TIMEOUT_MS) if stalled else self._rng.randint(1, 12))
+        if self.happens(crash):
+            raise Crash
+
+
+@dataclass(eq=False)
+class Message:
+    id: str
+    body: str
+    group: str | None
+    visible_ms: int = 0
+    receives: int = 0
+
+
+class Queue:
+    """An SQS queue and its event source mapping."""
+
+    def __init__(self, cloud, handler, batch_size, concurrency):
+        self._cloud, self._clock = cloud, cloud.clock
+        self._handler, self._batch_size, self._free = handler, batch_size, concurrency
+        self._seen = {}
+        self.messages = []
+        self.most_queued = Counter()
+        self.acknowledged_ms = {}
+
+    def send(self, body, group=None, deduplication_id=None):
+        now_ms = self._clock.now_ms()
+        if group:
+            if now_ms < self._seen.get((group, deduplication_id), 0):
+                return
+            self._seen[group, deduplication_id] = now_ms + 5 * MINUTE_MS
+        self.messages.append(Message(self._cloud.new_id(), body, group))
+        self.most_queued[group] = max(self.most_queued[group], sum(m.group == group for m in self.messages))
+        self._clock.at(now_ms + self._cloud.rng.randint(1, 150), self._poll)
+
+    def offer_again(self, message_id, after_ms):
+        for message in self.messages:
+            if message.id == message_id:
+                message.visible_ms = self._clock.now_ms() + after_ms
+                self._clock.at(message.visible_ms, self._poll)
+
+    def _poll(self):
+        while self._free and (batch := self._receive()):
+            self._free -= 1
+            for message in batch:
+                message.receives += 1
+                self.offer_again(message.id, VISIBILITY_MS)
+            self._cloud.invoke(
+                self._handler, self._event(batch), lambda answer, batch=batch: self._finish(batch, answer)
+            )
+            if self._cloud.faults.happens("message delivered twice at once"):
+                self._clock.at(self._clock.now_ms() + self._cloud.rng.randint(0, 3000), self._again(batch))
+
+    def _again(self, batch):
+        """A second invocation with the same messages. If it acknowledges them, they are gone for both."""
+        return lambda: self._cloud.invoke(self._handler, self._event(batch), lambda a: self._finish(batch, a, slots=0))
+
+    def _receive(self):
+        now_ms, groups, ready = self._clock.now_ms(), set(), []
+        for message in self.messages:
+            if message.visible_ms <= now_ms and message.group not in groups:
+                ready.append(message)
+            if message.group:
+                groups.add(message.group)
+        if not groups:
+            self._cloud.rng.shuffle(ready)
+        return ready[: self._batch_size]
+
+    def _event(self, batch):
+        return {
+            "Records": [
+                {
+                    "messageId": m.id,
+                    "receiptHandle": m.id,
+                    "body": m.body,
+                    "attributes": {"ApproximateReceiveCount": m.receives},
+                }
+                for m in batch
+            ]
+        }
+
+    def _finish(self, batch, answer, slots=1):
+        self._free += slots
+        if answer is not None and not self._cloud.faults.happens("lost acknowledgement"):
+            failed = {failure["itemIdentifier"] for failure in answer["batchItemFailures"]}
+            self._cloud.faults.counts["partial batch failure"] += 0 < len(failed) < len(batch)
+            for message in batch:
+                if message.id not in failed and message in self.messages:
+                    self.messages.remove(message)
+                    self.acknowledged_ms[message.body] = self._clock.now_ms()
+        self._poll()
+
+
+class Cloud:
+    """Stands where `Aws` does, and answers the adapters' calls."""
+
+    def __init__(self, rng, clock, faults, handlers):
+        self.rng, self.clock, self.faults = rng, clock, faults
+        self.rt = None
+        self.table = emulated.EmulatedTable()
+        self.sqs = self.stepfunctions = self.sns = self.kms = self.s3 = self
+        self.queues = {
+            "intake": Queue(self, handlers.ingest, batch_size=10, concurrency=3),
+            "wakeups": Queue(self, handlers.sender, batch_size=1, concurrency=3),
+            "jobs": Queue(self, handlers.worker, batch_size=1, concurrency=2),
+        }
+        self.timers, self.alerts = StepFunctions(), Sns()
+        self.most_timers = Counter()
+        self.rejected = {}
+        self._relay = handlers.relay
+        self._ids = count()
+
+    def new_id(self):
+        return str(next(self._ids))
+
+    def invoke(self, handler, event, finished):
+        def work():
+            answer = None
+            try:
+                answer = handler.handle(self.rt, event, lambda_context()) or {"batchItemFailures": []}
+            except (Crash, ClientError):
+                pass
+            except Exception as error:
+                self.rt.telemetry.error(error)
+            task.failed = answer is None or bool(answer["batchItemFailures"])
+            self.clock.at(self.clock.now_ms(), lambda: finished(answer))
+
+        task = self.clock.spawn(work, deadline_ms=self.clock.now_ms() + FUNCTION_TIMEOUT_MS)
+
+    # DynamoDB and its stream
+
+    def transport(self, operation, body):
+        def perform():
+            if (
+                self.clock.task
+                and operation in ("TransactWriteItems", "UpdateItem")
+                and self.faults.happens("transaction conflict")
+            ):
+                return _conflict(operation)
+            answer = emulated.dynamo_transport(operation, body)
+            if operation not in ("GetItem", "BatchGetItem", "Query"):
+                self._stream(self.table.new_signalling_records())
+            return answer
+
+        throttled = 400, b'{"__type": "#ThrottlingException"}'
+        return self.faults.call(perform, lambda: throttled, ConnectionError("timed out"))
+
+    def _stream(self, records):
+        """Each record takes its own time, so they overtake each other more freely than on AWS."""
+        for record in records:
+            for _ in range(1 + self.faults.happens("repeated stream record")):
+                late = self.faults.happens("late stream record")
+                self._relay_after(self.rng.randint(1000, 10 * MINUTE_MS) if late else self.rng.randint(1, 250), record)
+
+    def _relay_after(self, delay_ms, record):
+        def finished(answer):
+            if answer is None:
+                self._relay_after(1000, record)
+
+        self.clock.at(self.clock.now_ms() + delay_ms, lambda: self.invoke(self._relay, {"Records": [record]}, finished))
+
+    # The other services
+
+    def send_message(self, QueueUrl, MessageBody, MessageGroupId, MessageDeduplicationId):
+        self._call(lambda: self.queues[QueueUrl].send(MessageBody, MessageGroupId, MessageDeduplicationId))
+
+    def change_message_visibility(self, QueueUrl, ReceiptHandle, VisibilityTimeout):
+        self._call(lambda: self.queues[QueueUrl].offer_again(ReceiptHandle, VisibilityTimeout * 1000))
+
+    def start_execution(self, **execution):
+        def perform():
+            if timer := self.timers.start_execution(**execution):
+                running = sum(other.integration == timer.integration for other in self.timers.running())
+                self.most_timers[timer.integration] = max(self.most_timers[timer.integration], running)
+                early_ms = self.rng.randint(1, 1900) if self.faults.happens("early timer") else 0
+                self.clock.at(timer.at_ms - early_ms, lambda: self.timers.fire(timer, self, "wakeups"))
+
+        self._call(perform)
+
+    def publish(self, **message):
+        self._call(lambda: self.alerts.publish(**message))
+
+    def put_object(self, Bucket, Key, Body):
+        self._call(lambda: self.rejected.update({Key: json.loads(Body)["event"]}))
+
+    def encrypt(self, Plaintext, **_):
+        return self._call(lambda: {"CiphertextBlob": Plaintext[::-1]})
+
+    def decrypt(self, CiphertextBlob, **_):
+        return self._call(lambda: {"Plaintext": CiphertextBlob[::-1]})
+
+    def _call(self, perform):
+        failure = ClientError({"Error": {"Code": "ServiceUnavailable"}}, "call")
+
+        def refuse():
+            raise failure
+
+        return self.faults.call(perform, refuse, failure)
+
+
+def _conflict(operation):
+    if operation == "UpdateItem":
+        return 400, b'{"__type": "#TransactionConflictException"}'
+    reasons = [{"Code": "TransactionConflict"}, {"Code": "None"}]
+    return 400, json.dumps({"__type": "#TransactionCanceledException", "CancellationReasons": reasons}).encode()

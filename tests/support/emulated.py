@@ -1,0 +1,103 @@
+"""ministack's services, answering in this process."""
+
+import io
+import json
+from functools import cache
+from importlib import import_module
+from urllib.parse import parse_qs, unquote, urlsplit
+from uuid import uuid4
+
+import boto3
+from botocore.awsrequest import AWSResponse
+from ministack.services import dynamodb
+from urllib3 import HTTPResponse
+
+from hookline.adapters.queues import signal_of
+
+TABLE_SHAPE = {
+    "KeySchema": [{"AttributeName": "pk", "KeyType": "HASH"}, {"AttributeName": "sk", "KeyType": "RANGE"}],
+    "AttributeDefinitions": [{"AttributeName": name, "AttributeType": "S"} for name in ("pk", "sk", "resource")],
+    "GlobalSecondaryIndexes": [
+        {
+            "IndexName": "by-resource",
+            "KeySchema": [
+                {"AttributeName": "resource", "KeyType": "HASH"},
+                {"AttributeName": "pk", "KeyType": "RANGE"},
+            ],
+            "Projection": {"ProjectionType": "KEYS_ONLY"},
+        }
+    ],
+    "BillingMode": "PAY_PER_REQUEST",
+}
+
+
+def _finish(coroutine):
+    try:
+        coroutine.send(None)
+    except StopIteration as stop:
+        return stop.value
+    raise AssertionError("the emulator tried to wait")
+
+
+def dynamo_transport(operation, body):
+    status, _, answer = _finish(dynamodb.handle_request("POST", "/", {"x-amz-target": f".{operation}"}, body, {}))
+    return status, answer
+
+
+def dynamo(operation, **request):
+    status, answer = dynamo_transport(operation, json.dumps(request).encode())
+    assert status == 200, answer
+    return json.loads(answer)
+
+
+class EmulatedTable:
+    def __init__(self):
+        self.name = f"table-{uuid4().hex}"
+        stream = {"StreamEnabled": True, "StreamViewType": "NEW_IMAGE"}
+        created = dynamo("CreateTable", TableName=self.name, StreamSpecification=stream, **TABLE_SHAPE)
+        self.stream_arn = created["TableDescription"]["LatestStreamArn"]
+        self._position = 0
+
+    def new_signalling_records(self):
+        """What the relay's stream filter would let through since the last call."""
+        end = dynamodb.stream_end_position(self.name)
+        if end == self._position:
+            return []
+        start, self._position = max(self._position, dynamodb.stream_start_position(self.name)), end
+        return [record for record in dynamodb.stream_records_since(self.name, start, end - start) if signal_of(record)]
+
+    def items(self):
+        page = dynamo("Scan", TableName=self.name)
+        items = page["Items"]
+        while "LastEvaluatedKey" in page:
+            page = dynamo("Scan", TableName=self.name, ExclusiveStartKey=page["LastEvaluatedKey"])
+            items += page["Items"]
+        return items
+
+    def drop(self):
+        dynamodb.drop_stream_records(self.name)
+        dynamo("DeleteTable", TableName=self.name)
+
+
+@cache
+def session():
+    """A boto3 session whose requests are built and checked by botocore, and never reach a socket."""
+    made = boto3.Session()
+    for prefix, module in {"sqs": "sqs", "kms": "kms", "s3": "s3", "dynamodb-streams": "dynamodb_streams"}.items():
+        made.events.register(f"before-send.{prefix}", _answerer(import_module(f"ministack.services.{module}")))
+    # On a clock that stands still, a long poll would never end.
+    made.events.register("before-parameter-build.sqs", lambda params, **_: params.pop("WaitTimeSeconds", None))
+    return made
+
+
+def _answerer(service):
+    def answer(request, **_):
+        url = urlsplit(request.url)
+        headers = {name.lower(): v.decode() if isinstance(v, bytes) else v for name, v in request.headers.items()}
+        body = request.body.read() if hasattr(request.body, "read") else request.body or b""
+        query = parse_qs(url.query, keep_blank_values=True)
+        status, headers, body = _finish(service.handle_request(request.method, unquote(url.path), headers, body, query))
+        raw = HTTPResponse(io.BytesIO(body if isinstance(body, bytes) else body.encode()), preload_content=False)
+        return AWSResponse(request.url, status, headers, raw)
+
+    return answer
