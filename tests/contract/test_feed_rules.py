@@ -1,4 +1,4 @@
-"""The rules that keep a feed moving and in order, as listed in docs/architecture.md. The sweeper is off unless named."""
+"""The rules that keep a feed moving and in order, from docs/architecture.md. The sweeper is off unless named."""
 
 import json
 

@@ -134,6 +134,13 @@ def test_a_copy_supersedes_its_own_pending_original(world):
     assert (data(world), world.admin.event("acme", 1)["superseded_by"]) == (["late", "new"], 3)
 
 
+def test_a_rival_that_records_the_same_window_first_only_costs_a_second_try(world):
+    world.create(held=True)
+    world.when(["GetItem", "STATE#"], lambda: world.publish_state("older", at=1))
+    assert world.publish_state("newer", at=2)["sequence"] == 2
+    assert world.statuses() == ["superseded", "pending"]
+
+
 def test_a_rolling_window_that_is_forty_days_late_is_repaired_across_a_crash(world):
     world.create(held=True)
     world.admin.publish([*map(rolling, range(1, 41)), rolling(0)])

@@ -159,7 +159,7 @@ class Judge:
     def bounds(self):
         """Wake-ups and timers grow with staff's actions and the ladder's length, and not with events or retries."""
         rungs = 1 if self.policy["ordered"] else len(self.policy["retry_waits_seconds"]) + 1
-        allowed = rungs + 2 * len(self.feed.actions[:-2])
+        allowed = rungs + 2 * len(self.feed.actions[:-2])  # The last two are the closing resume and redelivery.
         if self.feed.most_timers > allowed + 1:
             yield f"{self.feed.most_timers} timers ran at once"
         if self.feed.most_wakeups > allowed + 6:

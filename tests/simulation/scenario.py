@@ -2,6 +2,7 @@
 
 import random
 from contextlib import suppress
+from dataclasses import replace
 from datetime import date
 from functools import partial
 from types import SimpleNamespace
@@ -40,9 +41,11 @@ FAULT_RATES = {
     "repeated stream record": 0.2,
     "late stream record": 0.1,
     "early timer": 0.6,
+    "staff action during a request": 0.03,
+    "staff action during a 410 or a ping": 0.3,
 }
 BAD_ANSWERS = [500, 500, 503, 302, 408, 429, 429, 400, 404, 410, "hang", "refuse"]
-STAFF = ["hold", "resume", "resume", "retry_now", "skip", "redeliver", "disconnect", "ping"]
+STAFF = ["hold", "hold", "resume", "resume", "retry_now", "skip", "redeliver", "disconnect", "ping"]
 
 
 def simulate(seed, *, states_only=False):
@@ -68,7 +71,8 @@ class Run:
         self.outages = {}
         self.cloud = Cloud(rng, self.clock, self.faults, HANDLERS)
         settings = Settings(retention_days=1)
-        resources = Resources(self.cloud.table.name, *["key", "bucket", "timer", "alerts", "intake", "wakeups", "jobs", "-", "-", "-", "-"])
+        queues = {f"{name}_url": name for name in self.cloud.queues}
+        resources = replace(Resources.from_environment({}), table=self.cloud.table.name, **queues)
         self.rt = self.cloud.rt = Runtime(
             settings,
             resources,
@@ -173,13 +177,17 @@ class Run:
         feed.seen.append(
             Seen(now_ms, now_ms + duration_ms, dict(request.headers), request.body, status, retry_after, sent_by)
         )
+        if self.faults.happens("staff action during a request") or (
+            (status == 410 or b'"ping"' in request.body) and self.faults.happens("staff action during a 410 or a ping")
+        ):
+            self._plan_staff_action(now_ms, feed)
         self.clock.sleep_ms(duration_ms)
         return Outcome(status, None if status else answer, retry_after)
 
     # Staff
 
-    def _plan_staff_action(self, at_ms):
-        feed, name = self.rng.choice(list(self.history.feeds.values())), self.rng.choice(STAFF)
+    def _plan_staff_action(self, at_ms, feed=None):
+        feed, name = feed or self.rng.choice(list(self.history.feeds.values())), self.rng.choice(STAFF)
         if not (self.states_only and name == "disconnect"):
             self.clock.at(at_ms, lambda: self._act(feed, name))
         if name in ("hold", "disconnect") and self.rng.random() < 0.6:
@@ -198,7 +206,7 @@ class Run:
         }.get(name, lambda: getattr(registry, name)(rt, feed.id))
         action = Action(name, sequence, self.clock.now_ms())
         feed.actions.append(action)
-        self.faults.counts["staff action"] += 1
+        self.faults.counts["staff action, of any timing"] += 1
 
         def work():
             with suppress(Crash, HooklineError, ClientError):

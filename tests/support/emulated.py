@@ -76,6 +76,7 @@ class EmulatedTable:
 
     def drop(self):
         dynamodb.drop_stream_records(self.name)
+        dynamodb._txn_idempotency.clear()  # A seed that is run again draws the same request tokens.
         dynamo("DeleteTable", TableName=self.name)
 
 

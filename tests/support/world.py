@@ -46,6 +46,9 @@ class VirtualClock(Clock):
         self._traveller = traveller
         self.on_sleep = None
 
+    def move_to_real_time(self):
+        self._traveller.move_to(time_machine.escape_hatch.time.time())
+
     def sleep_ms(self, duration_ms):
         self._traveller.shift(timedelta(milliseconds=max(duration_ms, 0)))
         if self.on_sleep:

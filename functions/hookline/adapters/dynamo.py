@@ -81,9 +81,8 @@ class SignedTransport:
         self._credentials = credentials
         self._region = meta.region_name
         self._url = meta.endpoint_url + "/"
-        self._pool = urllib3.connection_from_url(
-            self._url, timeout=urllib3.Timeout(connect=2, read=4), retries=False, ca_certs=certifi.where()
-        )
+        pools = urllib3.PoolManager(timeout=urllib3.Timeout(connect=2, read=4), retries=False, ca_certs=certifi.where())
+        self._pool = pools.connection_from_url(self._url)
 
     def __call__(self, operation: str, body: bytes) -> tuple[int, bytes]:
         headers = {"Content-Type": "application/x-amz-json-1.0", "X-Amz-Target": f"DynamoDB_20120810.{operation}"}

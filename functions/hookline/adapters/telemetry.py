@@ -12,7 +12,7 @@ from hookline.core.observability import DIMENSION, NAMESPACE, UNITS, Line, Metri
 class Telemetry:
     def __init__(self, stack: str) -> None:
         # Every byte of a line is billed, and the message already says where the line comes from.
-        self._logger = Logger(service="hookline", location=None, utc=True)
+        self._logger = Logger(service="hookline", level="INFO", location=None, utc=True)
         self._metrics = EphemeralMetrics(namespace=NAMESPACE)
         self._metrics.set_default_dimensions(**{DIMENSION: stack})
         self._counts: Counter[Metric] = Counter()

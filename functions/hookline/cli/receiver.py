@@ -18,6 +18,7 @@ class Received:
     path: str
     headers: dict[str, str]
     body: bytes
+    from_port: int
     at: float = field(default_factory=lambda: time.time())
 
     @cached_property
@@ -49,7 +50,7 @@ class _Handler(BaseHTTPRequestHandler):
 
     def do_POST(self) -> None:
         body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
-        answer = self.server.respond(Received(self.path, dict(self.headers), body))
+        answer = self.server.respond(Received(self.path, dict(self.headers), body, self.client_address[1]))
         status, headers = (answer, {}) if isinstance(answer, int) else answer
         self.send_response_only(status)
         for name, value in {"Content-Length": "0", **headers}.items():

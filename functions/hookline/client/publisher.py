@@ -1,5 +1,6 @@
 """Puts events on the bus, and makes sure that they got there."""
 
+import logging
 import os
 import random
 import time
@@ -21,6 +22,7 @@ from hookline.core.times import format_us
 if TYPE_CHECKING:
     from types_boto3_events.type_defs import PutEventsRequestEntryTypeDef as Entry
 
+_LOG = logging.getLogger(__name__)
 _MAX_ENTRIES = 10
 _MAX_BYTES = 990_000  # PutEvents takes under 1 MB.
 _MAX_TRIES = 6
@@ -117,6 +119,11 @@ class Publisher:
                 self._events.describe_event_bus(Name=self._bus)
             except self._events.exceptions.ResourceNotFoundException:
                 raise Invalid(f"there is no event bus {quoted(self._bus)}") from None
+            except ClientError as error:
+                if not error.response["Error"]["Code"].startswith("AccessDenied"):
+                    raise
+                # Leave to publish must be enough to publish.
+                _LOG.warning("could not check that the bus %r exists: events:DescribeEventBus is denied", self._bus)
             self._bus_checked = True
 
 

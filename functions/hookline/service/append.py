@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 
+from hookline.adapters.dynamo import Refused
 from hookline.adapters.table import MAX_WRITES, Write
 from hookline.core import state_index
 from hookline.core.event import Content, Event
@@ -94,6 +95,8 @@ class Append:
         late = topic is not None and entry.occurred_us < topic.newest_us
         # In order, an arrival outranks everything, and only entries that it may cover are of interest.
         others = states.entries(self._integration, name, ALL if late else entry.window) if topic else []
+        if any(other.sequence > self._snapshot.counter.last_sequence for other in others):
+            raise Refused  # Someone has recorded since the snapshot, perhaps under the very key that this would use.
         if event.supersedable and any(other.outdates(entry) for other in others):
             return  # Having no entry is what makes it superseded.
         covered = [other for other in others if entry.outdates(other)]

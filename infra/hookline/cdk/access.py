@@ -1,9 +1,6 @@
 """Ready-made policies for the people and programs that use a deployment."""
 
-from collections.abc import Sequence
-
 from aws_cdk import Stack
-from aws_cdk import aws_cloudwatch as cloudwatch
 from aws_cdk import aws_events as events
 from aws_cdk import aws_iam as iam
 from aws_cdk import aws_sns as sns
@@ -24,25 +21,25 @@ class Access(Construct):
         api: Api,
         messaging: Messaging,
         topic: sns.ITopic,
-        alarms: Sequence[cloudwatch.Alarm],
     ) -> None:
         super().__init__(scope, id)
         stack, api_id = Stack.of(self), api.http_api.api_id
         self.publishing = [_allow(["events:PutEvents", "events:DescribeEventBus"], [bus.event_bus_arn])]
         routes = stack.format_arn(service="execute-api", resource=api_id, resource_name="*/*/admin/*")
+        this_stack = stack.format_arn(service="cloudformation", resource="stack", resource_name=f"{stack.stack_name}/*")
         self.managing = [
             _allow(["execute-api:Invoke"], [routes]),
-            _allow(["cloudformation:DescribeStacks"], [stack.stack_id]),
+            _allow(["cloudformation:DescribeStacks"], [this_stack]),
             # The rest is for `hookline doctor`.
             *self.publishing,
             _allow(["sqs:GetQueueAttributes"], [queue.queue_arn for queue in messaging.dead_letter_queues.values()]),
             _allow(["sns:ListSubscriptionsByTopic"], [topic.topic_arn]),
-            _allow(["cloudwatch:DescribeAlarms"], [alarm.alarm_arn for alarm in alarms]),
-            _allow(["lambda:ListEventSourceMappings"], ["*"]),
+            _allow(["cloudwatch:DescribeAlarms", "lambda:ListEventSourceMappings"], ["*"]),
         ]
         self.publisher_policy = iam.ManagedPolicy(self, "Publisher", statements=self.publishing)
         self.staff_policy = iam.ManagedPolicy(self, "Staff", statements=self.managing)
-        acknowledge_wildcard(self.staff_policy, "*", "Listing mappings cannot be limited to a resource.")
+        acknowledge_wildcard(self.staff_policy, "*", "Only lists alarms and mappings, for `hookline doctor`.")
+        acknowledge_wildcard(self.staff_policy, this_stack, "Commands look this one stack up by name, not by id.")
         acknowledge_wildcard(self.staff_policy, routes, "Staff may call every staff route.")
 
 

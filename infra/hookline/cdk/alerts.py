@@ -9,7 +9,7 @@ from constructs import Construct
 
 
 class Alerts(Construct):
-    def __init__(self, scope: Construct, id: str, *, email: str | None) -> None:
+    def __init__(self, scope: Construct, id: str, *, email: str | None, tls_only: bool) -> None:
         super().__init__(scope, id)
         # Alarms cannot publish to a topic under the AWS-managed key.
         self.key = kms.Key(
@@ -19,7 +19,7 @@ class Alerts(Construct):
             enable_key_rotation=True,
             removal_policy=RemovalPolicy.DESTROY,
         )
-        self.topic = sns.Topic(self, "Topic", master_key=self.key, enforce_ssl=True)
+        self.topic = sns.Topic(self, "Topic", master_key=self.key, enforce_ssl=tls_only)
         alarms = iam.ServicePrincipal("cloudwatch.amazonaws.com")
         self.key.grant(alarms, "kms:Decrypt", "kms:GenerateDataKey*")
         self.topic.add_to_resource_policy(

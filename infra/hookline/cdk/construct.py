@@ -28,6 +28,11 @@ from hookline.core.resources import SETTINGS_VARIABLE, Resources
 from hookline.core.settings import Settings
 
 EMULATOR_CONTEXT = "hookline:emulator"
+"""Set for ministack, which speaks plain HTTP, runs handlers on its own Python, and does not know saved queries."""
+
+
+def for_emulator(scope: Construct) -> bool:
+    return scope.node.try_get_context(EMULATOR_CONTEXT) in (True, "true")
 
 
 class Hookline(Construct):
@@ -61,15 +66,15 @@ class Hookline(Construct):
         _check_lists(sources=sources, allow_networks=allow_networks)
         _check_surroundings(self, event_bus, sources, vpc, alert_email, alert_topic)
         settings = Settings(Stack.of(self).stack_name, brand, api_version, tuple(allow_networks), retention_days)
-        emulator = self.node.try_get_context(EMULATOR_CONTEXT) in (True, "true")
+        emulator = for_emulator(self)
 
-        storage = Storage(self, "Storage", retention_days=retention_days)
-        messaging = Messaging(self, "Messaging")
+        storage = Storage(self, "Storage", retention_days=retention_days, tls_only=not emulator)
+        messaging = Messaging(self, "Messaging", tls_only=not emulator)
         self.bus = event_bus or events.EventBus(self, "Bus", event_bus_name=Stack.of(self).stack_name)
         self._route_events(messaging, sources)
         topic_key = None
         if alert_topic is None:
-            alerts = Alerts(self, "Alerts", email=alert_email)
+            alerts = Alerts(self, "Alerts", email=alert_email, tls_only=not emulator)
             alert_topic, topic_key = alerts.topic, alerts.key
         self.alert_topic = alert_topic
 
@@ -93,11 +98,9 @@ class Hookline(Construct):
             backlog_minutes=backlog_alarm_minutes,
         ).all
         dashboard = Dashboard(self, "Dashboard", functions=functions, messaging=messaging, alarms=alarms)
-        if not emulator:  # ministack does not know this resource type.
+        if not emulator:
             dashboard.save_queries()
-        self._access = Access(
-            self, "Access", bus=self.bus, api=api, messaging=messaging, topic=alert_topic, alarms=alarms
-        )
+        self._access = Access(self, "Access", bus=self.bus, api=api, messaging=messaging, topic=alert_topic)
 
         dead_urls = [queue.queue_url for queue in messaging.dead_letter_queues.values()]
         console = f"https://console.aws.amazon.com/cloudwatch/home?region={Stack.of(self).region}"

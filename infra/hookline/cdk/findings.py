@@ -1,8 +1,8 @@
-"""Records why a cdk-nag finding does not apply. It needs only CDK itself, and does nothing without cdk-nag."""
+"""Records why a finding of cdk-nag or cfn-lint does not apply. Neither needs to be installed."""
 
-from typing import Any
+from typing import Any, cast
 
-from aws_cdk import Acknowledgment, Stack, Validations
+from aws_cdk import Acknowledgment, CfnResource, Stack, Validations
 from constructs import IConstruct
 
 
@@ -12,6 +12,11 @@ def acknowledge(scope: IConstruct, rule: str, reason: str) -> None:
 
 def acknowledge_wildcard(scope: IConstruct, arn: str, reason: str) -> None:
     acknowledge(scope, f"IAM5[Resource::{_as_reported(Stack.of(scope).resolve(arn))}]", reason)
+
+
+def accept_role_dependency(resource: IConstruct) -> None:
+    """CDK makes a function or a state machine depend on a role that it also names, which cfn-lint finds redundant."""
+    cast(CfnResource, resource.node.default_child).add_metadata("cfn-lint", {"config": {"ignore_checks": ["W3005"]}})
 
 
 def _as_reported(value: Any) -> str:

@@ -12,7 +12,7 @@ from aws_cdk import aws_lambda_event_sources as sources
 from aws_cdk import aws_logs as logs
 from constructs import Construct
 
-from hookline.cdk.findings import acknowledge, acknowledge_wildcard
+from hookline.cdk.findings import accept_role_dependency, acknowledge, acknowledge_wildcard
 from hookline.cdk.messaging import CONSUMER_TIMEOUT, Messaging
 from hookline.cdk.storage import Storage
 
@@ -102,4 +102,5 @@ class Functions(Construct):
             vpc_subnets=ec2.SubnetSelection(subnet_type=ec2.SubnetType.PRIVATE_WITH_EGRESS) if vpc else None,
         )
         acknowledge(function, "L1", "The bundled wheels are for Python 3.13, which Lambda supports until June 2029.")
+        accept_role_dependency(function)
         return function

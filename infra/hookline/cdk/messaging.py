@@ -6,7 +6,7 @@ from aws_cdk import aws_stepfunctions as sfn
 from aws_cdk import aws_stepfunctions_tasks as tasks
 from constructs import Construct
 
-from hookline.cdk.findings import acknowledge
+from hookline.cdk.findings import accept_role_dependency, acknowledge
 
 CONSUMER_TIMEOUT = Duration.seconds(45)
 """A sender's 10-second slice, then one attempt of up to 30 seconds, then its writes."""
@@ -16,8 +16,9 @@ _MAX_RECEIVES = 12
 
 
 class Messaging(Construct):
-    def __init__(self, scope: Construct, id: str) -> None:
+    def __init__(self, scope: Construct, id: str, *, tls_only: bool) -> None:
         super().__init__(scope, id)
+        self._tls_only = tls_only
         self.intake_dead = self._queue("IntakeDead")
         self.wakeups_dead = self._queue("WakeupsDead", fifo=True)
         self.jobs_dead = self._queue("JobsDead", fifo=True)
@@ -45,7 +46,7 @@ class Messaging(Construct):
             deduplication_scope=sqs.DeduplicationScope.MESSAGE_GROUP if fifo else None,
             fifo_throughput_limit=sqs.FifoThroughputLimit.PER_MESSAGE_GROUP_ID if fifo else None,
             encryption=sqs.QueueEncryption.SQS_MANAGED,
-            enforce_ssl=True,
+            enforce_ssl=self._tls_only,
             retention_period=Duration.days(14),
             visibility_timeout=Duration.seconds(6 * CONSUMER_TIMEOUT.to_seconds()) if dead else None,
             dead_letter_queue=sqs.DeadLetterQueue(queue=dead, max_receive_count=_MAX_RECEIVES) if dead else None,
@@ -65,4 +66,5 @@ class Messaging(Construct):
         timer = sfn.StateMachine(self, "Timer", definition_body=sfn.DefinitionBody.from_chainable(wait.next(wake)))
         acknowledge(timer, "SF1", "A timer is two states with a 90-day history, and the sweeper covers one that fails.")
         acknowledge(timer, "SF2", "A timer only waits and sends one message, so a trace would show nothing.")
+        accept_role_dependency(timer)
         return timer

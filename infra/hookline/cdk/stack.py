@@ -12,7 +12,7 @@ from aws_cdk import aws_events as events
 from aws_cdk import aws_lambda as lambda_
 from aws_cdk import aws_sns as sns
 
-from hookline.cdk.construct import EMULATOR_CONTEXT, Hookline
+from hookline.cdk.construct import Hookline, for_emulator
 from hookline.core.errors import Invalid
 
 
@@ -27,7 +27,7 @@ def stack_from_context(app: App) -> Stack:
         description="Hookline: signed, ordered outbound webhooks",
         env=_environment() if context("vpc") else None,
         # With IAM enforced, ministack cannot use the bootstrap roles.
-        synthesizer=CliCredentialsStackSynthesizer() if context(EMULATOR_CONTEXT) in (True, "true") else None,
+        synthesizer=CliCredentialsStackSynthesizer() if for_emulator(app) else None,
     )
     readers: dict[str, Callable[[Any], Any]] = {
         **dict.fromkeys(("brand", "api_version", "alert_email"), str),

@@ -11,7 +11,7 @@ from hookline.cdk.findings import acknowledge
 
 
 class Storage(Construct):
-    def __init__(self, scope: Construct, id: str, *, retention_days: int) -> None:
+    def __init__(self, scope: Construct, id: str, *, retention_days: int, tls_only: bool) -> None:
         super().__init__(scope, id)
         # Not the table's key: a function that may read the table must not thereby be able to decrypt secrets.
         self.key = kms.Key(
@@ -47,7 +47,7 @@ class Storage(Construct):
             "Rejected",
             block_public_access=s3.BlockPublicAccess.BLOCK_ALL,
             encryption=s3.BucketEncryption.S3_MANAGED,
-            enforce_ssl=True,
+            enforce_ssl=tls_only,
             lifecycle_rules=[s3.LifecycleRule(expiration=Duration.days(retention_days))],
             removal_policy=RemovalPolicy.RETAIN,
         )

@@ -86,7 +86,8 @@ function addDeliveries(page) {
 }
 
 async function load() {
-  const [me, page] = await Promise.all([api("me"), api("deliveries?limit=25")]);
+  const me = await api("me");
+  const page = await api("deliveries?limit=25");
   showHealth(me.data);
   byId("deliveries").replaceChildren();
   addDeliveries(page);

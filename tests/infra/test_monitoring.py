@@ -1,0 +1,101 @@
+"""Whatever the dashboard, the saved queries and the alarms name, the handlers really emit."""
+
+import json
+import re
+from pathlib import Path
+
+import pytest
+
+from hookline.adapters.telemetry import Telemetry
+from hookline.cli.main import build_app
+from hookline.core.observability import Metric
+from tests.support.world import World
+
+pytestmark = pytest.mark.xdist_group("infra")
+
+QUERY_WORDS = {"filter", "fields", "stats", "sort", "limit", "by", "as", "and", "or", "in", "like", "asc", "desc"}
+
+
+def play_everything(world):
+    world.create(policy={"pause_after_failures": 3, "pause_after_seconds": 0})
+    answers = iter([200, 400, 500, 500])
+    world.answer = lambda request: next(answers, 503)
+    world.put_on_bus({"integration": "nobody", "data": 1})
+    world.put_on_bus({"audience": "nobody", "data": 1})
+    world.publish_state("old", at=1)
+    world.publish_state("new", at=2)
+    world.publish(2, data="PAYLOAD")
+    world.when(["BatchGetItem"], lambda: 1 / 0)
+    for seconds in (5, 4000):
+        world.run_for(seconds)
+    world.sweep()
+
+
+@pytest.fixture
+def emitted(capsys):
+    with World(Telemetry("Hookline")) as world:
+        play_everything(world)
+        world.telemetry.flush()
+    return [json.loads(line) for line in capsys.readouterr().out.splitlines()]
+
+
+def flatten(value):
+    if isinstance(value, dict):
+        return "".join(map(flatten, value["Fn::Join"][1])) if "Fn::Join" in value else "TOKEN"
+    return value
+
+
+def test_every_metric_and_log_field_in_use_is_emitted(default, emitted):
+    (dashboard,) = default.of_type("CloudWatch::Dashboard").values()
+    widgets = [widget["properties"] for widget in json.loads(flatten(dashboard["DashboardBody"]))["widgets"]]
+    watched = {
+        tuple(part for part in metric if isinstance(part, str)) for w in widgets for metric in w.get("metrics", [])
+    }
+    for alarm in default.of_type("CloudWatch::Alarm").values():
+        dimensions = [flatten(part) for each in alarm["Dimensions"] for part in (each["Name"], each["Value"])]
+        watched.add((alarm["Namespace"], alarm["MetricName"], *dimensions))
+    reported = {
+        (directive["Namespace"], metric["Name"], *(part for name in names for part in (name, line[name])))
+        for line in emitted
+        for directive in line.get("_aws", {}).get("CloudWatchMetrics", [])
+        for names in directive["Dimensions"]
+        for metric in directive["Metrics"]
+        if metric["Name"] in line
+    }
+    assert {metric for metric in watched if not metric[0].startswith("AWS/")} == reported
+    assert len(reported) == len(Metric)
+
+    queries = [widget["query"].partition(" | ")[2] for widget in widgets if "query" in widget]
+    queries += [query["QueryString"] for query in default.of_type("Logs::QueryDefinition").values()]
+    assert len(queries) == 7
+    for query in queries:
+        kinds = set(re.findall(r'"(\w+)"', " ".join(re.findall(r'\bmessage (?:= "\w+"|in \[.*?\])', query))))
+        statuses = set(re.findall(r'status !?= "(\w+)"', query))
+        assert kinds <= {line.get("message") for line in emitted}
+        assert statuses <= {line.get("status") for line in emitted}
+        lines = [
+            line
+            for line in emitted
+            if not kinds or line.get("message") in kinds or f'or status = "{line.get("status")}"' in query
+        ]
+        bare = re.sub(r'".*?"|/.*?/|@\w+|\w+\(', " ", query)
+        fields = set(re.findall(r"[a-z_]+", bare)) - QUERY_WORDS - set(re.findall(r" as (\w+)", bare))
+        assert fields <= {field for line in lines for field in line}, query
+
+    attempt = next(line for line in emitted if line.get("message") == "attempt")
+    assert {"integration", "event_id", "sequence", "attempt", "outcome", "duration_ms"} <= attempt.keys()
+    assert "PAYLOAD" not in json.dumps(emitted)
+
+
+def test_every_alarm_notifies_names_a_real_command_and_has_a_runbook_entry(default):
+    import typer
+
+    runbook = (Path(__file__).parents[2] / "docs/runbook.md").read_text()
+    alarms = default.of_type("CloudWatch::Alarm").values()
+    assert len(alarms) == 16
+    for alarm in alarms:
+        command = typer.main.get_command(build_app())
+        for word in re.search(r"Next: hookline (.*) --stack Hookline$", alarm["AlarmDescription"])[1].split():
+            command = command.commands[word]
+        assert "AlertsTopic" in json.dumps(alarm["AlarmActions"])
+        assert f"`{alarm['AlarmName'].removeprefix('Hookline-')}`" in runbook

@@ -1,0 +1,187 @@
+"""The template that goes to AWS."""
+
+import json
+import subprocess
+import sys
+from importlib.metadata import version
+from pathlib import Path
+
+import pytest
+
+from hookline.core.errors import Invalid
+from hookline.core.policy import MAX_TIMEOUT_SECONDS
+from hookline.service.sender import SLICE_MS
+from tests.support.emulated import TABLE_SHAPE
+
+pytestmark = pytest.mark.xdist_group("infra")
+
+ROOT = Path(__file__).parents[2]
+
+
+def named(resources, part):
+    (found,) = (properties for name, properties in resources.items() if part in name)
+    return found
+
+
+def granted(synthesised, function):
+    statements = named(synthesised.of_type("IAM::Policy"), f"{function}Role")["PolicyDocument"]["Statement"]
+    return [
+        (action, s) for s in statements for action in (s["Action"] if isinstance(s["Action"], list) else [s["Action"]])
+    ]
+
+
+def test_cdk_nag_ran_and_found_nothing(default, fitted):
+    for synthesised in (default, fitted):
+        reports = json.loads((synthesised.directory / "validation-report.json").read_text())["pluginReports"]
+        assert all(report["conclusion"] == "success" for report in reports), reports
+
+
+def test_cfn_lint_passes(default, fitted):
+    linted = subprocess.run(
+        [Path(sys.executable).with_name("cfn-lint"), default.path, fitted.path], capture_output=True, text=True
+    )
+    assert (linted.returncode, linted.stdout) == (0, "")
+
+
+def test_the_bundle_has_arm64_wheels_and_all_that_the_handlers_import(default, tmp_path):
+    (bundle,) = default.directory.glob("asset.*")
+    (binary,) = bundle.rglob("*.so")
+    assert binary.name.endswith("cpython-313-aarch64-linux-gnu.so")
+    assert (bundle / "hookline/handlers/api/portal/index.html").exists()
+    # What the Lambda runtime brings, and this machine's build of the one compiled package.
+    for package in ("boto3", "botocore", "s3transfer", "urllib3", "dateutil", "six", "pydantic_core"):
+        source = Path(__import__(package).__file__)
+        source = source.parent if source.stem == "__init__" else source
+        (tmp_path / source.name).symlink_to(source)
+    functions = default.of_type("Lambda::Function").values()
+    modules = [function["Handler"].removesuffix(".handler") for function in functions]
+    script = f"import sys; sys.path[:0] = {[str(tmp_path), str(bundle)]}; import {', '.join(modules)}"
+    subprocess.run([sys.executable, "-I", "-S", "-B", "-c", script], check=True)
+    assert {(function["Runtime"], *function["Architectures"]) for function in functions} == {("python3.13", "arm64")}
+
+
+def test_the_bundle_pins_the_versions_that_the_tests_ran_with():
+    pins = dict(line.split("==") for line in (ROOT / "infra/hookline/cdk/requirements.txt").read_text().split())
+    assert pins == {package: version(package) for package in pins}
+
+
+def test_what_holds_data_keeps_its_logical_id_in_every_release(default, fitted):
+    pinned = json.loads((ROOT / "tests/fixtures/logical-ids.json").read_text())
+    for synthesised in (default, fitted):
+        assert {name: synthesised.template["Resources"].get(name, {}).get("Type") for name in pinned} == pinned
+    kept = [each["Type"] for each in default.template["Resources"].values() if each.get("DeletionPolicy") == "Retain"]
+    assert sorted(kept) == ["AWS::DynamoDB::Table", "AWS::KMS::Key", "AWS::S3::Bucket"]
+
+
+def test_the_table_is_the_one_that_the_tests_use_with_backups_and_expiry(default):
+    (table,) = default.of_type("DynamoDB::Table").values()
+    assert {key: table[key] for key in TABLE_SHAPE} == TABLE_SHAPE
+    assert table["PointInTimeRecoverySpecification"] == {"PointInTimeRecoveryEnabled": True}
+    assert table["TimeToLiveSpecification"] == {"AttributeName": "ttl", "Enabled": True}
+
+
+def test_it_deploys_in_a_new_account_and_beside_another_stack(default):
+    assert not any(
+        "ReservedConcurrentExecutions" in function for function in default.of_type("Lambda::Function").values()
+    )
+    for name, resource in default.template["Resources"].items():
+        given = [
+            value
+            for key, value in resource.get("Properties", {}).items()
+            if key.endswith("Name") and isinstance(value, str)
+        ]
+        fixed = [value for value in given if "Hookline" not in value and value != "$default"]
+        assert not fixed or resource["Type"] == "AWS::CloudWatch::Alarm", name
+
+
+def test_the_mappings_and_timeouts_keep_to_what_aws_requires(default):
+    mappings, queues = default.of_type("Lambda::EventSourceMapping"), default.of_type("SQS::Queue")
+    functions = default.of_type("Lambda::Function")
+    for function, batch_size in (("Ingest", 10), ("Sender", 1), ("Worker", 1)):
+        mapping = named(mappings, function)
+        queue = queues[mapping["EventSourceArn"]["Fn::GetAtt"][0]]
+        assert (mapping["BatchSize"], mapping["FunctionResponseTypes"]) == (batch_size, ["ReportBatchItemFailures"])
+        assert queue["VisibilityTimeout"] >= 6 * named(functions, function)["Timeout"]
+        assert queue.get("FifoQueue") == queues[queue["RedrivePolicy"]["deadLetterTargetArn"]["Fn::GetAtt"][0]].get(
+            "FifoQueue"
+        )
+    assert named(functions, "Sender")["Timeout"] > SLICE_MS / 1000 + MAX_TIMEOUT_SECONDS + 3
+    stream = named(mappings, "Relay")
+    assert (stream["StartingPosition"], stream["MaximumRetryAttempts"]) == ("TRIM_HORIZON", 10)
+    assert "RelayDead" in json.dumps(stream["DestinationConfig"])
+    assert json.loads(stream["FilterCriteria"]["Filters"][0]["Pattern"]) == {
+        "dynamodb": {"NewImage": {"signal": {"S": [{"exists": True}]}}}
+    }
+
+
+def test_each_function_has_only_its_own_powers(default):
+    everyone = ("Ingest", "Relay", "Sender", "Worker", "Sweeper", "PartnerApi", "StaffApi")
+
+    def who(action, resource=""):
+        return {
+            f for f in everyone for a, s in granted(default, f) if a == action and resource in json.dumps(s["Resource"])
+        }
+
+    assert who("kms:Decrypt", "StorageKey") == {"Sender", "StaffApi"}
+    assert who("sqs:SendMessage", "MessagingWakeups") == {"Relay", "Sweeper", "StaffApi"}
+    assert who("dynamodb:PutItem") == {"Ingest", "Sender", "Worker", "StaffApi"}
+    assert who("dynamodb:Scan") == set()
+    assert not [action for function in everyone for action, _ in granted(default, function) if "*" in action]
+    assert not any("ManagedPolicyArns" in role for role in default.of_type("IAM::Role").values())
+
+
+def test_only_admin_routes_reach_the_staff_function_and_they_need_iam(default):
+    routes = default.of_type("ApiGatewayV2::Route").values()
+    staff = {
+        (route["RouteKey"], route["AuthorizationType"]) for route in routes if "Staff" in json.dumps(route["Target"])
+    }
+    assert staff == {("ANY /admin/{proxy+}", "AWS_IAM")}
+    assert not any(route["RouteKey"] == "$default" for route in routes)
+    (stage,) = default.of_type("ApiGatewayV2::Stage").values()
+    assert stage["DefaultRouteSettings"]["ThrottlingRateLimit"] == 50
+
+
+def test_settings_reach_the_resources(fitted):
+    functions = fitted.of_type("Lambda::Function")
+    assert json.loads(named(functions, "Sender")["Environment"]["Variables"]["HOOKLINE_SETTINGS"]) == {
+        "stack": "Hookline",
+        "brand": "ChatBeds",
+        "api_version": "2027-01",
+        "allow_networks": ["10.20.0.0/16"],
+        "retention_days": 7,
+    }
+    assert sorted(f["Description"] for f in functions.values() if "VpcConfig" in f) == [
+        "Hookline's sender",
+        "Hookline's staff API",
+    ]
+    rule = named(fitted.of_type("Events::Rule"), "HooklineRule")
+    assert (rule["EventBusName"], rule["EventPattern"]) == ("company", {"source": ["shop.orders", "shop.rates"]})
+    assert not fitted.of_type("Events::EventBus") | fitted.of_type("SNS::Topic")
+    assert named(fitted.of_type("Lambda::EventSourceMapping"), "Sender")["ScalingConfig"] == {"MaximumConcurrency": 20}
+    assert named(fitted.of_type("CloudWatch::Alarm"), "BacklogAge")["Threshold"] == 600
+    assert (
+        named(fitted.of_type("S3::Bucket"), "Rejected")["LifecycleConfiguration"]["Rules"][0]["ExpirationInDays"] == 7
+    )
+
+
+@pytest.mark.parametrize(
+    ("context", "message"),
+    [
+        ({"event_bus": "company"}, "event_bus needs sources"),
+        ({"brand": "Chat Beds"}, "brand names headers"),
+        ({"max_senders": "1"}, "max_senders must be a whole number from 2 to 1000"),
+        ({"retention_days": "soon"}, "retention_days must be a whole number"),
+        ({"allow_networks": "10.0.0.1/8"}, "allow_networks takes CIDR ranges"),
+        ({"alert_email": "nobody"}, "one email address"),
+        ({"alert_topic": "on-call"}, "alert_topic must be an ARN"),
+        ({"alert_email": "a@example.com", "alert_topic": "arn:aws:sns:us-east-1:111122223333:t"}, "not both"),
+        ({"vpc": "vpc-1"}, "needs AWS credentials"),
+    ],
+)
+def test_a_bad_setting_fails_at_synthesis(tmp_path, context, message):
+    from aws_cdk import App
+
+    from hookline.cdk.stack import stack_from_context
+
+    with pytest.raises(Invalid, match=message):
+        stack_from_context(App(outdir=str(tmp_path), context=context))

@@ -1,0 +1,326 @@
+"""`cdk bootstrap` and `cdk deploy` against ministack with IAM enforced, used with only the grants that it hands out."""
+
+import io
+import json
+import shutil
+import zipfile
+from dataclasses import dataclass, field
+
+import boto3
+import pytest
+import requests
+from botocore.exceptions import ClientError
+
+from hookline.cli import main
+from hookline.cli.receiver import Receiver
+from hookline.client import Admin, Publisher
+from hookline.core.outputs import Output
+from hookline.local import stack as local
+from hookline.local.emulator import emulator
+from hookline.local.synth import assembly, local_context
+from hookline.verify import verify
+from tests.support import cdk_cli
+from tests.support.cdk_cli import ROOT
+from tests.support.waiting import eventually
+
+pytestmark = pytest.mark.xdist_group("deployed")
+
+SETTINGS = ("-c", "allow_networks=127.0.0.0/8", "-c", "state_provider=current-state", "-c", "max_senders=3")
+QUICK = {"retry_waits_seconds": [4], "pause_after_failures": 3, "pause_after_seconds": 0, "ping_every_seconds": 4}
+
+
+@dataclass
+class Partners:
+    url: str = ""
+    answers: dict = field(default_factory=dict)
+    """By integration: a function from the event to the status."""
+    seen: list = field(default_factory=list)
+
+    def respond(self, request):
+        self.seen.append(request)
+        return self.answers.get(request.event["integration"], lambda event: 200)(request.event)
+
+    def events(self, integration):
+        return [request.event for request in self.seen if request.event["integration"] == integration]
+
+
+@pytest.fixture(scope="module")
+def home(tmp_path_factory):
+    return tmp_path_factory.mktemp("cdk")
+
+
+@pytest.fixture(scope="module")
+def stack(home):
+    with emulator(enforce_iam=True) as running:
+        cdk_cli.bootstrap(home)
+        cdk_cli.deploy(*SETTINGS, cwd=ROOT, home=home)
+        yield local.LocalStack.deployed("Hookline", running)
+
+
+@pytest.fixture(scope="module")
+def partners():
+    partners = Partners()
+    with Receiver(partners.respond) as receiver:
+        partners.url = receiver.url
+        yield partners
+
+
+def user_with(stack, policy):
+    iam, name = stack.session.client("iam"), policy.name
+    iam.create_user(UserName=name)
+    iam.attach_user_policy(UserName=name, PolicyArn=stack.outputs[policy])
+    key = iam.create_access_key(UserName=name)["AccessKey"]
+    return boto3.Session(key["AccessKeyId"], key["SecretAccessKey"])
+
+
+@pytest.fixture(scope="module")
+def staff(stack):
+    return user_with(stack, Output.STAFF_POLICY)
+
+
+@pytest.fixture(scope="module")
+def producer(stack):
+    return user_with(stack, Output.PUBLISHER_POLICY)
+
+
+@pytest.fixture
+def admin(stack, staff):
+    yield Admin("Hookline", session=staff)
+    assert [line["error"] for line in stack.log_lines() if line.get("message") == "error"] == []
+
+
+@pytest.fixture(scope="module")
+def alerts(stack):
+    sqs, sns, seen = stack.session.client("sqs"), stack.session.client("sns"), []
+    anyone = {"Statement": [{"Effect": "Allow", "Principal": "*", "Action": "sqs:SendMessage", "Resource": "*"}]}
+    url = sqs.create_queue(QueueName="on-call", Attributes={"Policy": json.dumps(anyone)})["QueueUrl"]
+    arn = sqs.get_queue_attributes(QueueUrl=url, AttributeNames=["QueueArn"])["Attributes"]["QueueArn"]
+    sns.subscribe(TopicArn=stack.outputs[Output.ALERT_TOPIC], Protocol="sqs", Endpoint=arn)
+
+    def subjects():
+        got = sqs.receive_message(QueueUrl=url, MaxNumberOfMessages=10, VisibilityTimeout=3600).get("Messages", [])
+        seen.extend(json.loads(message["Body"])["Subject"] for message in got)
+        return seen
+
+    return subjects
+
+
+def statuses(admin, integration):
+    return [event["status"] for event in admin.events(integration)]
+
+
+def timers(stack, status):
+    client = stack.session.client("stepfunctions")
+    machines = [machine["stateMachineArn"] for machine in client.list_state_machines()["stateMachines"]]
+    found = (client.list_executions(stateMachineArn=arn, statusFilter=status)["executions"] for arn in machines)
+    return [execution["name"].rpartition("-")[0] for executions in found for execution in executions]
+
+
+def test_delivery_retry_dead_letter_pause_and_recovery_by_ping(stack, admin, producer, partners, alerts):
+    secret = admin.create("acme", url=partners.url, policy=QUICK)["secret"]
+    script = iter([200, 500, 200, 400, 503, 503, 503, 200, 200, 200])
+    partners.answers["acme"] = lambda event: next(script)
+    for n in range(1, 6):
+        entry = {
+            "Source": "shop",
+            "DetailType": "booking.created",
+            "Detail": json.dumps({"integration": "acme", "data": n}),
+        }
+        producer.client("events").put_events(Entries=[entry | {"EventBusName": stack.outputs[Output.BUS]}])
+        eventually(lambda n=n: len(statuses(admin, "acme")) == n)
+    eventually(lambda: statuses(admin, "acme") == ["delivered", "delivered", "dead", "delivered", "delivered"])
+    assert [event["sequence"] for event in partners.events("acme")] == [1, 2, 2, 3, 4, 4, 0, 0, 4, 5]
+    for request in partners.seen:
+        verify(request.body, request.headers, secret)
+    assert "acme" in timers(stack, "SUCCEEDED")
+    eventually(lambda: alerts() == [f"Hookline: acme {what}" for what in ("has a dead event", "paused", "resumed")])
+
+
+def test_the_unordered_policy_and_an_audience(stack, admin, producer, partners):
+    admin.create(
+        "loose", url=partners.url, policy={"extends": "unordered", "retry_waits_seconds": [4]}, audiences=["all"]
+    )
+    partners.answers["loose"] = lambda event: 404 if event["data"] == 0 and len(partners.events("loose")) < 20 else 200
+    events = ({"type": "t", "audience": "all", "data": n} for n in range(20))
+    Publisher(stack.outputs[Output.BUS], session=producer).publish_many(events)
+    eventually(lambda: statuses(admin, "loose") == ["delivered"] * 20)
+    assert [event["data"] for event in partners.events("loose")].count(0) >= 2
+
+
+def test_the_grants_are_really_enforced(stack, staff, producer):
+    for session in (staff, producer):
+        with pytest.raises(ClientError, match="AccessDenied"):
+            session.client("dynamodb").scan(TableName=stack.outputs[Output.TABLE])
+
+
+def install_example_provider(session):
+    shape = {"resource": "HASH", "type": "RANGE"}
+    session.resource("dynamodb").create_table(
+        TableName="state",
+        KeySchema=[{"AttributeName": name, "KeyType": kind} for name, kind in shape.items()],
+        AttributeDefinitions=[{"AttributeName": name, "AttributeType": "S"} for name in shape],
+        BillingMode="PAY_PER_REQUEST",
+    ).put_item(Item={"resource": "r", "type": "t", "data_json": '{"price":1.10}'})
+    trust = {
+        "Statement": [{"Effect": "Allow", "Principal": {"Service": "lambda.amazonaws.com"}, "Action": "sts:AssumeRole"}]
+    }
+    role = session.client("iam").create_role(RoleName="provider", AssumeRolePolicyDocument=json.dumps(trust))["Role"][
+        "Arn"
+    ]
+    read = {"Statement": [{"Effect": "Allow", "Action": "dynamodb:GetItem", "Resource": "*"}]}
+    session.client("iam").put_role_policy(RoleName="provider", PolicyName="read", PolicyDocument=json.dumps(read))
+    with zipfile.ZipFile(code := io.BytesIO(), "w") as archive:
+        archive.write(ROOT / "examples/state_provider.py", "state_provider.py")
+    session.client("lambda").create_function(
+        FunctionName="current-state",
+        Runtime="python3.13",
+        Role=role,
+        Handler="state_provider.handler",
+        Code={"ZipFile": code.getvalue()},
+        Timeout=15,
+        Environment={"Variables": {"STATE_TABLE": "state"}},
+    )
+
+
+@pytest.fixture
+def hookline(staff, monkeypatch, capsys):
+    monkeypatch.setenv("AWS_ACCESS_KEY_ID", staff.get_credentials().access_key)
+    monkeypatch.setenv("AWS_SECRET_ACCESS_KEY", staff.get_credentials().secret_key)
+
+    def run(command, code=0):
+        assert main.run([*command.split(), "--json"]) == code, capsys.readouterr()
+        out, err = capsys.readouterr()
+        return json.loads(out) if out else err
+
+    return run
+
+
+def test_every_command_and_route_works_with_the_production_grants(stack, admin, hookline, partners, tmp_path):
+    install_example_provider(stack.session)
+    partners.answers["p"] = lambda event: 500 if event["sequence"] == 1 else 200
+    Publisher(stack.outputs[Output.BUS]).publish("t", integration="p", data=0, resource="other")
+    eventually(lambda: hookline("rejected"))
+    hookline(f"integration create p --url {partners.url} --header X-Key:1 --audience few")
+    hookline("rejected --retry")
+    hookline("publish t --integration p --data 1 --resource r --window 2027-01-01..2027-01-05")
+    eventually(lambda: hookline("integration show p")["blocking_event"])
+    for command in (
+        "pause p",
+        "resume p",
+        "retry-now p",
+        "update p --dialect standard",
+        "rotate-secret p",
+        "ping p",
+        "list",
+    ):
+        hookline(f"integration {command}")
+    hookline("skip p 1 --yes")
+    assert "no current t for other" in hookline("redeliver p --dead", code=1)[0]["error"]
+    eventually(lambda: hookline("events p --resource r --status delivered"))
+    assert hookline("redeliver p 2")["redelivered_as"] == 3
+    late = {
+        "type": "t",
+        "integration": "p",
+        "data": 2,
+        "resource": "r",
+        "window": "all",
+        "occurred_at": "2026-01-01T00:00:00Z",
+    }
+    (tmp_path / "events").write_text(json.dumps(late))
+    hookline(f"publish --file {tmp_path / 'events'}")
+    eventually(lambda: statuses(admin, "p")[-2:] == ["delivered"] * 2 and len(statuses(admin, "p")) == 5)
+    assert hookline("event p 5")["body"].endswith('"data":{"price":1.10}}')
+
+    api, key = (
+        stack.outputs[Output.API_URL],
+        {"Authorization": f"Bearer {hookline('integration rotate-key p')['api_key']}"},
+    )
+    for route in ("GET /me", "GET /events", "GET /deliveries", "POST /ping", "GET /portal", "GET /openapi.json"):
+        assert requests.request(route.split()[0], api + route.split()[1], headers=key).status_code == 200, route
+    for path in (
+        "/admin/integrations",
+        "//admin/integrations",
+        "/me/%2e%2e/admin/integrations",
+        "/%61dmin/integrations",
+    ):
+        assert requests.get(api + path, headers=key).status_code in (401, 403, 404), path
+
+    (tmp_path / "partners").write_text("\n".join(map(json.dumps, hookline("integration export"))))
+    assert {line["result"] for line in hookline(f"integration import {tmp_path / 'partners'}")} == {"unchanged"}
+    Publisher(stack.outputs[Output.BUS]).publish("t", integration="nobody", data=0, resource="r")
+    eventually(lambda: hookline("rejected"))
+    assert hookline("erase --resource r --yes")["erased"] == 5
+    hookline("integration pause p")
+    hookline("publish t --integration p --data 1")
+    hookline("integration disconnect p --yes")
+    hookline("integration revoke-key p --yes")
+    assert hookline("integration delete p --yes")["deleted"]
+
+    functions = stack.session.client("lambda")
+    (sweeper,) = (f["FunctionName"] for f in functions.list_functions()["Functions"] if "Sweeper" in f["FunctionName"])
+    assert "FunctionError" not in functions.invoke(FunctionName=sweeper)
+    callers = {line["caller"] for line in stack.log_lines() if line.get("message") == "staff"}
+    assert callers == {"arn:aws:iam::000000000000:user/STAFF_POLICY"}
+
+
+def test_doctor_finds_faults_and_sends_a_real_event(stack, admin, hookline, partners, alerts):
+    def failed(findings):
+        return {finding["check"] for finding in findings if finding["result"] == "failed"}
+
+    functions, sqs, cloudwatch = (stack.session.client(service) for service in ("lambda", "sqs", "cloudwatch"))
+    ingest = stack.outputs[Output.CONSUMERS].split(",")[0]
+    (mapping,) = functions.list_event_source_mappings(FunctionName=ingest)["EventSourceMappings"]
+    functions.update_event_source_mapping(UUID=mapping["UUID"], Enabled=False)
+    sqs.send_message(QueueUrl=stack.outputs[Output.DEAD_LETTER_QUEUES].split(",")[0], MessageBody="{}")
+    cloudwatch.set_alarm_state(AlarmName="Hookline-StreamLag", StateValue="ALARM", StateReason="test")
+    assert failed(hookline("doctor", code=1)) == {"event source mappings", "dead-letter queues", "alarms"}
+
+    functions.update_event_source_mapping(UUID=mapping["UUID"], Enabled=True)
+    cloudwatch.set_alarm_state(AlarmName="Hookline-StreamLag", StateValue="OK", StateReason="test")
+    assert hookline("redrive")["intake"] == 1
+    assert len(hookline(f"doctor --url {partners.url}")) == 6
+    assert partners.seen[-1].event["type"] == "hookline.doctor"
+    assert not [each for each in admin.integrations() if each["id"].startswith("doctor")]
+
+
+def test_two_stacks_share_nothing(stack, admin, partners):
+    second = local.deploy(stack.emulator, "Second", assembly(local_context("Second", max_senders=2)))
+    both = {"Hookline": (admin, stack), "Second": (Admin("Second", session=second.session), second)}
+    for name, (staff_of_it, deployed) in both.items():
+        staff_of_it.create("twin", url=partners.url)
+        Publisher(deployed.outputs[Output.BUS]).publish("t", integration="twin", data=name, key="same")
+    eventually(lambda: all(statuses(staff_of_it, "twin") == ["delivered"] for staff_of_it, _ in both.values()))
+    assert sorted((event["sequence"], event["data"]) for event in partners.events("twin")) == [
+        (1, "Hookline"),
+        (1, "Second"),
+    ]
+    assert {name for name in stack.outputs if stack.outputs[name] == second.outputs[name]} == {Output.SOURCE}
+
+
+def test_a_redeploy_with_changed_code_keeps_the_backlog_and_the_running_timer(stack, admin, partners, home, tmp_path):
+    shutil.copytree(ROOT / "functions", tmp_path, dirs_exist_ok=True)
+    request_module = tmp_path / "hookline/core/request.py"
+    request_module.write_text(request_module.read_text().replace("-Webhooks/", "-Upgraded/"))
+    cdk_cli.cdk(
+        "synth",
+        "--output",
+        home / "upgrade",
+        *cdk_cli.EMULATOR,
+        *SETTINGS,
+        cwd=ROOT,
+        home=home,
+        PYTHONPATH=str(tmp_path),
+    )
+
+    admin.create("patient", url=partners.url, policy={"retry_waits_seconds": [25], "pause_after_failures": "off"})
+    partners.answers["patient"] = lambda event: 503
+    admin.publish({"type": "t", "integration": "patient", "data": n} for n in range(1, 31))
+    eventually(lambda: "patient" in timers(stack, "RUNNING"))
+    cdk_cli.deploy("--app", home / "upgrade", cwd=ROOT, home=home)
+    partners.answers["patient"] = lambda event: 200
+
+    eventually(lambda: statuses(admin, "patient") == ["delivered"] * 30)
+    assert [event["data"] for event in partners.events("patient")][-30:] == list(range(1, 31))
+    assert partners.seen[-1].headers["User-Agent"] == "Hookline-Upgraded/2026-09"
+    assert "patient" in timers(stack, "SUCCEEDED")
+    assert admin.publish([{"type": "t", "integration": "patient", "data": 0}])[0]["sequence"] == 31

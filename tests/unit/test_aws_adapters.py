@@ -1,0 +1,162 @@
+"""Where real AWS is harsher than the emulator."""
+
+import json
+import ssl
+from types import SimpleNamespace
+
+import boto3
+import pytest
+import time_machine
+import trustme
+from botocore.exceptions import ClientError
+from moto import mock_aws
+
+from hookline.adapters.aws import Aws
+from hookline.adapters.clock import Clock
+from hookline.adapters.dynamo import Dynamo, DynamoError, Refused, SignedTransport
+from hookline.adapters.outbox import Outbox
+from hookline.adapters.store.integrations import IntegrationStore
+from hookline.adapters.table import Table, encode_item
+from hookline.adapters.vault import Vault
+from hookline.core.errors import Unavailable
+from hookline.core.signals import Alert
+from tests.support.hostile import hostile
+
+
+class Sleepless(Clock):
+    def sleep_ms(self, duration_ms):
+        pass
+
+
+def scripted(*answers):
+    script, requests = iter(answers), []
+
+    def transport(operation, body):
+        requests.append(json.loads(body))
+        answer = next(script)
+        if isinstance(answer, Exception):
+            raise answer
+        return answer[0], json.dumps(answer[1]).encode()
+
+    return Dynamo(transport, Sleepless()), requests
+
+
+def error(code, *reasons):
+    return 400, {
+        "__type": f"com.amazonaws.dynamodb.v20120810#{code}",
+        "CancellationReasons": [{"Code": r} for r in reasons],
+    }
+
+
+def cancelled(*reasons):
+    return error("TransactionCanceledException", *reasons)
+
+
+def test_a_transaction_keeps_its_token_until_it_is_known_to_have_been_cancelled():
+    answers = [
+        ConnectionError(),
+        (500, {}),
+        error("TransactionInProgressException"),
+        cancelled("None", "TransactionConflict"),
+    ]
+    dynamo, requests = scripted(*answers, cancelled("ThrottlingError"), (200, {}))
+    dynamo.call("TransactWriteItems", {})
+    tokens = [request["ClientRequestToken"] for request in requests]
+    assert [tokens.index(token) for token in tokens] == [0, 0, 0, 0, 4, 5]
+
+
+@pytest.mark.parametrize(
+    ("answer", "raised", "tries"),
+    [
+        (error("ConditionalCheckFailedException"), Refused, 1),
+        (cancelled("TransactionConflict", "ConditionalCheckFailed"), Refused, 1),
+        (cancelled("None", "ValidationError"), DynamoError, 1),
+        (error("AccessDeniedException"), DynamoError, 1),
+        (error("TransactionConflictException"), Unavailable, 7),
+        (error("ProvisionedThroughputExceededException"), Unavailable, 7),
+    ],
+)
+def test_errors_are_retried_by_their_reason(answer, raised, tries):
+    dynamo, requests = scripted(*[answer] * 10)
+    with pytest.raises(raised):
+        dynamo.call("UpdateItem", {})
+    assert len(requests) == tries
+
+
+def test_unprocessed_keys_and_empty_pages_with_a_successor_are_followed():
+    a, b = (encode_item({"pk": "p", "sk": sk}) for sk in "ab")
+    dynamo, _ = scripted(
+        (200, {"Responses": {"t": [a]}, "UnprocessedKeys": {"t": {"Keys": [b]}}}),
+        (200, {"Responses": {"t": [b]}, "UnprocessedKeys": {}}),
+        (200, {"Items": [], "LastEvaluatedKey": a}),
+        (200, {"Items": [b]}),
+    )
+    table = Table(dynamo, "t", Sleepless())
+    assert list(table.get_many([("p", "a"), ("p", "b")])) == [("p", "a"), ("p", "b")]
+    assert [item["sk"] for item in table.all("p")] == ["b"]
+
+
+def test_a_query_that_sees_half_of_a_staff_change_is_repeated(world):
+    def parts():
+        return [item for item in world.table.items() if item["pk"]["S"] == "INTEGRATION#acme"]
+
+    world.create()
+    old = parts()
+    world.admin.update("acme", name="renamed")
+    dynamo, requests = scripted((200, {"Items": [old[0], *parts()[1:]]}), (200, {"Items": parts()}))
+    assert IntegrationStore(Table(dynamo, "t", Sleepless())).snapshot("acme").integration.name == "renamed"
+    assert len(requests) == 2
+
+
+def test_an_item_from_a_later_release_is_refused_and_not_misread():
+    dynamo, _ = scripted((200, {"Item": encode_item({"pk": "p", "sk": "s", "v": 2})}))
+    with pytest.raises(DynamoError, match="later release"):
+        Table(dynamo, "t", Sleepless()).get(("p", "s"))
+
+
+def test_the_transport_speaks_tls_and_signs_exactly_as_boto3_does(monkeypatch):
+    authority, tls = trustme.CA(), ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    authority.issue_cert("127.0.0.1").configure_cert(tls)
+    answer = b"HTTP/1.1 200 OK\r\nContent-Length: 2\r\n\r\n{}"
+    with authority.cert_pem.tempfile() as ca_file, hostile(lambda wire: wire.sendall(answer), tls) as server:
+        monkeypatch.setenv("AWS_ENDPOINT_URL", f"https://127.0.0.1:{server.port}")
+        session = boto3.Session("AKIDEXAMPLE", "secret", "session-token", "eu-west-1")
+        with pytest.raises(ConnectionError, match="SSLError"):
+            SignedTransport(session)("ListTables", b"{}")
+        monkeypatch.setattr("certifi.where", lambda: ca_file)
+        with time_machine.travel(1_798_761_600, tick=False):
+            assert SignedTransport(session)("ListTables", b"{}") == (200, b"{}")
+            session.client("dynamodb", verify=ca_file).list_tables()
+    ours, theirs = (
+        [line for line in sorted(head.splitlines()) if line.startswith(("Auth", "X-Amz", "Host"))]
+        for head in server.requests
+    )
+    assert ours == theirs
+    assert len(ours) == 5
+
+
+@pytest.fixture
+def moto_aws(monkeypatch):
+    monkeypatch.delenv("AWS_ENDPOINT_URL")
+    with mock_aws():
+        yield Aws(boto3.Session())
+
+
+def test_a_secret_opens_only_for_its_own_integration(moto_aws):
+    vault = Vault(moto_aws, moto_aws.kms.create_key()["KeyMetadata"]["Arn"])
+    sealed = vault.seal("acme", "s3cret")
+    assert vault.open("acme", sealed) == "s3cret"
+    with pytest.raises(ClientError, match="InvalidCiphertext"):
+        vault.open("other", sealed)
+
+
+def test_an_alert_for_the_longest_id_reaches_a_subscriber(moto_aws):
+    topic, queue = (
+        moto_aws.sns.create_topic(Name="alerts")["TopicArn"],
+        moto_aws.sqs.create_queue(QueueName="q")["QueueUrl"],
+    )
+    moto_aws.sns.subscribe(TopicArn=topic, Protocol="sqs", Endpoint="arn:aws:sqs:us-east-1:123456789012:q")
+    Outbox(moto_aws, SimpleNamespace(alerts_arn=topic), "Live").alert(Alert("a" * 64, "a" * 200, "Why.", "doctor"))
+    message = json.loads(moto_aws.sqs.receive_message(QueueUrl=queue)["Messages"][0]["Body"])
+    assert len(message["Subject"]) == 99
+    assert message["Message"].endswith("Why.\n\nNext: hookline doctor --stack Live\n")

@@ -1,0 +1,188 @@
+"""The courier, on real sockets. A receiver that never finishes makes a test hang unless the deadline holds."""
+
+import socket
+import ssl
+import time
+import tracemalloc
+from contextlib import ExitStack
+from datetime import UTC, datetime
+from ipaddress import ip_network
+from threading import Event
+
+import pytest
+import trustme
+
+from hookline.adapters.courier import Courier
+from hookline.adapters.guard import Guard
+from hookline.core.addresses import parse_url
+from hookline.core.event import Outcome
+from hookline.core.request import Request
+from tests.support.hostile import OK, hostile
+
+LOOPBACK = [ip_network("127.0.0.0/8"), ip_network("::1/128")]
+TIMED_OUT = Outcome(error="timeout: no answer within 0.3 s")
+
+
+@pytest.fixture
+def send():
+    """Sends through one courier, whose resolver knows only what `send.dns` holds."""
+
+    def through(server, host="partner.test", scheme="http", timeout=5, body=b"{}"):
+        return through.courier.send(Request(parse_url(f"{scheme}://{host}:{server.port}/hook"), timeout, {}, body))
+
+    through.dns = {"partner.test": ["127.0.0.1"], "other.test": ["127.0.0.1"]}
+    through.guard = Guard(LOOPBACK, lambda host: through.dns.get(host, []))
+    through.courier = Courier(through.guard)
+    yield through
+    through.courier.close()
+
+
+def says(answer, close=False):
+    return lambda connection: connection.sendall(answer) or not close
+
+
+def endless(start, chunk, pause=0.0):
+    def script(connection):
+        connection.sendall(start)
+        while True:
+            connection.sendall(chunk)
+            time.sleep(pause)
+
+    return script
+
+
+def test_a_200_with_a_50_mb_body_is_delivered_once_in_flat_memory(send):
+    with hostile(endless(b"HTTP/1.1 200 OK\r\nContent-Length: 52428800\r\n\r\n", b"x" * 65536)) as server:
+        tracemalloc.start()
+        outcome = send(server)
+        peak = tracemalloc.get_traced_memory()[1]
+        tracemalloc.stop()
+    assert (outcome, len(server.requests)) == (Outcome(200), 1)
+    assert peak < 1_000_000
+
+
+@pytest.mark.parametrize(
+    "script",
+    [
+        endless(b"HTTP/1.1 200 OK\r\nX-Slow: ", b"x", 0.05),
+        endless(b"", b"HTTP/1.1 100 Continue\r\n\r\n", 0.05),
+        endless(b"", b"HTTP/1.1 102 Processing\r\n\r\n", 0.05),
+        endless(b"", b"", 0.05),
+    ],
+)
+def test_an_answer_that_drips_or_never_comes_ends_at_the_deadline(send, script):
+    with hostile(script) as server:
+        assert send(server, timeout=0.3) == TIMED_OUT
+
+
+@pytest.mark.parametrize(
+    ("scheme", "start", "body"),
+    [("https", b"\x16\x03\x03\x30\x00", b"{}"), ("http", b"", b"x" * 30_000_000)],
+    ids=["handshake", "upload"],
+)
+def test_the_deadline_covers_the_handshake_and_the_upload(send, scheme, start, body):
+    with hostile(endless(start, b"\x00" * len(start[:1]), 0.05), respond_at_once=True) as server:
+        assert send(server, scheme=scheme, timeout=0.3, body=body) == TIMED_OUT
+
+
+def test_a_resolver_that_hangs_ends_at_the_deadline(send):
+    released = Event()
+    courier = Courier(Guard(LOOPBACK, lambda host: released.wait()))
+    outcome = courier.send(Request(parse_url("https://partner.test"), 0.1, {}, b""))
+    released.set()
+    assert outcome.error == "DNS error: no answer for partner.test within 0.1 s"
+
+
+@pytest.mark.parametrize(
+    ("script", "outcome"),
+    [
+        (
+            endless(b"HTTP/1.1 302 Found\r\nLocation: /elsewhere\r\nTransfer-Encoding: chunked\r\n\r\n", b"1\r\nx\r\n"),
+            302,
+        ),
+        (says(b"HTTP/1.1 302 Found\r\nLocation: http://[broken\r\nContent-Length: 0\r\n\r\n"), 302),
+        (endless(b"HTTP/1.1 200 OK\r\nContent-Length: 999\r\n\r\n", b"x", 0.05), 200),
+        (says(b"HTTP/1.1 200 OK\r\nContent-Length: 999\r\n\r\nshort", close=True), 200),
+        (says(b"HTTP/1.1 200 OK\r\nTransfer-Encoding: chunked\r\n\r\nnonsense\r\n"), 200),
+        (says(b"HTTP/1.1 200 OK\r\nContent-Encoding: gzip\r\nContent-Length: 3\r\n\r\nbad"), 200),
+        (says(b"HTTP/1.1 103 Early Hints\r\nLink: </a>\r\n\r\n" + OK), 200),
+        (says(b"HTTP/1.0 204\n\n", close=True), 204),
+        (says(b"SECRET\r\n\r\n"), "protocol error: the answer is not HTTP"),
+        (endless(b"HTTP/1.1 200 OK\r\n", b"X: y\r\n"), "protocol error: the answer is not HTTP"),
+        (says(b"", close=True), "connection error: closed without an answer"),
+    ],
+)
+def test_the_status_decides_and_the_next_request_is_unharmed(send, script, outcome):
+    expected = Outcome(status=outcome) if isinstance(outcome, int) else Outcome(error=outcome)
+    with hostile(script) as server:
+        assert [send(server), send(server)] == [expected, expected]
+    assert [head.split()[:2] for head in server.requests] == [["POST", "/hook"]] * 2
+
+
+def test_the_connection_is_kept_and_cookies_proxies_and_netrc_are_not_used(send, monkeypatch, tmp_path):
+    (tmp_path / "netrc").write_text("machine partner.test login user password secret\n")
+    monkeypatch.setenv("NETRC", str(tmp_path / "netrc"))
+    monkeypatch.setenv("http_proxy", "http://127.0.0.1:9")
+    with hostile(says(b"HTTP/1.1 200 OK\r\nSet-Cookie: a=b\r\nContent-Length: 2\r\n\r\nok")) as server:
+        assert [send(server).status for _ in range(3)] == [200] * 3
+    assert server.connections == 1
+    assert {line.partition(":")[0] for line in server.requests[-1].splitlines()[1:]} == {
+        "Host",
+        "Accept-Encoding",
+        "Content-Length",
+    }
+
+
+def test_a_kept_connection_that_closes_before_answering_is_retried_once(send):
+    answers = iter([OK, b"", OK, b"", b""])
+
+    def script(connection):
+        answer = next(answers)
+        connection.sendall(answer)
+        return bool(answer)
+
+    with hostile(script) as server:
+        assert [send(server).status for _ in range(3)] == [200, 200, None]
+    assert len(server.requests) == 5
+
+
+def test_a_kept_connection_is_not_used_once_the_name_points_elsewhere(send):
+    with hostile(says(OK)) as server:
+        send(server)
+        send.dns["partner.test"] = ["127.0.0.2"]
+        assert send(server).error == "connection error: connection refused"
+
+
+def test_an_unreachable_ipv6_address_does_not_cost_the_attempt(send):
+    send.dns["partner.test"] = ["::1", "127.0.0.1"]
+    with hostile(says(OK)) as server:
+        assert send(server) == Outcome(200)
+
+
+def test_an_address_that_never_accepts_leaves_time_for_the_next(send):
+    send.dns["partner.test"] = ["127.0.0.2", "127.0.0.1"]
+    with hostile(says(OK)) as server, ExitStack() as sockets:
+        # Linux ignores connections beyond a full backlog, as a firewall that drops packets would.
+        full = sockets.enter_context(socket.create_server(("127.0.0.2", server.port), backlog=0))
+        sockets.enter_context(socket.create_connection(full.getsockname()))
+        assert send(server, timeout=2) == Outcome(200)
+
+
+@pytest.mark.parametrize(
+    ("host", "certificate", "trusted", "error"),
+    [
+        ("partner.test", {}, True, None),
+        ("other.test", {}, True, "TLS error: Hostname mismatch, certificate is not valid for 'other.test'."),
+        ("partner.test", {"not_after": datetime(2020, 1, 1, tzinfo=UTC)}, True, "TLS error: certificate has expired"),
+        ("partner.test", {}, False, "TLS error: unable to get local issuer certificate"),
+    ],
+)
+def test_tls_checks_the_name_through_a_pinned_address(send, host, certificate, trusted, error):
+    authority, tls, asked_for = trustme.CA(), ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER), []
+    authority.issue_cert("partner.test", **certificate).configure_cert(tls)
+    tls.sni_callback = lambda connection, name, context: asked_for.append(name)
+    with authority.cert_pem.tempfile() as ca_file, hostile(says(OK), tls) as server:
+        send.courier = Courier(send.guard, ca_file if trusted else None)
+        assert [send(server, host, "https").error for _ in range(2)] == [error, error]
+    assert asked_for == [host] * (2 if error else 1)
+    assert all(f"Host: partner.test:{server.port}\r\n" in head for head in server.requests)

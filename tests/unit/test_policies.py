@@ -1,0 +1,43 @@
+import pytest
+
+from hookline.core.errors import Invalid
+from hookline.core.policy import ORDERED, UNORDERED, Policy, read_policy
+
+
+def test_the_presets_give_up_after_the_documented_times():
+    def hours(policy):
+        waits = policy.retry_waits_seconds
+        return sum(waits[min(n, len(waits) - 1)] for n in range(policy.max_attempts - 1)) / 3600
+
+    assert (hours(ORDERED), hours(UNORDERED)) == (13.85, 44.6)
+
+
+@pytest.mark.parametrize(
+    "policy", [ORDERED, UNORDERED, read_policy({"retry_statuses": [], "retry_after_seconds": False})]
+)
+def test_a_policy_reads_back_from_its_document(policy):
+    assert read_policy(policy.as_document()) == Policy.from_document(policy.as_document()) == policy
+
+
+def test_turning_off_either_pause_value_turns_off_pausing():
+    assert not read_policy({"pause_after_seconds": "off"}).pauses(10**6, 10**12)
+
+
+@pytest.mark.parametrize(
+    ("document", "reason"),
+    [
+        ({"extends": "fifo"}, "extends must be"),
+        ({"parallel": 2}, "ordered needs parallel = 1"),
+        ({"max_attempts": 0}, "max_attempts takes whole numbers from 1 to 100"),
+        ({"max_attempts": True}, "max_attempts"),
+        ({"timeout_seconds": 31}, "timeout_seconds"),
+        ({"retry_waits_seconds": []}, "retry_waits_seconds must be a list"),
+        ({"retry_statuses": [500]}, "from 400 to 499"),
+        ({"retry_after_seconds": [300, 60]}, "least, most"),
+        ({"supersede": "yes"}, "true or false"),
+        ({"extends": "unordered", "pause_after_failures": 3}, "needs both"),
+    ],
+)
+def test_a_mistake_names_its_key(document, reason):
+    with pytest.raises(Invalid, match=reason):
+        read_policy(document)

@@ -1,0 +1,100 @@
+import json
+from datetime import UTC, date, datetime
+
+import boto3
+import pytest
+import time_machine
+from moto import mock_aws
+
+from hookline.client import HooklineError, Publisher, PublishError
+
+
+@pytest.fixture
+def bus(monkeypatch):
+    """A publisher on moto's bus. `failures` has the error codes for the entries of successive calls."""
+    monkeypatch.delenv("AWS_ENDPOINT_URL")
+    monkeypatch.setattr("time.sleep", lambda seconds: None)
+    with mock_aws():
+        session = boto3.Session()
+        session.client("events").create_event_bus(Name="bus")
+        session.calls, session.failures, session.checks = [], [], []
+
+        def fail_entries(parsed, **_):
+            for entry, code in zip(
+                parsed["Entries"], session.failures.pop(0) if session.failures else [], strict=False
+            ):
+                entry["ErrorCode"] = code
+
+        note = "before-parameter-build.eventbridge"
+        session.events.register(f"{note}.PutEvents", lambda params, **_: session.calls.append(params["Entries"]))
+        session.events.register(f"{note}.DescribeEventBus", lambda params, **_: session.checks.append(params))
+        session.events.register("after-call.eventbridge.PutEvents", fail_entries)
+        session.publisher = Publisher("bus", session=session)
+        yield session
+
+
+def events(count, data=1):
+    return [{"type": "t", "integration": "acme", "data": data, "key": f"k{n}"} for n in range(count)]
+
+
+def details(call):
+    return [json.loads(entry["Detail"]) for entry in call]
+
+
+def test_batches_stay_within_ten_entries_and_a_megabyte_and_the_bus_is_checked_once(bus):
+    bus.publisher.publish_many(events(23))
+    bus.publisher.publish_many(events(5, "é" * 120_000))
+    assert ([len(call) for call in bus.calls], len(bus.checks)) == ([10, 10, 3, 4, 1], 1)
+
+
+def test_data_goes_as_a_string_with_a_key_and_a_time_that_rises_on_a_frozen_clock(bus):
+    with time_machine.travel(datetime(2027, 1, 1, tzinfo=UTC), tick=False):
+        window = {"from": date(2027, 1, 1), "to": "2027-01-31"}
+        keys = [
+            bus.publisher.publish("t", integration="acme", data={"id": 2**64}, resource="r", window=window)
+            for _ in "ab"
+        ]
+    first, second = (details(call)[0] for call in bus.calls)
+    assert (first["data_json"], first["window"]["from"]) == ('{"id":18446744073709551616}', "2027-01-01")
+    assert [first["key"], second["key"]] == keys != [keys[0]] * 2
+    assert (first["occurred_at"], second["occurred_at"]) == (
+        "2027-01-01T00:00:00.000000Z",
+        "2027-01-01T00:00:00.000001Z",
+    )
+
+
+def test_entries_that_fail_under_http_200_are_sent_again_unchanged(bus):
+    bus.failures += [[None, "InternalFailure", "ThrottlingException"], [None, "InternalFailure"]]
+    bus.publisher.publish_many(events(3))
+    assert bus.calls[1:] == [bus.calls[0][1:], bus.calls[0][2:]]
+
+
+def test_what_could_not_be_sent_is_handed_back_ready_to_publish_again(bus):
+    bus.failures += [[None] * 9 + ["InternalFailure"]] + [["InternalFailure"]] * 5
+    with pytest.raises(PublishError, match="3 of 12 events were not published: InternalFailure") as failure:
+        bus.publisher.publish_many(events(12))
+    assert bus.publisher.publish_many(failure.value.unsent) == ["k9", "k10", "k11"]
+    assert details(bus.calls[-1])[0] == details(bus.calls[0])[9]
+
+
+def test_a_bus_that_does_not_exist_is_an_error_and_not_a_silent_drop(bus):
+    with pytest.raises(PublishError, match="no event bus 'typo'"):
+        Publisher("typo", session=bus).publish_many(events(1))
+    assert bus.calls == []
+
+
+@pytest.mark.parametrize(
+    ("fields", "reason"),
+    [
+        ({"data": float("nan")}, "cannot be written as JSON"),
+        ({"data": {1, 2}}, "cannot be written as JSON"),
+        ({"data": "x" * 300_000}, "too large"),
+        ({"occurred_at": datetime(2026, 1, 1)}, "time zone"),  # noqa: DTZ001
+        ({"resouce": "r"}, "unknown field"),
+    ],
+    ids=lambda value: str(value)[:20],
+)
+def test_one_malformed_event_stops_the_call_before_anything_is_sent(bus, fields, reason):
+    with pytest.raises(HooklineError, match=reason):
+        bus.publisher.publish_many([*events(11), events(1)[0] | fields])
+    assert bus.calls == []
