@@ -24,7 +24,7 @@ def play_everything(world):
     world.put_on_bus({"audience": "nobody", "data": 1})
     world.publish_state("old", at=1)
     world.publish_state("new", at=2)
-    world.publish(2, data="PAYLOAD")
+    world.publish(2, data="Confidential")
     world.when(["BatchGetItem"], lambda: 1 / 0)
     for seconds in (5, 4000):
         world.run_for(seconds)
@@ -84,7 +84,7 @@ def test_every_metric_and_log_field_in_use_is_emitted(default, emitted):
 
     attempt = next(line for line in emitted if line.get("message") == "attempt")
     assert {"integration", "event_id", "sequence", "attempt", "outcome", "duration_ms"} <= attempt.keys()
-    assert "PAYLOAD" not in json.dumps(emitted)
+    assert "Confidential" not in json.dumps(emitted)
 
 
 def test_every_alarm_notifies_names_a_real_command_and_has_a_runbook_entry(default):

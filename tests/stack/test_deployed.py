@@ -210,7 +210,6 @@ def test_every_command_and_route_works_with_the_production_grants(stack, admin, 
         "retry-now p",
         "update p --dialect standard",
         "rotate-secret p",
-        "ping p",
         "list",
     ):
         hookline(f"integration {command}")
@@ -237,6 +236,7 @@ def test_every_command_and_route_works_with_the_production_grants(stack, admin, 
     )
     for route in ("GET /me", "GET /events", "GET /deliveries", "POST /ping", "GET /portal", "GET /openapi.json"):
         assert requests.request(route.split()[0], api + route.split()[1], headers=key).status_code == 200, route
+    assert hookline("integration ping p")["ok"]
     for path in (
         "/admin/integrations",
         "//admin/integrations",

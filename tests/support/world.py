@@ -135,6 +135,9 @@ class World:
 
     # What AWS does
 
+    def invoke(self, handler, event):
+        return handler.handle(self.rt, event, lambda_context())
+
     def settle(self):
         """Runs everything that can run without time passing."""
         while self.run_ingest() | self.run_relay() | self.run_worker() | self.run_sender():
@@ -164,11 +167,11 @@ class World:
     def run_relay(self):
         records = [record for record in self.table.new_signalling_records() if self.keep_signal(record)]
         if records:
-            relay.handle(self.rt, {"Records": records}, lambda_context())
+            self.invoke(relay, {"Records": records})
         return bool(records)
 
     def sweep(self):
-        sweeper.handle(self.rt, {}, lambda_context())
+        self.invoke(sweeper, {})
         self.settle()
 
     def wake(self, integration="acme", remaining_ms=45_000):
@@ -269,7 +272,7 @@ class World:
         if not records:
             return False
         try:
-            failures = handler.handle(self.rt, {"Records": records}, lambda_context())["batchItemFailures"]
+            failures = self.invoke(handler, {"Records": records})["batchItemFailures"]
         except Crash:
             return True
         for record in records:

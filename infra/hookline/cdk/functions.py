@@ -35,7 +35,7 @@ class Functions(Construct):
         )
         self.ingest = self._function("Ingest", "ingest", CONSUMER_TIMEOUT)
         self.relay = self._function("Relay", "relay", Duration.seconds(60))
-        self.sender = self._function("Sender", "sender", CONSUMER_TIMEOUT, vpc=vpc)
+        self.sender = self._function("Sender", "sender", CONSUMER_TIMEOUT, memory_mb=512, vpc=vpc)
         self.worker = self._function("Worker", "worker", CONSUMER_TIMEOUT)
         self.sweeper = self._function("Sweeper", "sweeper", Duration.minutes(5))
         self.partner_api = self._function("PartnerApi", "partner_api", _API_TIMEOUT, memory_mb=1024)

@@ -1,0 +1,162 @@
+"""Measures Hookline beside a bare loop and a peer: `uv run --group benchmark python -m tests.benchmarks [PART...]`."""
+
+import argparse
+import logging
+from functools import partial
+from statistics import median
+
+from hookline.client import Admin, Publisher
+from hookline.core.outputs import Output
+from hookline.local.environment import isolated, replaced_environment
+from hookline.local.stack import local_stack
+from tests.benchmarks import cost, drains, timings
+from tests.benchmarks.sink import Sink
+
+
+def row(measure, result, reference, reach, reached):
+    print(f"| {measure} | {result} | {reference} | {reach} | {'yes' if reached else 'no'} |", flush=True)
+
+
+class Benchmark:
+    def __init__(self, stack, repeats):
+        self.stack, self.repeats, self.sink = stack, repeats, Sink()
+        self.admin = Admin(session=stack.session)
+        self.publisher = Publisher(stack.outputs[Output.BUS], session=stack.session)
+
+    def drains(self):
+        self._share_of_bare("Ordered drain, 50 ms receiver", 0.90, count=250, delay_ms=50, parallel=1)
+        ours, bare, peer = self._three_ways(count=2000, delay_ms=0, parallel=1)
+        times = ours.per_second / peer.per_second
+        references = f"bare {bare.per_second:.0f}/s; peer {peer.per_second:.0f}/s"
+        row(
+            "Ordered drain, instant receiver",
+            f"{ours.per_second:.0f}/s, {times:.2f} of peer",
+            references,
+            "1.2 of peer or more",
+            times >= 1.2,
+        )
+        self._share_of_bare("Unordered, parallel 8, 50 ms receiver", 0.85, count=1600, delay_ms=50, parallel=8)
+        share, references = ours.cpu_ms / peer.cpu_ms, f"bare {bare.cpu_ms:.2f} ms; peer {peer.cpu_ms:.2f} ms"
+        row(
+            "Sender CPU per delivery",
+            f"{ours.cpu_ms:.2f} ms, {share:.2f} of peer",
+            references,
+            "0.5 of peer or less",
+            share <= 0.5,
+        )
+
+    def start(self):
+        ours, reference = timings.cold_start_ms()
+        result = f"{ours:.0f} ms, {ours / reference:.2f} times"
+        row(
+            "Sender cold start",
+            result,
+            f"boto3, requests and one client: {reference:.0f} ms",
+            "2 times or less",
+            ours <= 2 * reference,
+        )
+
+    def latency(self):
+        took = median(timings.bus_to_post_ms(self.admin, self.publisher, self.sink) for _ in range(self.repeats))
+        row("Bus to POST, warm, idle feed", f"{took:.0f} ms", "", "200 ms or less", took <= 200)
+
+    def scale(self):
+        small, large = (
+            timings.Backlog(self.stack, self.admin, self.publisher, self.sink, size) for size in (1000, 10_000)
+        )
+        large.ingest_ms()  # Warms every ingest function.
+        large.drain_ms()
+        rounds = [
+            (large.ingest_ms(), small.ingest_ms(), large.drain_ms(), small.drain_ms()) for _ in range(self.repeats)
+        ]
+        medians = [median(each) for each in zip(*rounds, strict=True)]
+        for what, (ours, reference) in (("Ingest", medians[:2]), ("Drain", medians[2:])):
+            result = f"{ours:.2f} ms, {ours / reference:.2f} times"
+            row(
+                f"{what} per event, backlog of 10,000",
+                result,
+                f"at 1,000: {reference:.2f} ms",
+                "1.2 times or less",
+                ours <= 1.2 * reference,
+            )
+        peak = timings.peak_sender_mb(self.stack)
+        row("Sender's peak memory", f"{peak:.0f} MB", "", "under 128 MB", peak < 128)
+
+    def isolation(self):
+        ours, reference = timings.isolation_p99_ms(self.admin, self.publisher, self.sink, self.repeats)
+        result = f"{ours:.0f} ms, {ours / reference:.2f} times"
+        row(
+            "Healthy partners' p99 while 3 of 50 hang",
+            result,
+            f"without them: {reference:.0f} ms",
+            "1.5 times or less",
+            ours <= 1.5 * reference,
+        )
+
+    def _three_ways(self, **load):
+        senders = (partial(drains.hookline, self.stack, self.admin), drains.bare, drains.peer)
+        rounds = [[send(self.sink, **load) for send in senders] for _ in range(self.repeats)]
+        return [
+            drains.Drain(median(d.per_second for d in each), median(d.cpu_ms for d in each))
+            for each in zip(*rounds, strict=True)
+        ]
+
+    def _share_of_bare(self, measure, reach, **load):
+        ours, bare, peer = (drain.per_second for drain in self._three_ways(**load))
+        references = f"bare {bare:.1f}/s; peer {peer / bare:.2f} of bare"
+        row(
+            measure,
+            f"{ours:.1f}/s, {ours / bare:.2f} of bare",
+            references,
+            f"{reach:.2f} of bare or more",
+            ours >= reach * bare,
+        )
+
+
+def costs():
+    def total(used):
+        return sum(cost.dollars(used).values())
+
+    busy = cost.per_million(feeds=1, burst=100)
+    row(
+        "List price per million, busy feeds",
+        f"${total(busy):.2f}",
+        "Outpost managed $10; Svix $100",
+        "$8 or less",
+        total(busy) <= 8,
+    )
+    print("\n| A million deliveries on busy feeds use | Amount | Cost |\n|---|---|---|")
+    for name, dollars in sorted(cost.dollars(busy).items(), key=lambda each: -each[1]):
+        if dollars >= 0.005:
+            print(f"| {name} | {busy[name]:,.0f} | ${dollars:.2f} |")
+    print("\n| Other loads | Cost |\n|---|---|")
+    for load, used in {
+        "busy, each event with a `resource`": cost.per_million(1, 100, lambda n: {"resource": f"booking-{n}"}),
+        "busy, state events": cost.per_million(1, 100, lambda n: {"resource": f"room-{n % 100}", "window": "all"}),
+        "busy, ten feeds interleaved event by event": cost.per_million(feeds=10, burst=1000),
+        "one event at a time": cost.per_million(feeds=1, burst=1, total=200),
+    }.items():
+        print(f"| A million deliveries, {load} | ${total(used):.2f} |")
+    print(f"| One partner down for a day | ${total(cost.day_long_outage()):.4f} |")
+    for partners in (10, 500):
+        month = total(cost.idle_month(partners)) + sum(cost.FIXED_MONTHLY.values())
+        print(f"| An idle month with {partners} partners | ${month:.2f} |")
+
+
+if __name__ == "__main__":
+    timed = ["drains", "start", "latency", "scale", "isolation"]
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("parts", nargs="*", metavar="PART", help=f"any of {', '.join(timed)}, cost; all by default")
+    parser.add_argument("--repeats", type=int, default=3)
+    options = parser.parse_args()
+    parts = options.parts or [*timed, "cost"]
+    if unknown := set(parts) - {*timed, "cost"}:
+        parser.error(f"there is no part {unknown.pop()!r}")
+    logging.getLogger().setLevel(logging.WARNING)
+    print("| Measure | Hookline | Reference, same run | Goal | Reached |\n|---|---|---|---|---|")
+    for part in (part for part in timed if part in parts):
+        with local_stack() as stack:
+            getattr(Benchmark(stack, options.repeats), part)()
+    if "cost" in parts:
+        with replaced_environment(isolated("http://127.0.0.1:9")):
+            costs()

@@ -1,0 +1,179 @@
+"""List-price cost, from what the real handlers do on the virtual clock: calls, capacity units, bytes and log lines."""
+
+import io
+import json
+from collections import Counter
+from contextlib import contextmanager, redirect_stdout
+from functools import cache
+
+from ministack.services.dynamodb import _item_size_bytes
+
+from hookline.adapters.telemetry import Telemetry
+from hookline.core.times import format_us
+from hookline.handlers import ingest, relay, sender, sweeper, worker
+from tests.benchmarks.payloads import booking_text
+from tests.support import emulated
+from tests.support.world import World
+
+# US dollars for one, in us-east-1.
+PRICES = {
+    "bus events": 1.00e-6,
+    "standard queue calls": 0.40e-6,
+    "FIFO queue calls": 0.50e-6,
+    "write units": 0.625e-6,
+    "read units": 0.125e-6,
+    "bytes stored for a month": 0.25e-9,
+    "invocations": 0.20e-6,
+    "GB-seconds": 13.33e-6,
+    "timer transitions": 25e-6,
+    "KMS calls": 3e-6,
+    "alerts": 0.50e-6,
+    "log bytes": 0.50e-9,
+    "bytes sent": 0.09e-9,
+}
+FIXED_MONTHLY = {
+    "16 alarms": 1.60,
+    "2 keys": 2.00,
+    "2 metrics": 0.60,
+    "Lambda polling 3 queues": 5 * 3 * 43_200 * 1.4e-6,
+}
+
+# What the emulator cannot measure, and is assumed: how long AWS and a partner take, CPU time included.
+CALL_SECONDS, TRANSACTION_SECONDS, OTHER_AWS_SECONDS, PARTNER_SECONDS = 0.008, 0.025, 0.020, 0.100
+MEMORY_GB = {ingest: 0.25, relay: 0.25, sender: 0.5, worker: 0.25, sweeper: 0.25}
+PLATFORM_LOG_BYTES = 300
+TRANSITIONS_PER_TIMER = 4
+_READS = ("GetItem", "BatchGetItem", "Query")
+
+
+@cache
+def _telemetry():
+    with redirect_stdout(output := io.StringIO()):
+        return Telemetry("Hookline"), output
+
+
+class MeteredWorld(World):
+    def __init__(self):
+        telemetry, self._output = _telemetry()
+        super().__init__(telemetry)
+        self.used = Counter()
+        self._memory_gb = 0
+
+    def invoke(self, handler, event):
+        self._memory_gb = MEMORY_GB[handler]
+        self.used["invocations"] += 1
+        if handler in (ingest, sender, worker):  # Lambda's own receive and delete.
+            self.used["standard queue calls" if handler is ingest else "FIFO queue calls"] += 2
+        with redirect_stdout(self._output):
+            answer = super().invoke(handler, event)
+            self.telemetry.flush()
+        self.used["log bytes"] += self._output.tell() + PLATFORM_LOG_BYTES
+        self._output.seek(0)
+        self._memory_gb = 0
+        return answer
+
+    def emit(self, integration, number, **fields):
+        self.used.update({"bus events": 1, "standard queue calls": 1})
+        occurred_at = format_us(self.clock.now_ms() * 1000 + number)
+        key = f"00000000-0000-4000-8000-{self.clock.random(6).hex()}"
+        self.put_on_bus(
+            {
+                "integration": integration,
+                "data_json": booking_text(number),
+                "key": key,
+                "occurred_at": occurred_at,
+                **fields,
+            }
+        )
+
+    @contextmanager
+    def metering(self):
+        def on_call(model, **_):
+            if self._memory_gb and model.name in ("SendMessage", "Decrypt"):
+                self.used["FIFO queue calls" if model.name == "SendMessage" else "KMS calls"] += 1
+                self._spend(OTHER_AWS_SECONDS)
+
+        self._output.seek(0)
+        self.used.clear()
+        stored_before, timers_before = self._stored_bytes(), len(self.timers)
+        for client in (self.aws.sqs, self.aws.kms):
+            client.meta.events.register("before-call", on_call)
+        yield self.used
+        for client in (self.aws.sqs, self.aws.kms):
+            client.meta.events.unregister("before-call", on_call)
+        self.used["timer transitions"] += TRANSITIONS_PER_TIMER * (len(self.timers) - timers_before)
+        self.used["FIFO queue calls"] += len(self.timers) - timers_before
+        self.used["alerts"] += len(self.alerts)
+        self.used["bytes stored for a month"] += self._stored_bytes() - stored_before
+
+    def _stored_bytes(self):
+        """DynamoDB adds 100 bytes to each item. Idempotency keys stay for 7 days of the 30."""
+        return sum(
+            (_item_size_bytes(i) + 100) * (7 / 30 if i["pk"]["S"].startswith("KEY#") else 1) for i in self.table.items()
+        )
+
+    def _spend(self, seconds):
+        self.used["GB-seconds"] += seconds * self._memory_gb
+
+    def _respond(self, request):
+        self._spend(PARTNER_SECONDS)
+        self.used["bytes sent"] += len(request.body) + sum(
+            len(name) + len(value) + 4 for name, value in request.headers.items()
+        )
+        return super()._respond(request)
+
+    def _transport(self, operation, body):
+        asking = json.dumps(json.loads(body) | {"ReturnConsumedCapacity": "TOTAL"}).encode()
+        status, answer = emulated.dynamo_transport(operation, asking)
+        consumed = json.loads(answer).get("ConsumedCapacity", [])
+        units = sum(each["CapacityUnits"] for each in (consumed if isinstance(consumed, list) else [consumed]))
+        if operation == "BatchGetItem":  # AWS bills a key that is not there too.
+            units = max(units, len(next(iter(json.loads(body)["RequestItems"].values()))["Keys"]))
+        self.used["read units" if operation in _READS else "write units"] += max(units, 1)
+        self._spend(TRANSACTION_SECONDS if operation == "TransactWriteItems" else CALL_SECONDS)
+        return status, answer
+
+
+def dollars(used):
+    return {name: amount * PRICES[name] for name, amount in used.items()}
+
+
+def per_million(feeds, burst, fields=lambda number: {}, total=1000):
+    """Events come in bursts, to the feeds in turn. A sender wakes to whatever a burst left for its feed."""
+    with MeteredWorld() as world:
+        for feed in range(feeds):
+            world.create(f"partner-{feed}")
+            world.emit(f"partner-{feed}", 0)
+        world.settle()
+        with world.metering() as used:
+            for number in range(total):
+                world.emit(f"partner-{number % feeds}", number, **fields(number))
+                if (number + 1) % burst == 0:
+                    while world.run_ingest():
+                        world.run_relay()
+                    world.settle()
+        assert len(world.received) == feeds + total
+    return {name: amount * 1e6 / total for name, amount in used.items()}
+
+
+def day_long_outage():
+    """What one partner's 24 hours of 503s cost: its ladder, pause, pings and resume."""
+    with MeteredWorld() as world:
+        world.create()
+        world.emit("acme", 0)
+        with world.metering() as used:
+            world.answer = lambda request: 503
+            world.run_for(86_400)
+            world.answer = lambda request: 200
+            world.run_for(1800)
+        assert world.statuses() == ["delivered"]
+    return used
+
+
+def idle_month(partners):
+    with MeteredWorld() as world:
+        for feed in range(partners):
+            world.create(f"partner-{feed}")
+        with world.metering() as used:
+            world.sweep()
+    return {name: amount * 43_200 for name, amount in used.items()}

@@ -1,0 +1,122 @@
+"""Cold start, latency, scale and isolation, on the deployed local stack."""
+
+import os
+import re
+import subprocess
+import sys
+import time
+from pathlib import Path
+from statistics import median, quantiles
+
+from hookline.core.resources import SETTINGS_VARIABLE
+from hookline.core.settings import Settings
+from tests.benchmarks.drains import bookings, fresh_name, measure, senders_of
+
+_REFERENCE_START = "import boto3, requests; boto3.client('dynamodb')"
+_SENDER_START = """
+import hookline.handlers.sender
+rt = hookline.handlers.wiring.runtime()
+rt.vault._aws.kms, rt.courier._tls
+"""
+
+
+def cold_start_ms():
+    """The sender's, with all that its first delivery sets up, and the reference's."""
+
+    def run(script):
+        started = time.monotonic()
+        subprocess.run(
+            [sys.executable, "-c", script], env=os.environ | {SETTINGS_VARIABLE: Settings().dump()}, check=True
+        )
+        return (time.monotonic() - started) * 1000
+
+    pairs = [(run(_SENDER_START), run(_REFERENCE_START)) for _ in range(7)]
+    return tuple(median(times) for times in zip(*pairs, strict=True))
+
+
+def latencies_ms(publisher, sink, feeds, count, gap_seconds):
+    """Publishes to each feed in turn, and pairs each publish with its arrival."""
+    before, sent = {name: len(sink.arrivals[name]) for name in feeds}, {name: [] for name in feeds}
+    next_at = time.monotonic()
+    for number in range(count):
+        name = feeds[number % len(feeds)]
+        events = bookings(name, 1)
+        time.sleep(max(next_at - time.monotonic(), 0))
+        next_at += gap_seconds
+        sent[name].append(time.monotonic())
+        publisher.publish_many(events)
+    for name in feeds:
+        sink.wait(name, before[name] + len(sent[name]))
+    return [
+        (got - put) * 1000
+        for name in feeds
+        for put, got in zip(sent[name], sink.arrivals[name][before[name] :], strict=True)
+    ]
+
+
+def create_feeds(admin, sink, count, delay=0, **settings):
+    names = [fresh_name() for _ in range(count)]
+    for name in names:
+        admin.create(name, url=sink.url(name, delay), **settings)
+    return names
+
+
+def bus_to_post_ms(admin, publisher, sink):
+    return median(latencies_ms(publisher, sink, create_feeds(admin, sink, 1), 35, 0.3)[5:])
+
+
+class Backlog:
+    """A held feed that keeps about `size` events pending while 1,000 at a time are recorded and drained."""
+
+    def __init__(self, stack, admin, publisher, sink, size):
+        self._stack, self._admin, self._publisher, self._sink = stack, admin, publisher, sink
+        (self._name,) = create_feeds(admin, sink, 1, held=True)
+        admin.publish(bookings(self._name, size))
+
+    def ingest_ms(self):
+        events, target = bookings(self._name, 1000), self._last_sequence() + 1000
+        started = time.monotonic()
+        self._publisher.publish_many(events)
+        while self._last_sequence() < target:
+            time.sleep(0.1)
+        return time.monotonic() - started
+
+    def drain_ms(self):
+        self._sink.arrivals[self._name].clear()
+        self._admin.resume(self._name)
+        drain = measure(self._sink, self._name, 1000, lambda: senders_of(self._stack))
+        self._admin.pause(self._name)
+        time.sleep(0.5)
+        return 1000 / drain.per_second
+
+    def _last_sequence(self):
+        return self._admin.pause(self._name)["last_sequence"]  # Changes nothing, and does not count the backlog.
+
+
+def peak_sender_mb(stack):
+    peaks = (
+        re.search(r"VmHWM:\s*(\d+)", Path(f"/proc/{process.pid}/status").read_text()) for process in senders_of(stack)
+    )
+    return max(int(peak[1]) for peak in peaks) / 1024
+
+
+def isolation_p99_ms(admin, publisher, sink, repeats):
+    """The p99 of 47 healthy feeds, with three more hanging on every attempt and with those three held."""
+    healthy = create_feeds(admin, sink, 47)
+    relentless = {"retry_waits_seconds": [1], "max_attempts": 100, "pause_after_failures": "off"}
+    hanging = create_feeds(admin, sink, 3, "hang", policy=relentless, held=True)
+    for name in hanging:
+        admin.publish(bookings(name, 1000))
+
+    def p99(action, settle_seconds):
+        for name in hanging:
+            action(name)
+        time.sleep(settle_seconds)
+        return quantiles(latencies_ms(publisher, sink, healthy, 200, 0.1), n=100)[98]
+
+    # Every sender and every key warm first, so that neither side pays for cold starts.
+    for name in hanging:
+        admin.resume(name)
+    latencies_ms(publisher, sink, healthy, 200, 0.005)
+    pairs = [(p99(admin.resume, 2), p99(admin.pause, 11)) for _ in range(repeats)]
+    return tuple(median(each) for each in zip(*pairs, strict=True))
