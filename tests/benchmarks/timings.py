@@ -105,8 +105,8 @@ def isolation_p99_ms(admin, publisher, sink, repeats):
     healthy = create_feeds(admin, sink, 47)
     relentless = {"retry_waits_seconds": [1], "max_attempts": 100, "pause_after_failures": "off"}
     hanging = create_feeds(admin, sink, 3, "hang", policy=relentless, held=True)
-    for name in hanging:
-        admin.publish(bookings(name, 1000))
+    for name, backlog in zip(hanging, (10_000, 1000, 1000), strict=True):
+        admin.publish(bookings(name, backlog))
 
     def p99(action, settle_seconds):
         for name in hanging:

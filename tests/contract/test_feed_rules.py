@@ -166,7 +166,7 @@ def test_a_claim_is_refused_once_the_feed_or_the_event_has_changed(world, interf
     world.create()
     for n in (1, 2, 3):
         world.publish(resource=f"r{n}")
-    world.when(["UpdateItem", '"FEED"', "#cursor ="], lambda: interfere(world.admin))
+    world.when(["GetItem", '"FEED"'], lambda: interfere(world.admin))
     world.settle()
     assert world.sequences == sent
 

@@ -87,6 +87,15 @@ def test_the_status_table(world, status, first, feed):
     assert world.admin.event("acme", 1)["attempts"] == 1
 
 
+def test_an_older_status_that_fails_once_never_lands_after_a_newer_one(world):
+    world.create()
+    world.answer = lambda request: 500 if len(world.received) == 1 else 200
+    for status in ("pending", "confirmed"):
+        world.publish(data=status)
+        world.run_for(30)
+    assert [request.event["data"] for request in world.received] == ["pending", "pending", "confirmed"]
+
+
 def test_a_410_on_the_last_attempt_both_pauses_and_kills(world):
     world.create(policy={"max_attempts": 1})
     fail_events(world, 410)

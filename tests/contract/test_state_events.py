@@ -137,7 +137,9 @@ def test_a_copy_supersedes_its_own_pending_original(world):
 def test_a_rival_that_records_the_same_window_first_only_costs_a_second_try(world):
     world.create(held=True)
     world.when(["GetItem", "STATE#"], lambda: world.publish_state("older", at=1))
-    assert world.publish_state("newer", at=2)["sequence"] == 2
+    state = {"resource": "room-1", "window": "all", "occurred_at": "2027-01-01T00:00:00Z"}
+    world.put_on_bus({"integration": "acme", "data": "newer", **state}, "calendar.updated")
+    world.settle()
     assert world.statuses() == ["superseded", "pending"]
 
 
@@ -159,6 +161,17 @@ def test_one_event_may_cover_more_entries_than_a_transaction_holds(world):
     resume(world)
     assert data(world) == [150]
     assert len([item for item in world.items() if item["pk"].startswith("STATE#")]) == 2
+
+
+def test_large_entries_are_removed_within_the_four_megabytes_of_a_transaction(world):
+    removed = []
+    world.create(held=True)
+    world.admin.publish(rolling(day) | {"data": "x" * 250_000} for day in range(20))
+    world.on_call = lambda operation, request: removed.append(request.count('"Delete"'))
+    world.admin.publish([rolling(20) | {"window": "all"}])
+    world.settle()
+    assert (sum(removed) >= 20, max(removed) * 250_000 < 4_000_000) == (True, True)
+    assert world.admin.show("acme")["backlog"] == 1
 
 
 def test_an_in_order_state_event_costs_the_same_whatever_is_pending_or_indexed(world):

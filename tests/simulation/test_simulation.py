@@ -35,7 +35,7 @@ REMOVED_RULES = {
         "endings",
         0,
     ),
-    "read again after a refused claim": (sender._Turn._send, "self._ledger.reload()", "raise NotFound", "endings", 13),
+    "read again after a refused claim": (sender._Turn._send, "self._ledger.reload()", "raise NotFound", "endings", 24),
     "no acknowledging under a lease": (
         sender_handler.handle,
         "[put_off(rt, rt.resources.wakeups_url, record, seconds)]",
@@ -43,20 +43,27 @@ REMOVED_RULES = {
         "endings",
         12,
     ),
-    "the lease is respected": (Ledger._check_lease, "if lease and", "if False and", "order", 0),
+    "the lease is respected": (Ledger._check_lease, "if lease and", "if False and", "order", 1),
     "staff never clear the lease": (
         transitions._clear_waits,
         "due_ms=now_ms",
         "due_ms=now_ms, lease=None",
         "order",
-        66,
+        55,
     ),
     "conditional claims": (
         IntegrationStore.save_feed,
         '{"version": old.version}',
         '{"sk": "FEED"}',
         "order|waits|stops",
-        8,
+        12,
+    ),
+    "later claims check the version": (
+        Ledger.claim,
+        "self._rt.integrations.feed_version(self.feed.id) == self.feed.version",
+        "True",
+        "stops",
+        86,
     ),
     "a superseded failure waits": (
         transitions.fail,
@@ -71,7 +78,7 @@ REMOVED_RULES = {
         "is not FeedStatus.PAUSED",
         "is FeedStatus.ACTIVE",
         "stops",
-        90,
+        255,
     ),
     "read again after the release": (sender.serve, ".run():", ".run() or True:", "endings", 13),
     "new events wake only an idle feed": (
@@ -81,7 +88,7 @@ REMOVED_RULES = {
         "bounds",
         26,
     ),
-    "a lease left behind is work": (Snapshot.has_work, "feed.lease is not None or ", "", "endings", 175),
+    "a lease left behind is work": (Snapshot.has_work, "feed.lease is not None or ", "", "endings", 155),
 }
 
 

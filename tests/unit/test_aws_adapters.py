@@ -121,7 +121,7 @@ def test_the_transport_speaks_tls_and_signs_exactly_as_boto3_does(monkeypatch):
     with authority.cert_pem.tempfile() as ca_file, hostile(lambda wire: wire.sendall(answer), tls) as server:
         monkeypatch.setenv("AWS_ENDPOINT_URL", f"https://127.0.0.1:{server.port}")
         session = boto3.Session("AKIDEXAMPLE", "secret", "session-token", "eu-west-1")
-        with pytest.raises(ConnectionError, match="SSLError"):
+        with pytest.raises(ConnectionError, match="SSLCertVerificationError"):
             SignedTransport(session)("ListTables", b"{}")
         monkeypatch.setattr("certifi.where", lambda: ca_file)
         with time_machine.travel(1_798_761_600, tick=False):

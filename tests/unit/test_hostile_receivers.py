@@ -67,7 +67,7 @@ def test_a_200_with_a_50_mb_body_is_delivered_once_in_flat_memory(send):
         endless(b"HTTP/1.1 200 OK\r\nX-Slow: ", b"x", 0.05),
         endless(b"", b"HTTP/1.1 100 Continue\r\n\r\n", 0.05),
         endless(b"", b"HTTP/1.1 102 Processing\r\n\r\n", 0.05),
-        endless(b"", b"", 0.05),
+        lambda connection: connection.recv(1),
     ],
 )
 def test_an_answer_that_drips_or_never_comes_ends_at_the_deadline(send, script):
@@ -76,13 +76,13 @@ def test_an_answer_that_drips_or_never_comes_ends_at_the_deadline(send, script):
 
 
 @pytest.mark.parametrize(
-    ("scheme", "start", "body"),
-    [("https", b"\x16\x03\x03\x30\x00", b"{}"), ("http", b"", b"x" * 30_000_000)],
+    ("scheme", "start", "size"),
+    [("https", b"\x16\x03\x03\x30\x00", 2), ("http", b"", 30_000_000)],
     ids=["handshake", "upload"],
 )
-def test_the_deadline_covers_the_handshake_and_the_upload(send, scheme, start, body):
-    with hostile(endless(start, b"\x00" * len(start[:1]), 0.05), respond_at_once=True) as server:
-        assert send(server, scheme=scheme, timeout=0.3, body=body) == TIMED_OUT
+def test_the_deadline_covers_the_handshake_and_the_upload(send, scheme, start, size):
+    with hostile(endless(start, b"\x00", 0.05), respond_at_once=True) as server:
+        assert send(server, scheme=scheme, timeout=0.3, body=b"x" * size) == TIMED_OUT
 
 
 def test_a_resolver_that_hangs_ends_at_the_deadline(send):

@@ -28,7 +28,11 @@ print(*sys.modules)
     [
         ("hookline.core", None, {"boto3", "botocore", "requests", "urllib3", "hookline.adapters", "hookline.service"}),
         ("hookline.handlers", None, {"requests", "rich", "typer", "hookline.client", "hookline.cli"}),
-        ("hookline.handlers", ["sender"], {"aws_lambda_powertools.event_handler", "hookline.service.specs"}),
+        (
+            "hookline.handlers",
+            ["sender"],
+            {"pydantic", "aws_lambda_powertools.event_handler", "hookline.service.specs"},
+        ),
     ],
 )
 def test_a_layer_imports_with_no_environment_and_without_what_it_must_not_need(package, modules, never):

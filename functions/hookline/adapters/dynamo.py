@@ -5,12 +5,16 @@ the endpoint and credentials; its model-driven marshalling, which is most of a c
 """
 
 import json
+import ssl
+import time
 from collections.abc import Callable
+from functools import lru_cache
+from http.client import HTTPConnection, HTTPException, HTTPSConnection
 from typing import Any
+from urllib.parse import urlsplit
 
 import boto3
 import certifi
-import urllib3
 from botocore.auth import SigV4Auth
 from botocore.awsrequest import AWSRequest
 
@@ -21,6 +25,8 @@ Transport = Callable[[str, bytes], tuple[int, bytes]]
 """Sends an operation's request body, and returns the status and body. Raises `ConnectionError` if there is none."""
 
 _MAX_TRIES = 7
+_TIMEOUT_SECONDS = 4
+_SIGNATURE_REUSE_SECONDS = 10  # AWS accepts one for five minutes.
 _PASSING = {
     *("ProvisionedThroughputExceededException", "ThrottlingException", "RequestLimitExceeded"),
     *("TransactionConflictException", "TransactionInProgressException"),
@@ -73,6 +79,8 @@ def _passing_error(operation: str, error: dict[str, Any]) -> str:
 
 
 class SignedTransport:
+    """One kept-alive connection, for one thread."""
+
     def __init__(self, session: boto3.Session) -> None:
         meta = session.client("dynamodb").meta
         credentials = session.get_credentials()
@@ -81,15 +89,31 @@ class SignedTransport:
         self._credentials = credentials
         self._region = meta.region_name
         self._url = meta.endpoint_url + "/"
-        pools = urllib3.PoolManager(timeout=urllib3.Timeout(connect=2, read=4), retries=False, ca_certs=certifi.where())
-        self._pool = pools.connection_from_url(self._url)
+        self._connection = _connection(self._url)
+        # Every other call of a sender is the same read, and signing it is a third of its cost.
+        self._headers = lru_cache(maxsize=2)(self._sign)
 
     def __call__(self, operation: str, body: bytes) -> tuple[int, bytes]:
+        headers = self._headers(operation, body, int(time.time()) // _SIGNATURE_REUSE_SECONDS)
+        try:
+            self._connection.request("POST", "/", body, headers)
+            response = self._connection.getresponse()
+            return response.status, response.read()
+        except (OSError, HTTPException) as error:
+            self._connection.close()  # The next request opens it again.
+            raise ConnectionError(type(error).__name__) from error
+
+    def _sign(self, operation: str, body: bytes, period: int) -> dict[str, str]:
+        """`period` is only part of the cache's key."""
         headers = {"Content-Type": "application/x-amz-json-1.0", "X-Amz-Target": f"DynamoDB_20120810.{operation}"}
         request = AWSRequest("POST", self._url, headers, body)
         SigV4Auth(self._credentials.get_frozen_credentials(), "dynamodb", self._region).add_auth(request)
-        try:
-            response = self._pool.urlopen("POST", "/", body, dict(request.headers.items()), redirect=False)
-        except urllib3.exceptions.HTTPError as error:
-            raise ConnectionError(type(error).__name__) from error
-        return response.status, response.data
+        return dict(request.headers.items())
+
+
+def _connection(url: str) -> HTTPConnection:
+    parts = urlsplit(url)
+    if parts.scheme == "http":
+        return HTTPConnection(parts.netloc, timeout=_TIMEOUT_SECONDS)
+    tls = ssl.create_default_context(cafile=certifi.where())
+    return HTTPSConnection(parts.netloc, timeout=_TIMEOUT_SECONDS, context=tls)

@@ -12,6 +12,7 @@ from hookline.core.errors import Unavailable
 FORMAT = 1
 RESOURCE_INDEX = "by-resource"
 MAX_WRITES = 100
+MAX_WRITE_BYTES = 3_500_000  # Of a transaction's 4 MB, the rest being for keys and small attributes.
 _MAX_READS = 100
 _MAX_IDLE_ROUNDS = 6
 
@@ -69,8 +70,9 @@ class Table:
             actions = [{type(write).__name__: self._request(write)} for write in writes]
             self._dynamo.call("TransactWriteItems", {"TransactItems": actions})
 
-    def get(self, key: Key) -> Item | None:
-        answer = self._dynamo.call("GetItem", {"TableName": self._name, "Key": _key(key), "ConsistentRead": True})
+    def get(self, key: Key, only: Sequence[str] = ()) -> Item | None:
+        request = {"TableName": self._name, "Key": _key(key), "ConsistentRead": True}
+        answer = self._dynamo.call("GetItem", request | _projection(only))
         return decode_item(answer["Item"]) if "Item" in answer else None
 
     def get_many(self, keys: Sequence[Key], only: Sequence[str] = ()) -> dict[Key, Item]:

@@ -49,7 +49,7 @@ class Terminal:
     def record(self, value: Mapping[str, Any], fields: Sequence[str] = ()) -> None:
         if self.as_json:
             self.json(value)
-        shown = [field for field in fields or value if value[field] not in (None, [], False) or value[field] == 0]
+        shown = [field for field in fields or value if value[field] not in (None, [])]
         self._grid([[Text(field.replace("_", " "), "dim"), _cell(value[field])] for field in shown])
 
     def table(self, rows: Sequence[Mapping[str, Any]], columns: Sequence[str], empty: str) -> None:

@@ -4,6 +4,7 @@ import re
 from base64 import b64encode
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
+from functools import lru_cache
 from ipaddress import IPv4Address, IPv4Network, IPv6Address, IPv6Network, ip_address, ip_network
 from urllib.parse import quote, unquote_to_bytes, urlsplit
 
@@ -45,6 +46,7 @@ class Endpoint:
         return name if self.port == (443 if self.tls else 80) else f"{name}:{self.port}"
 
 
+@lru_cache(maxsize=1024)
 def parse_url(url: str) -> Endpoint:
     if len(url) > MAX_URL_LENGTH:
         raise Invalid(f"the URL is longer than {MAX_URL_LENGTH} characters")
@@ -66,6 +68,7 @@ def parse_url(url: str) -> Endpoint:
     return Endpoint(tls, _ascii_host(parts.hostname), port or (443 if tls else 80), target, basic_auth)
 
 
+@lru_cache(maxsize=1024)
 def literal_address(host: str) -> Address | None:
     try:
         return ip_address(host)

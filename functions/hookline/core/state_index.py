@@ -7,6 +7,7 @@ A partner keeps, for each date, the event with the highest sequence; the truth i
 import hashlib
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
+from itertools import accumulate
 
 from hookline.core.event import Content, Event
 from hookline.core.window import Window
@@ -19,13 +20,15 @@ class Entry:
     origin: int
     sequence: int
     """Of the latest copy. Any earlier copy that is still pending is superseded."""
+    size: int
+    """Of the payload, in bytes."""
 
     @classmethod
     def of(cls, event: Event) -> "Entry":
         content = event.content
         if content.window is None or event.origin is None:
             raise ValueError("not a state event")
-        return cls(content.window, content.occurred_us, event.origin, event.sequence)
+        return cls(content.window, content.occurred_us, event.origin, event.sequence, len(content.payload))
 
     @property
     def rank(self) -> tuple[int, int]:
@@ -47,6 +50,12 @@ class Topic:
 
 def topic_id(content: Content) -> str:
     return hashlib.sha256(f"{content.type}\n{content.resource}".encode()).hexdigest()[:32]
+
+
+def leading(entries: Sequence[Entry], max_count: int, max_bytes: int) -> list[Entry]:
+    """As many as one transaction can remove: DynamoDB counts the items' sizes against it, not only the request's."""
+    totals = accumulate(entry.size for entry in entries[:max_count])
+    return [entry for entry, total in zip(entries, totals, strict=False) if total <= max_bytes]
 
 
 def newest_cover(entries: Collection[Entry], window: Window) -> Entry | None:

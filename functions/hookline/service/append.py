@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from hookline.adapters.dynamo import Refused
-from hookline.adapters.table import MAX_WRITES, Write
+from hookline.adapters.table import MAX_WRITE_BYTES, MAX_WRITES, Write
 from hookline.core import state_index
 from hookline.core.event import Content, Event
 from hookline.core.feed import Snapshot
@@ -13,8 +13,9 @@ from hookline.core.state_index import Entry, Topic, topic_id
 from hookline.core.window import ALL
 from hookline.service.runtime import Runtime
 
-_MAX_BYTES = 3_000_000  # Of DynamoDB's 4 MB.
-_MAX_DROPS = 20  # An event that covers more entries than this leaves the rest to a repair job.
+# An event that covers more entries than these allow leaves the rest to a repair job.
+_MAX_DROPS = 20
+_MAX_DROPPED_BYTES = 1_000_000
 
 
 class Append:
@@ -33,7 +34,8 @@ class Append:
         if content.is_state and topic_id(content) in self._topics:
             return False  # It must see the index as this transaction leaves it.
         writes = 5 + _MAX_DROPS if content.is_state else 2
-        return len(self._writes) + writes < MAX_WRITES and self._bytes + 2 * len(content.payload) < _MAX_BYTES
+        size = 2 * len(content.payload) + _MAX_DROPPED_BYTES
+        return len(self._writes) + writes < MAX_WRITES and self._bytes + size < MAX_WRITE_BYTES
 
     def add(self, content: Content, key: str | None) -> Event:
         event = self._append(content, key, origin=None)
@@ -103,6 +105,8 @@ class Append:
         newest_us = max(entry.occurred_us, topic.newest_us) if topic else entry.occurred_us
         touched = Topic(name, event.content.resource or "", newest_us, self._rt.clock.token())
         self._writes += [states.save_entry(event), states.save_topic(self._integration, topic, touched)]
-        self._writes += [states.drop_entry(self._integration, name, other) for other in covered[:_MAX_DROPS]]
-        if len(covered) > _MAX_DROPS or (late and state_index.next_copy([*others, entry])):
+        dropped = state_index.leading(covered, _MAX_DROPS, _MAX_DROPPED_BYTES)
+        self._writes += [states.drop_entry(self._integration, name, other) for other in dropped]
+        self._bytes += sum(other.size for other in dropped)
+        if len(dropped) < len(covered) or (late and state_index.next_copy([*others, entry])):
             self.ask_for_repair(name)

@@ -5,7 +5,8 @@ from dataclasses import replace
 from functools import partial
 
 from hookline.adapters.rejected import Rejected
-from hookline.core import transitions
+from hookline.adapters.table import MAX_WRITE_BYTES, MAX_WRITES
+from hookline.core import state_index, transitions
 from hookline.core.event import EventStatus
 from hookline.core.publication import mentions
 from hookline.service import report
@@ -13,7 +14,6 @@ from hookline.service.runtime import Budget, Runtime
 
 _STRETCH_MS = 15_000
 _INDEX_LAG_MS = 1000
-_DROPS_PER_TRANSACTION = 90
 
 
 class Erasure:
@@ -82,7 +82,8 @@ class Erasure:
         if topic is None:
             return False
         entries = states.entries(integration, name)
-        drops = [states.drop_entry(integration, name, entry) for entry in entries[:_DROPS_PER_TRANSACTION]]
+        some = state_index.leading(entries, MAX_WRITES - 1, MAX_WRITE_BYTES)
+        drops = [states.drop_entry(integration, name, entry) for entry in some]
         if len(drops) < len(entries):
             head = states.save_topic(integration, topic, replace(topic, token=self._rt.clock.token()))
         else:

@@ -14,6 +14,9 @@ from hookline.service import report
 from hookline.service.line import Line
 from hookline.service.runtime import Runtime
 
+_SAVE_EVERY = 100
+"""Events between writes of the cursor. After a crash the next sender reads these again, and finds them finished."""
+
 
 class Busy(Exception):
     """Another sender holds the feed, and may yet crash: the wake-up must come back."""
@@ -53,6 +56,9 @@ class Ledger:
     def claim(self, until_ms: int) -> bool:
         """False if the feed has changed: whatever was decided from the old one must be decided again."""
         held = self.feed.lease.until_ms if self.feed.lease and self.holds_lease else 0
+        # Under a lease already held, a consistent read decides exactly as the write would, at a fifth of the price.
+        if until_ms <= held and self.line.cursor < self.feed.cursor + _SAVE_EVERY and not self._ends_a_streak:
+            return self._rt.integrations.feed_version(self.feed.id) == self.feed.version
         try:
             self._save(transitions.claim(self._progressed(), Lease(self._owner, max(held, until_ms))))
         except Refused:
@@ -143,6 +149,10 @@ class Ledger:
                 raise
 
         self._rt.optimistically(write)
+
+    @property
+    def _ends_a_streak(self) -> bool:
+        return self._ok_ms is not None and self.feed.last_error is not None
 
     def _progressed(self) -> Feed:
         found_ms = self.line.last_ok_ms if self.line.last_ok_ms > (self.feed.last_ok_ms or 0) else None

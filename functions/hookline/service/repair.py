@@ -3,14 +3,13 @@
 from dataclasses import replace
 
 from hookline.adapters.dynamo import Refused
+from hookline.adapters.table import MAX_WRITE_BYTES, MAX_WRITES
 from hookline.core import state_index
 from hookline.core.feed import FeedStatus, Snapshot
 from hookline.core.jobs import Repair
 from hookline.core.state_index import Entry, Topic
 from hookline.service.append import Append
 from hookline.service.runtime import Budget, Runtime
-
-_MAX_DROPS = 90
 
 
 class TopicRepair:
@@ -38,7 +37,7 @@ class TopicRepair:
         if topic is None:
             rt.table.write(rt.states.no_topic(job.integration, job.topic), rt.jobs.finish(job.id))
             return True
-        if obsolete := state_index.obsolete(self._entries)[:_MAX_DROPS]:
+        if obsolete := state_index.leading(state_index.obsolete(self._entries), MAX_WRITES - 1, MAX_WRITE_BYTES):
             self._drop(topic, obsolete)
             return False
         entry = state_index.next_copy(self._entries)

@@ -19,6 +19,7 @@ from hookline.adapters.store.states import StateStore
 from hookline.adapters.table import Table
 from hookline.adapters.telemetry import Telemetry
 from hookline.adapters.vault import Vault
+from hookline.core import names
 from hookline.core.errors import NotFound, Unavailable, quoted
 from hookline.core.feed import Snapshot
 from hookline.core.resources import Resources
@@ -60,7 +61,7 @@ class Runtime:
         self.lanes = Lanes()
 
     def existing(self, integration: str) -> Snapshot:
-        snapshot = self.integrations.snapshot(integration)
+        snapshot = self.integrations.snapshot(names.integration_id(integration))
         if snapshot is None:
             raise NotFound(f"there is no integration {quoted(integration)}")
         return snapshot

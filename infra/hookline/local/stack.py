@@ -31,7 +31,7 @@ class LocalStack:
 
     @classmethod
     def deployed(cls, name: str, running: Emulator) -> "LocalStack":
-        """Finds a deployed stack, and lets its FIFO queues serve several groups at once, as on AWS."""
+        """Finds a deployed stack, and lets it serve several feeds at once, as on AWS."""
         session = boto3.Session()
         stack = cls(name, running, session, Deployment(name, session).outputs)
         stack._add_mappings()
@@ -58,7 +58,8 @@ class LocalStack:
         client = self.session.client("lambda")
         for function in self.outputs[Output.CONSUMERS].split(","):
             mapping, *added = client.list_event_source_mappings(FunctionName=function)["EventSourceMappings"]
-            if mapping["EventSourceArn"].endswith(".fifo") and not added:
+            # Each mapping slows every write, so jobs, which are few, keep their one.
+            if "Wakeups" in mapping["EventSourceArn"] and not added:
                 for _ in range(mapping["ScalingConfig"]["MaximumConcurrency"] - 1):
                     client.create_event_source_mapping(
                         FunctionName=function,

@@ -36,6 +36,10 @@ class IntegrationStore:
                 )
         raise Unavailable(f"{integration} is being changed")
 
+    def feed_version(self, integration: str) -> int | None:
+        item = self._table.get((_pk(integration), "FEED"), only=("version",))
+        return item["version"] if item else None
+
     def ids(self) -> Iterator[str]:
         return (item["sk"] for item in self._table.all(_DIRECTORY))
 

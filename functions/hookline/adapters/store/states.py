@@ -28,7 +28,7 @@ class StateStore:
 
     def entries(self, integration: str, topic: str, starting_in: Window = ALL) -> list[Entry]:
         between = f"{topic}#{starting_in.first:07d}#", f"{topic}#{starting_in.last:07d}$"
-        items = self._table.all(self.partition(integration), between=between, only=("occurred", "sequence"))
+        items = self._table.all(self.partition(integration), between=between, only=("occurred", "sequence", "size"))
         return [_read_entry(item) for item in items]
 
     def content(self, integration: str, topic: Topic, entry: Entry) -> Content | None:
@@ -58,8 +58,9 @@ class StateStore:
 
     def save_entry(self, event: Event) -> Write:
         # The head names the resource. Naming it here too would bill a write to the resource index for every entry.
-        values = content_values(event.content) | {"resource": None, "sequence": event.sequence}
-        return Put(self._key(event.integration, topic_id(event.content), Entry.of(event)), values)
+        entry = Entry.of(event)
+        values = content_values(event.content) | {"resource": None, "sequence": entry.sequence, "size": entry.size}
+        return Put(self._key(event.integration, topic_id(event.content), entry), values)
 
     def drop_entry(self, integration: str, topic: str, entry: Entry) -> Write:
         return Delete(self._key(integration, topic, entry))
@@ -73,4 +74,4 @@ class StateStore:
 
 def _read_entry(item: Item) -> Entry:
     first, last, origin = map(int, item["sk"].split("#")[1:])
-    return Entry(Window(first, last), item["occurred"], origin, item["sequence"])
+    return Entry(Window(first, last), item["occurred"], origin, item["sequence"], item["size"])

@@ -1,0 +1,130 @@
+"""What a release stored must open in every later one. Never edit a fixture: a new format gets a new file."""
+
+import json
+from pathlib import Path
+from types import SimpleNamespace
+
+from hookline.core.signals import load_signals
+from hookline.service import pings
+from hookline.verify import verify
+from tests.support import emulated
+
+FORMAT_1 = Path(__file__).parents[1] / "fixtures/format-1.json"
+OLD_SECRET, NEW_SECRET, API_KEY = "the old secret", "the new secret", "an-imported-api-key"
+
+
+def without_encryption(world):
+    """A fixture cannot carry its KMS key."""
+    world.aws.kms = SimpleNamespace(
+        encrypt=lambda Plaintext, **_: {"CiphertextBlob": Plaintext},
+        decrypt=lambda CiphertextBlob, **_: {"Plaintext": CiphertextBlob},
+    )
+
+
+def store_one_of_everything(world):
+    """Leaves a deployment in the middle of every kind of work, and returns all that it holds."""
+    without_encryption(world)
+    world.create(secret=OLD_SECRET, api_key=API_KEY, headers={"X-Key": "k"}, audiences=["all"], next_sequence=7)
+    world.admin.rotate_secret("acme", secret=NEW_SECRET)
+    world.create("loose", policy="unordered", event_types=["booking.created"])
+    for integration in ("gone", "cut", "deleted", "crashed"):
+        world.create(integration)
+    answers = {7: 200, 8: 400, 9: 200}
+    world.answer = lambda r: 410 if r.path == "/gone" else answers.get(r.event["sequence"], 503)
+    world.publish(2, data="é", envelope={"property_id": 7})
+    world.settle()
+    world.admin.redeliver("acme", 8, same_data=True)
+    world.publish_state("old", (5, 10), at=1)
+    for integration in ("loose", "gone", "cut", "deleted"):
+        world.publish(1, integration)
+    world.put_on_bus({"integration": "nobody", "data": 1})
+    world.settle()
+    world.admin.ping("gone")
+
+    world.publish(1, "crashed")
+    world.run_relay()
+    world.crash_when("LOG#crashed", "#attempts")
+    world.run_sender()
+    world.publish_state("new", (5, 10), at=3)
+    world.publish_state("late", (1, 6), at=2)
+    world.admin.publish([{"type": "t", "audience": "all", "data": "to all", "resource": "r"}])
+    world.admin.disconnect("cut")
+    world.admin.delete("deleted", wait_seconds=0)
+    pings.ask(world.rt, "loose", limited=False)
+    world.rt.table.write(world.rt.jobs.signal_again("token", "[]", world.clock.now_ms()))
+    world.run_relay()
+    world.clock.sleep_ms(270_000)
+
+    def queued(url):
+        got = world.aws.sqs.receive_message(QueueUrl=url, MaxNumberOfMessages=10, MessageSystemAttributeNames=["All"])
+        return [
+            {"MessageBody": m["Body"], "MessageGroupId": m["Attributes"]["MessageGroupId"]} for m in got["Messages"]
+        ]
+
+    bucket = world.resources.rejected_bucket
+    keys = [each["Key"] for each in world.aws.s3.list_objects_v2(Bucket=bucket)["Contents"]]
+    stored = {
+        "items": sorted(world.table.items(), key=lambda item: (item["pk"]["S"], item["sk"]["S"])),
+        "wakeups": queued(world.resources.wakeups_url),
+        "jobs": queued(world.resources.jobs_url),
+        "timers": [timer.input for timer in world.aws.stepfunctions.running()],
+        "alert signal": '[{"kind":"alert","integration":"a","headline":"h","detail":"d","command":"doctor"}]',
+        "rejected": {key: world.aws.s3.get_object(Bucket=bucket, Key=key)["Body"].read().decode() for key in keys},
+        "bodies sent": [request.body.decode() for request in world.events if request.path in ("/acme", "/loose")],
+    }
+    return json.loads(json.dumps(stored).replace(world.url, "RECEIVER"))
+
+
+def shapes(stored):
+    def kind(item):
+        pk, sk = item["pk"]["S"].partition("#")[0], item["sk"]["S"]
+        return pk, sk.partition("/")[0] if pk in ("INTEGRATION", "JOBS") else sk.count("#")
+
+    return {(*kind(item), name, *value) for item in stored["items"] for name, value in item.items()}
+
+
+def restore(world, stored):
+    without_encryption(world)
+    for item in stored["items"]:
+        emulated.dynamo("PutItem", TableName=world.table.name, Item=item)
+    for url, messages in ((world.resources.wakeups_url, stored["wakeups"]), (world.resources.jobs_url, stored["jobs"])):
+        for number, message in enumerate(messages):
+            world.aws.sqs.send_message(QueueUrl=url, MessageDeduplicationId=str(number), **message)
+    for text in stored["timers"]:
+        world.aws.stepfunctions.start_execution("timer", json.loads(text)["id"], text)
+    for key, body in stored["rejected"].items():
+        world.aws.s3.put_object(Bucket=world.resources.rejected_bucket, Key=key, Body=body)
+    world.clock.sleep_ms(270_000)
+
+
+def test_this_release_stores_nothing_that_the_newest_fixture_lacks(world):
+    assert shapes(store_one_of_everything(world)) == shapes(json.loads(FORMAT_1.read_text()))
+
+
+def test_format_1_opens_whole_and_its_work_is_finished(world):
+    stored = json.loads(FORMAT_1.read_text().replace("RECEIVER", world.url))
+    restore(world, stored)
+    world.run_for(1800)
+
+    assert {each["id"]: (each["status"], world.statuses(each["id"])) for each in world.admin.integrations()} == {
+        "acme": ("active", ["delivered", "dead", "delivered", "superseded", "superseded", *["delivered"] * 3]),
+        "crashed": ("active", ["delivered"]),
+        "cut": ("disconnected", ["cancelled"]),
+        "gone": ("active", ["delivered"]),
+        "loose": ("active", ["delivered"]),
+    }
+    to_acme = [request for request in world.events if request.path == "/acme"]
+    assert sorted(request.event["data"] for request in to_acme) == ["late", "new", "to all"]
+    for secret in (OLD_SECRET, NEW_SECRET):
+        verify(to_acme[0].body, to_acme[0].headers, secret, now=to_acme[0].at)
+    assert to_acme[0].headers["X-Key"] == "k"
+    for body in stored["bodies sent"]:
+        sent = json.loads(body)
+        assert world.admin.event(sent["integration"], sent["sequence"])["body"] == body
+    first = world.admin.event("acme", 7)
+    assert world.publish(key=first["key"])[0]["sequence"] == 7
+    assert world.admin.event("acme", 8)["redelivered_as"] == 9
+    assert world.partner(API_KEY)("/me").json()["data"]["slug"] == "acme"
+    assert [each["reason"] for each in world.admin.rejected()] == ["there is no integration 'nobody'"]
+    assert load_signals(stored["alert signal"])[0].command == "doctor"
+    assert not [item for item in world.items() if item["pk"] == "JOBS"]
