@@ -176,6 +176,7 @@ def test_files_are_read_as_people_save_them(world, hookline, save, saved):
     [
         ("integration update acme --policy", "max_atempts = 3", "unknown key 'max_atempts'"),
         ("integration update acme --policy", "\nparallel = = 3", "line 2"),
+        ("integration update acme --policy", "# nothing", "sets nothing"),
         ("integration update acme --policy", "x".encode("utf-16"), "not UTF-8"),
         ("publish t --integration acme --file", '{"data":1}\n\n{"data":1,"window":"x"}', "line 3: window must be"),
         (

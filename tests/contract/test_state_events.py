@@ -226,6 +226,15 @@ def test_other_events_need_same_data_and_all_dead_ones_go_once(world):
     assert world.events[0].event["id"] != world.admin.event("acme", 1)["id"]
 
 
+def test_an_erased_event_is_not_redelivered(world):
+    world.create()
+    dead_events(world, lambda: world.publish(resource="r"))
+    world.admin.erase("r")
+    with pytest.raises(ApiError, match="was erased"):
+        world.admin.redeliver("acme", 1, same_data=True)
+    assert world.admin.redeliver_dead("acme", same_data=True) == []
+
+
 def with_provider(world, answer, **response):
     asked = []
 

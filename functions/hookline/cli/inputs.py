@@ -43,6 +43,8 @@ def policy(text: str | None) -> str | dict[str, Any] | None:
     source = read_text(Path(text))
     try:
         document = tomllib.loads(source)
+        if not document:
+            raise Invalid("the file sets nothing")
         read_policy(document)
     except (tomllib.TOMLDecodeError, Invalid) as error:
         raise Invalid(f"{text}: {str(error).removeprefix('policy: ')}") from None

@@ -217,8 +217,8 @@ def _settings(
 
 
 def _confirm_cancelling(cli: Session, integration: str, what: str, yes: bool) -> None:
-    pending = plural(cli.admin.show(integration)["backlog"], "pending event")
-    cli.confirm(f"{what} {integration} and cancels {pending}", yes)
+    pending = plural(cli.admin.show(integration, quick=True)["backlog"], "pending event")
+    cli.confirm(f"{what} {integration} and cancels up to {pending}", yes)
 
 
 def _report(cli: Session, shown: dict[str, Any], how: str = "") -> None:

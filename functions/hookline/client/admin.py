@@ -35,8 +35,9 @@ class Admin:
         """Returns `id`, `secret` and `api_key`. `settings` are the other fields of an import line."""
         return self._data("POST", "/integrations", {"id": integration, "url": url, **settings})
 
-    def show(self, integration: str) -> Json:
-        return self._data("GET", _path(integration))
+    def show(self, integration: str, *, quick: bool = False) -> Json:
+        """With `quick`, a long `backlog` may count superseded events too."""
+        return self._data("GET", _path(integration) + ("?quick=true" if quick else ""))
 
     def integrations(self) -> Iterator[Json]:
         return self._api.pages("GET", "/integrations")

@@ -16,6 +16,10 @@ _PAGE_MS = 10_000
 _PAGE = 100
 
 
+class _Erased(Conflict):
+    pass
+
+
 @dataclass(frozen=True, slots=True)
 class Redelivered:
     sequence: int
@@ -47,14 +51,14 @@ def redeliver(rt: Runtime, integration: str, sequence: int, *, same_data: bool, 
     if event.status is EventStatus.PENDING:
         raise Conflict(f"event {sequence} is still pending; `integration retry-now` tries it at once")
     if event.erased:
-        raise Conflict(f"event {sequence} was erased")
+        raise _Erased(f"event {sequence} was erased")
     fresh = _todays_content(rt, event, same_data=same_data)
 
     def write() -> int:
         snapshot = _connected(rt, integration)
         stored = rt.log.get(integration, sequence)
         if stored is None or stored.erased:
-            raise Conflict(f"event {sequence} was erased")
+            raise _Erased(f"event {sequence} was erased")
         if stored.redelivered_as and not again:
             return stored.redelivered_as
         append = Append(rt, snapshot)
@@ -78,6 +82,8 @@ def redeliver_dead(
             try:
                 new = redeliver(rt, integration, event.sequence, same_data=same_data, again=False)
                 results.append(Redelivered(event.sequence, redelivered_as=new))
+            except _Erased:
+                pass  # Or `--dead` would report it until it expires.
             except HooklineError as error:
                 results.append(Redelivered(event.sequence, error=str(error)))
         if budget.spent:

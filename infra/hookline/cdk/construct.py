@@ -1,7 +1,7 @@
 """Puts the parts together."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from aws_cdk import CfnOutput, Fn, Stack, Token
 from aws_cdk import aws_ec2 as ec2
@@ -102,25 +102,25 @@ class Hookline(Construct):
             dashboard.save_queries()
         self._access = Access(self, "Access", bus=self.bus, api=api, messaging=messaging, topic=alert_topic)
 
-        dead_urls = [queue.queue_url for queue in messaging.dead_letter_queues.values()]
-        console = f"https://console.aws.amazon.com/cloudwatch/home?region={Stack.of(self).region}"
-        for output, value in {
-            Output.API_URL: self.api_url,
-            Output.API_ID: api.http_api.api_id,
-            Output.PORTAL_URL: f"{self.api_url}/portal",
-            Output.BUS: self.bus.event_bus_name,
-            Output.SOURCE: sources[0] if sources else "hookline.publisher",
-            Output.ALERT_TOPIC: alert_topic.topic_arn,
-            Output.DASHBOARD_URL: f"{console}#dashboards/dashboard/{dashboard.name}",
-            Output.LOG_GROUP: functions.log_group.log_group_name,
-            Output.TABLE: storage.table.table_name,
-            Output.STAFF_POLICY: self._access.staff_policy.managed_policy_arn,
-            Output.PUBLISHER_POLICY: self._access.publisher_policy.managed_policy_arn,
-            Output.CONSUMERS: Fn.join(",", [function.function_name for function in functions.consumers]),
-            Output.DEAD_LETTER_QUEUES: Fn.join(",", dead_urls),
-            Output.ALARMS: Fn.join(",", [alarm.alarm_name for alarm in alarms]),
-        }.items():
-            CfnOutput(self, output.value, key=output.value, value=value)
+        self._output(
+            {
+                Output.API_URL: self.api_url,
+                Output.PORTAL_URL: f"{self.api_url}/portal",
+                Output.BUS: self.bus.event_bus_name,
+                Output.ALERT_TOPIC: alert_topic.topic_arn,
+                Output.DASHBOARD_URL: dashboard.url,
+                Output.LOG_GROUP: functions.log_group.log_group_name,
+                Output.TABLE: storage.table.table_name,
+                Output.STAFF_POLICY: self._access.staff_policy.managed_policy_arn,
+                Output.PUBLISHER_POLICY: self._access.publisher_policy.managed_policy_arn,
+                # The rest are for the command line.
+                Output.API_ID: api.http_api.api_id,
+                Output.SOURCE: sources[0] if sources else "hookline.publisher",
+                Output.CONSUMERS: [function.function_name for function in functions.consumers],
+                Output.DEAD_LETTER_QUEUES: [queue.queue_url for queue in messaging.dead_letter_queues.values()],
+                Output.ALARMS: [alarm.alarm_name for alarm in alarms],
+            }
+        )
 
     def grant_publish(self, grantee: iam.IGrantable) -> None:
         """Lets `grantee` put events on the bus, with `Publisher` or without."""
@@ -131,6 +131,11 @@ class Hookline(Construct):
         """Lets `grantee` use every staff route and command."""
         for statement in self._access.managing:
             grantee.grant_principal.add_to_principal_policy(statement)
+
+    def _output(self, values: Mapping[Output, str | list[str]]) -> None:
+        for output, value in values.items():
+            text = value if isinstance(value, str) else Fn.join(",", value)
+            CfnOutput(self, output.value, key=output.value, value=text)
 
     def _route_events(self, messaging: Messaging, sources: Sequence[str]) -> None:
         pattern = events.EventPattern(source=list(sources) or events.Match.prefix(""))

@@ -62,8 +62,9 @@ class Dashboard(Construct):
         super().__init__(scope, id)
         self._log_group = functions.log_group.log_group_name
         stack = Stack.of(self)
-        self.name = f"{stack.stack_name}-{stack.region}"  # Dashboard names are global within an account.
-        board = cloudwatch.Dashboard(self, "Board", dashboard_name=self.name, default_interval=Duration.hours(3))
+        name = f"{stack.stack_name}-{stack.region}"  # Dashboard names are global within an account.
+        self.url = f"https://console.aws.amazon.com/cloudwatch/home?region={stack.region}#dashboards/dashboard/{name}"
+        board = cloudwatch.Dashboard(self, "Board", dashboard_name=name, default_interval=Duration.hours(3))
         self._board = board
         self._section("Is everything flowing?", cloudwatch.AlarmStatusWidget(alarms=alarms, width=24, height=3))
         board.add_widgets(*self._flow())

@@ -18,6 +18,7 @@ router = Routes()
 
 _ONE = "/admin/integrations/<id>"
 _PAGE = 100
+_QUICK = "Look through 1 MB of the backlog instead of 40, and count the rest as pending"
 _IMPORTING_MS = 15_000
 
 
@@ -92,9 +93,10 @@ def import_all(request: Import) -> One[list[ImportResult]]:
 
 
 @router.get(_ONE, summary="An integration, and why its feed is stuck if it is")
-def show(id: str) -> One[Shown]:
+def show(id: str, quick: Annotated[bool, Query(description=_QUICK)] = False) -> One[Shown]:
     snapshot = router.rt.existing(id)
-    health = Health.assess(snapshot, backlog.measure(router.rt, snapshot), router.rt.clock.now_ms())
+    pending = backlog.measure(router.rt, snapshot, max_pages=1 if quick else 40)
+    health = Health.assess(snapshot, pending, router.rt.clock.now_ms())
     return One(data=Shown(**dict(_view(snapshot)) | dict(health)))
 
 

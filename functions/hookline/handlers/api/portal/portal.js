@@ -59,7 +59,7 @@ function deliveryRow(event) {
     element("span", "", `#${event.sequence}`),
     element("span", "", event.type),
     element("span", `badge ${event.status}`, event.status),
-    element("span", "quiet tries", `${event.attempts} ${event.attempts === 1 ? "attempt" : "attempts"}`),
+    element("span", "quiet", `${event.attempts} ${event.attempts === 1 ? "attempt" : "attempts"}`),
     element("time", "", when(event.created_at)),
   );
   if (event.last_error && event.status !== "delivered") {
