@@ -152,7 +152,7 @@ if __name__ == "__main__":
     parts = options.parts or [*timed, "cost"]
     if unknown := set(parts) - {*timed, "cost"}:
         parser.error(f"there is no part {unknown.pop()!r}")
-    logging.getLogger().setLevel(logging.WARNING)
+    logging.getLogger().addHandler(logging.NullHandler())  # Or importing ministack would add one that prints.
     print("| Measure | Hookline | Reference, same run | Goal | Reached |\n|---|---|---|---|---|")
     for part in (part for part in timed if part in parts):
         with local_stack() as stack:
