@@ -122,8 +122,11 @@ class _Turn:
     def _land(self) -> None:
         self._rt.lanes.wait_for_any([flight.attempt for flight in self._flights], _POLL_MS)
         landed = [flight for flight in self._flights if flight.attempt.done()]
+        self._flights = [flight for flight in self._flights if flight not in landed]
+        # A success cannot stop the feed, so its lane need not stand idle while it is recorded.
+        if landed and all(flight.attempt.result().outcome.ok for flight in landed):
+            self._launch()
         for flight in landed:
-            self._flights.remove(flight)
             self._ledger.close(flight.event, flight.attempt.result(), flight.epoch)
         free = len(self._flights) < self._ledger.snapshot.integration.policy.parallel
         if not landed and free and self._has_time(self._rt.clock.now_ms()):
