@@ -1,3 +1,4 @@
+import gc
 import os
 
 import pytest
@@ -9,6 +10,9 @@ from hookline.local.environment import isolated
 _environment = isolated("http://127.0.0.1:9")
 os.environ.clear()
 os.environ.update(_environment)
+
+# The emulated tables hold millions of small objects, which the collector would otherwise walk again and again.
+gc.set_threshold(50_000)
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=200)
 settings.load_profile("seeded")

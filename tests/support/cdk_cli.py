@@ -12,9 +12,9 @@ EMULATOR = ("-c", "hookline:emulator=true")
 
 def cdk(*arguments, cwd, home, **variables):
     command = ["npx", "--yes", "--prefer-offline", "aws-cdk@2.1149.0", "--no-notices", *map(str, arguments)]
-    ran = subprocess.run(
-        command, cwd=cwd, env=os.environ | {"CDK_HOME": str(home)} | variables, capture_output=True, text=True
-    )
+    # CDK's own validation is slow, and tests/infra runs it on the templates for AWS.
+    variables |= {"CDK_HOME": str(home), "CDK_VALIDATION": "false"}
+    ran = subprocess.run(command, cwd=cwd, env=os.environ | variables, capture_output=True, text=True)
     assert ran.returncode == 0, ran.stdout + ran.stderr
 
 

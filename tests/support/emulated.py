@@ -30,6 +30,10 @@ TABLE_SHAPE = {
     "BillingMode": "PAY_PER_REQUEST",
 }
 
+# ministack parses an expression again for every item that it looks at. Both functions are pure.
+dynamodb._tokenize = cache(dynamodb._tokenize)
+dynamodb._condition_syntax_error = cache(dynamodb._condition_syntax_error)
+
 
 def _finish(coroutine):
     try:

@@ -1,4 +1,4 @@
-"""Synthesises the stack for the emulator. That takes some ten seconds, so the result is cached."""
+"""Synthesises the stack for the emulator. That takes several seconds, so the result is cached."""
 
 import hashlib
 import json
@@ -44,6 +44,7 @@ def assembly(context: Mapping[str, object]) -> Path:
 
 def _synthesise(context: Mapping[str, object], out: Path) -> None:
     environment = isolated("http://127.0.0.1:9") | {"CDK_OUTDIR": str(out), "CDK_CONTEXT_JSON": json.dumps(context)}
+    environment["CDK_VALIDATION"] = "false"  # Checking the template against AWS's rules would double the wait.
     ran = subprocess.run([sys.executable, "-P", "-c", _APP], env=environment, capture_output=True, text=True)
     if ran.returncode:
         last_line = ran.stderr.strip().rpartition("\n")[2]
