@@ -19,6 +19,13 @@ def test_a_policy_reads_back_from_its_document(policy):
     assert read_policy(policy.as_document()) == Policy.from_document(policy.as_document()) == policy
 
 
+def test_a_stored_policy_keeps_what_a_later_release_added():
+    stored = ORDERED.as_document() | {"batch": {"most": [1, 2]}, "jitter": "off", "unknown": None}
+    policy = Policy.from_document(stored)
+    assert (policy.name, policy.max_attempts) == ("ordered", 12)
+    assert policy.as_document() == stored
+
+
 def test_turning_off_either_pause_value_turns_off_pausing():
     assert not read_policy({"pause_after_seconds": "off"}).pauses(10**6, 10**12)
 
@@ -27,6 +34,8 @@ def test_turning_off_either_pause_value_turns_off_pausing():
     ("document", "reason"),
     [
         ({"extends": "fifo"}, "extends must be"),
+        ({"jitter": "off"}, "unknown key 'jitter'"),
+        ({"unknown": True}, "unknown key 'unknown'"),
         ({"parallel": 2}, "ordered needs parallel = 1"),
         ({"max_attempts": 0}, "max_attempts takes whole numbers from 1 to 100"),
         ({"max_attempts": True}, "max_attempts"),

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass, fields, replace
+from dataclasses import dataclass, field, fields, replace
 from datetime import UTC
 from email.utils import parsedate_to_datetime
 from typing import Any, Literal
@@ -30,6 +30,8 @@ class Policy:
     pause_after_seconds: int | None
     ping_every_seconds: int
     supersede: bool
+    unknown: Mapping[str, Any] = field(default_factory=dict, compare=False)
+    """What a later release stored. It has no effect here, and is written back so that a rollback loses nothing."""
 
     def retries(self, status: int | None) -> bool:
         if status is None or not 400 <= status < 500:
@@ -55,10 +57,9 @@ class Policy:
 
     def as_document(self) -> dict[str, Any]:
         """The values as a policy file would spell them."""
-        return {
-            key: _OFF if value is None else list(value) if isinstance(value, tuple) else value
-            for key, value in asdict(self).items()
-        }
+        values = ((key, getattr(self, key)) for key in _KEYS)
+        known = {key: _OFF if v is None else list(v) if isinstance(v, tuple) else v for key, v in values}
+        return {**known, **self.unknown}
 
     @classmethod
     def from_document(cls, document: Mapping[str, Any]) -> "Policy":
@@ -66,8 +67,9 @@ class Policy:
         values: dict[str, Any] = {
             key: None if value == _OFF else tuple(value) if isinstance(value, list) else value
             for key, value in document.items()
+            if key in _KEYS
         }
-        return cls(**values)
+        return cls(**values, unknown={key: value for key, value in document.items() if key not in _KEYS})
 
 
 ORDERED = Policy(
@@ -111,7 +113,7 @@ _RANGES = {
 }
 _LIST_LENGTHS = {"retry_waits_seconds": (1, 100), "retry_statuses": (0, 100), "retry_after_seconds": (2, 2)}
 _MAY_BE_OFF = {"retry_after_seconds", "pause_after_failures", "pause_after_seconds"}
-_KEYS = {field.name for field in fields(Policy)}
+_KEYS = [each.name for each in fields(Policy) if each.name != "unknown"]
 
 
 def read_policy(document: str | Mapping[str, Any]) -> Policy:
