@@ -177,3 +177,8 @@ def test_a_request_with_one_bad_event_records_none(world, second, message):
     with pytest.raises(ApiError, match=message):
         world.admin.publish([{"type": "t", "integration": "acme", "data": 1}, {"type": "t", **second}])
     assert world.statuses() == []
+
+
+def test_a_long_list_is_refused_by_a_route_that_takes_none_without_being_read(world):
+    with pytest.raises(ApiError, match="the body must be an object"):
+        world.admin._api.call("POST", "/erase", b"[1, 2, this is never reached")

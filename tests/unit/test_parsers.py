@@ -86,6 +86,28 @@ def test_damaged_json_is_accepted_exactly_when_the_standard_library_accepts_it(t
         assert rawjson.value(damaged, "it") == damaged.strip(rawjson.WHITESPACE)
 
 
+@given(st.lists(json_text, max_size=3), st.booleans(), st.integers(0, 200), st.text('"\\{}[],: 0e-', max_size=2))
+def test_damaged_json_is_taken_apart_exactly_when_the_standard_library_can(items, named, at, damage):
+    text = spelled_object(dict(zip("abc", items, strict=False)), "") if named else spelled_list(items, "")
+    at %= len(text) + 1
+    damaged = text[:at] + damage + text[at + 1 :]
+    expected = found = None
+    with suppress(ValueError):
+        expected = json.loads(damaged)
+    with suppress(Invalid):
+        if named:
+            found = {name: json.loads(raw) for name, raw in rawjson.members(damaged, "it").items()}
+        else:
+            found = [json.loads(raw) for raw in rawjson.elements(damaged, "it")]
+    assert found == (expected if isinstance(expected, dict if named else list) else None)
+
+
+def test_a_list_over_its_limit_is_refused_without_reading_the_rest():
+    assert rawjson.elements("[1, 2]", "it", limit=2) == ["1", "2"]
+    with pytest.raises(Invalid, match="at most 2 elements"):
+        rawjson.elements("[1, 2, 3, this is never reached", "it", limit=2)
+
+
 @given(json_text, st.booleans())
 def test_a_payload_reaches_the_body_as_it_was_spelled(text, as_string):
     field = f'"data_json":{json.dumps(text)}' if as_string else f'"data":{text}'

@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Iterable, Mapping, Sequence
-from functools import cache
+from functools import cache, partial
 from typing import Any, cast
 
 from aws_lambda_powertools.event_handler import APIGatewayHttpResolver, Response
@@ -43,7 +43,8 @@ class Routes(APIGatewayHttpRouter):
 
 class Resolver(APIGatewayHttpResolver):
     def __init__(self, routers: Sequence[Routes]) -> None:
-        super().__init__(enable_validation=True)
+        # Only a route that has a model parses its body, so a long list is first read by the route that limits it.
+        super().__init__(enable_validation=True, json_body_deserializer=partial(rawjson.load, what="the body"))
         self._routers = routers
         for router in routers:
             self.include_router(router)
@@ -51,9 +52,9 @@ class Resolver(APIGatewayHttpResolver):
 
     def answer(self, rt: Runtime, event: LambdaEvent, **context: object) -> dict[str, Any]:
         try:
-            _check_body(APIGatewayProxyEventV2(event))
-        except Invalid as error:
-            return refusal(error)
+            event = _with_json_body(event)
+        except UnicodeDecodeError:
+            return refusal(Invalid("the body is not UTF-8"))
         for router in self._routers:
             router.api_resolver = self  # Building the OpenAPI document takes the routers over.
         self.context.update(rt=rt, **context)
@@ -93,12 +94,10 @@ def explain(errors: Iterable[Mapping[str, Any]]) -> str:
     return f"{where or 'the body'}: {what}"
 
 
-def _check_body(event: APIGatewayProxyEventV2) -> None:
-    try:
-        if event.decoded_body:
-            rawjson.value(event.decoded_body, "the body")
-    except UnicodeDecodeError:
-        raise Invalid("the body is not UTF-8") from None
+def _with_json_body(event: LambdaEvent) -> LambdaEvent:
+    """Every body is read as JSON, though `curl -d` calls it a form."""
+    headers = {**event.get("headers", {}), "content-type": "application/json"}
+    return {**event, "headers": headers, "body": APIGatewayProxyEventV2(event).decoded_body, "isBase64Encoded": False}
 
 
 def _problem(error: Exception) -> tuple[int, str]:
