@@ -6,7 +6,7 @@ from datetime import UTC, datetime
 from email.utils import format_datetime
 
 import pytest
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 
 from hookline.core import publication, rawjson
@@ -162,6 +162,38 @@ def test_the_limits_are_256_kib_and_64_levels_exactly():
     ):
         with pytest.raises(Invalid, match=reason):
             read({"integration": "acme", **fields})
+
+
+ESCAPES = st.sampled_from(
+    [r"\ud83d", r"\uDBFF", r"\ude00", r"\uDC00", r"\ud7ff", r"\ue000", r"\\", r"\"", "ud83d", "😀"]
+)
+PLACES = {
+    "data": lambda string: f'"data":{{"note":[{string}]}}',
+    "a name in data": lambda string: f'"data":{{{string}:1}}',
+    "data_json": lambda string: f'"data_json":{json.dumps(f"[{string}]")}',
+    "envelope": lambda string: f'"data":1,"envelope":{{"note":{string}}}',
+    "a name in envelope": lambda string: f'"data":1,"envelope":{{{string}:1}}',
+    "resource": lambda string: f'"data":1,"resource":{string}',
+}
+
+
+@given(st.lists(ESCAPES, min_size=1, max_size=4).map("".join), st.sampled_from(list(PLACES)))
+@example(r"cut \ud83d", "data_json")
+@example(r"\ud83d\ude00 \\ud83d", "data")
+@example(r"\ud83d\\\ude00", "data")
+def test_an_escaped_surrogate_is_refused_exactly_when_it_is_half_of_a_pair(escapes, place):
+    string = f'"{escapes}"'
+    detail = f'{{"integration":"acme",{PLACES[place](string)}}}'
+    if any("\ud800" <= char <= "\udfff" for char in json.loads(string)):
+        with pytest.raises(Invalid, match="half of a surrogate pair"):
+            read(detail)
+    else:
+        assert json.dumps(json.loads(string)) in json.dumps(json.loads(body_of(detail)))
+
+
+def test_a_state_providers_answer_is_held_to_the_same_rule():
+    with pytest.raises(Invalid, match="half of a surrogate pair"):
+        publication.read_payload(rawjson.members(r'{"data": "cut \ud83d"}', "the answer"), {})
 
 
 def test_a_number_too_long_for_python_is_still_only_text():

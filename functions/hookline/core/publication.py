@@ -14,7 +14,6 @@ from hookline.core.times import MINUTE_MS, parse_us
 from hookline.core.window import ALL, Window
 
 MAX_BODY_BYTES = 256 * 1024
-MAX_DEPTH = 64
 MAX_TEXT_LENGTH = 256
 MAX_AHEAD_MS = 5 * MINUTE_MS
 MAX_EVENTS_PER_REQUEST = 500
@@ -64,12 +63,9 @@ def read_payload(fields: Fields, envelope: Fields) -> bytes:
         raise Invalid("give exactly one of data and data_json")
     data = fields["data"] if as_string is None else rawjson.value(as_string, "data_json")
     text = rawjson.join([*envelope.items(), ("data", data)])
-    if _SURROGATE.search(text):
-        raise Invalid("the payload holds half of a surrogate pair, which is not text")
-    payload = text.encode()
+    payload = text.encode(errors="surrogatepass")
     _check_size(len(payload))
-    if rawjson.depth(text) > MAX_DEPTH:
-        raise Invalid(f"the body is nested more than {MAX_DEPTH} levels deep")
+    rawjson.check_plain(text, "the body")
     return payload
 
 
