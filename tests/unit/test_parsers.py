@@ -235,6 +235,6 @@ def test_any_retry_after_is_a_number_or_unreadable(header):
     assert isinstance(retry_after_ms(header, NOW_MS), int | None)
 
 
-@pytest.mark.parametrize("header", ["-5", "1.5", "٣", "", "9" * 5000, "60, 60"])
+@pytest.mark.parametrize("header", ["-5", "1.", "1e3", "nan", "٣", "", "9" * 5000, "60, 60"])
 def test_what_only_looks_like_seconds_is_unreadable(header):
     assert retry_after_ms(header, NOW_MS) is None

@@ -1,15 +1,20 @@
 import pytest
 
 from hookline.core.errors import Invalid
+from hookline.core.event import Outcome
 from hookline.core.policy import ORDERED, UNORDERED, Policy, read_policy
 
 
 def test_the_presets_give_up_after_the_documented_times():
     def hours(policy):
-        waits = policy.retry_waits_seconds
-        return sum(waits[min(n, len(waits) - 1)] for n in range(policy.max_attempts - 1)) / 3600
+        return sum(policy.wait_ms(made, Outcome(status=503), 0) for made in range(1, policy.max_attempts)) / 3_600_000
 
     assert (hours(ORDERED), hours(UNORDERED)) == (13.85, 44.6)
+
+
+@pytest.mark.parametrize(("header", "seconds"), [("239.5", 240), ("239.0", 239), ("0.001", 60), ("300.1", 300)])
+def test_a_fraction_in_retry_after_is_rounded_up(header, seconds):
+    assert ORDERED.wait_ms(4, Outcome(status=429, retry_after=header), 0) == seconds * 1000
 
 
 @pytest.mark.parametrize(

@@ -4,7 +4,9 @@ import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field, fields, replace
 from datetime import UTC
+from decimal import Decimal
 from email.utils import parsedate_to_datetime
+from math import ceil
 from typing import Any, Literal
 
 from hookline.core.errors import Invalid, quoted
@@ -164,8 +166,9 @@ def _whole_number(key: str, value: Any) -> int:
 def retry_after_ms(header: str, now_ms: int) -> int | None:
     """The wait that a `Retry-After` header asks for, or None if it is unreadable."""
     header = header.strip()
-    if re.fullmatch(r"[0-9]{1,64}", header):
-        return int(header) * SECOND_MS
+    # HTTP allows whole seconds only, but rate limiters send fractions.
+    if re.fullmatch(r"[0-9]{1,64}(\.[0-9]{1,64})?", header):
+        return ceil(Decimal(header)) * SECOND_MS
     try:
         moment = parsedate_to_datetime(header[:64])
     except (ValueError, OverflowError):
