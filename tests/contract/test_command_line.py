@@ -225,6 +225,14 @@ def test_discarding_names_the_stack_and_the_count_and_needs_a_yes(world, hooklin
     assert not list(world.admin.integrations()) or world.statuses()[0] != "pending"
 
 
+def test_space_around_a_pasted_url_is_trimmed(world, hookline, save):
+    hookline("integration", "create", "a", "--url", f" {world.url}/a\n")
+    hookline("integration", "import", save(jsonl([{"id": "b", "url": f"\t{world.url}/b\u00a0"}])))
+    world.create("c")
+    hookline("integration", "update", "c", "--url", f"{world.url}/moved \r\n")
+    assert [each["url"].removeprefix(world.url) for each in world.admin.integrations()] == ["/a", "/b", "/moved"]
+
+
 def test_users_text_stays_text_in_the_terminal(world, hookline):
     world.create(name="[bold]x[/bold] \x1b[2J\nnext")
     assert r"[bold]x[/bold] \x1b[2J\nnext" in hookline("integration", "list").out

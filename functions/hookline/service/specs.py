@@ -13,6 +13,7 @@ MAX_SEQUENCE = 2**52  # Leaves room below 2**53, past which JavaScript receivers
 _Name = Annotated[str, Field(min_length=1, max_length=200)]
 _Audiences = Annotated[list[Annotated[str, AfterValidator(names.audience)]], Field(max_length=MAX_AUDIENCES)]
 _EventTypes = Annotated[list[Annotated[str, AfterValidator(names.event_type)]], Field(max_length=200)]
+_Url = Annotated[str, AfterValidator(str.strip)]
 _Policy = Annotated[str | dict[str, Any], Field(description="A preset's name, or the values of a policy file")]
 
 
@@ -24,7 +25,7 @@ class Changes(Strict):
     """A field that is left out stays as it is."""
 
     name: _Name | None = None
-    url: str | None = Field(None, description="null removes the URL, which disconnects the integration")
+    url: _Url | None = Field(None, description="null removes the URL, which disconnects the integration")
     policy: _Policy | None = None
     dialect: Dialect | None = None
     event_types: _EventTypes | None = Field(None, description='["*"] for every type')
@@ -36,7 +37,7 @@ class NewIntegration(Changes):
     """The secret and the API key are generated unless given."""
 
     id: Annotated[str, AfterValidator(names.integration_id)]
-    url: str | None = Field(description="null makes a disconnected integration")
+    url: _Url | None = Field(description="null makes a disconnected integration")
     secret: str | None = Field(None, repr=False)
     api_key: str | None = Field(None, repr=False)
     next_sequence: int = Field(1, ge=1, le=MAX_SEQUENCE)
