@@ -184,6 +184,13 @@ def test_files_are_read_as_people_save_them(world, hookline, save, saved):
             '{"data":1,"integration":"acme"}\n{"data":1,"integration":"b"}',
             "line 2: there is no integration",
         ),
+        ("integration update acme --policy", "max_attempts = " + "9" * 5000, "too many digits"),
+        ("integration update acme --policy", "max_attempts = 0x" + "f" * 5000, "too many digits"),
+        ("integration update acme --policy", "retry_statuses = " + "[" * 5000 + "]" * 5000, "too many levels"),
+        ("integration update acme --policy", "#" * 16_001, "longer than 16,000 characters"),
+        ("events acme --since 9999-12-31T23:59:59-10:00", None, "--since takes"),
+        ("events acme --key \udcff", None, "the key is not UTF-8 text"),
+        ("integration update acme --audience \udcff", None, "the audience is not UTF-8 text"),
         ("integration show nobody", None, "there is no integration 'nobody'"),
         ("integration show a/b", None, "an integration id is"),
         ("integration create acme --url http://127.0.0.1", None, "exists already"),
@@ -193,6 +200,7 @@ def test_files_are_read_as_people_save_them(world, hookline, save, saved):
         ("event acme 9", None, "does not exist"),
         ("redeliver acme", None, "SEQUENCE"),
     ],
+    ids=lambda value: ascii(value)[:40],
 )
 def test_a_mistake_gets_one_line_that_names_it(world, hookline, save, arguments, text, message):
     world.create()
@@ -200,6 +208,26 @@ def test_a_mistake_gets_one_line_that_names_it(world, hookline, save, arguments,
     assert (bool(ran.code), ran.out, len(ran.err.splitlines())) == (True, "", 1)
     assert message in ran.err
     assert world.statuses() == []
+
+
+@pytest.mark.parametrize(
+    "command", ["publish --file", "integration import", "integration rotate-secret a --secret-file"]
+)
+def test_a_huge_line_is_refused_without_being_read_to_its_end(hookline, save, command):
+    # Reading on would meet bytes that are not UTF-8, and give another error.
+    ran = hookline(*command.split(), save(b"\n" + b"x" * 2_100_000 + b"\xff"))
+    assert (ran.code, ran.err.partition(", ")[2]) == (1, "line 2: the line is longer than 2,000,000 characters\n")
+
+
+@pytest.mark.parametrize(
+    ("value", "reason"),
+    [("1e999", "'1e999' is too large"), ("9" * 5000, "more than 64 digits"), (r'"\ud800"', "surrogate pair")],
+    ids=["infinite", "long", "half a pair"],
+)
+def test_an_import_names_the_line_whose_value_cannot_be_read(world, hookline, save, value, reason):
+    lines = [{"id": "a", "url": world.url}, f'{{"id": "b", "url": null, "next_sequence": {value}}}']
+    first, _ = hookline("integration", "import", save(jsonl(lines))).err.splitlines()
+    assert (", line 2: " in first, reason in first, world.items()) == (True, True, [])
 
 
 @pytest.mark.parametrize(

@@ -1,6 +1,5 @@
 """`hookline integration import`: checks the whole file first, so that a bad line changes nothing."""
 
-import json
 from collections import Counter
 from pathlib import Path
 from typing import Any
@@ -40,13 +39,13 @@ def _read(file: Path) -> tuple[Lines, list[dict[str, Any]]]:
     first_use: dict[tuple[str, str], int] = {}
     for number, text in inputs.numbered_lines(file):
         try:
-            fields = rawjson.members(text, "the line")
+            line = rawjson.load(text, "the line")
             for field in ("id", "api_key"):
-                value = fields.get(field, "null")
-                if value != "null" and (first := first_use.setdefault((field, value), number)) != number:
+                value = line.get(field)
+                if isinstance(value, str) and (first := first_use.setdefault((field, value), number)) != number:
                     raise Invalid(f"line {first} has the same {field}")
-            lines[number] = json.loads(text)
-        except (Invalid, ValueError) as error:
+            lines[number] = line
+        except Invalid as error:
             blank = dict.fromkeys(("id", "secret", "api_key"))
             errors.append({"line": number, **blank, "result": "error", "error": str(error)})
     return lines, errors

@@ -2,34 +2,54 @@
 
 import re
 import tomllib
+from collections.abc import Iterator
+from contextlib import contextmanager
 from datetime import UTC, datetime, timedelta
+from functools import partial
+from itertools import islice
 from pathlib import Path
-from typing import Any
+from typing import Any, TextIO
 
 from hookline.core.errors import Invalid, quoted
 from hookline.core.policy import PRESETS, read_policy
 
+_MAX_LINE = 2_000_000  # Room for the largest body with every character escaped.
+_MAX_POLICY = 16_000
 _UNITS = {"s": "seconds", "m": "minutes", "h": "hours", "d": "days"}
 
 
-def read_text(path: Path) -> str:
+@contextmanager
+def _opened(path: Path) -> Iterator[TextIO]:
     try:
-        return path.read_text(encoding="utf-8-sig")
+        with path.open(encoding="utf-8-sig") as file:
+            yield file
     except UnicodeDecodeError:
         raise Invalid(f"{path} is not UTF-8 text; save it as UTF-8") from None
     except OSError as error:
         raise Invalid(f"cannot read {path}: {error.strerror}") from None
 
 
-def numbered_lines(path: Path) -> list[tuple[int, str]]:
-    # Not splitlines(), which also breaks at characters that a JSON string may hold.
-    return [(number, text) for number, line in enumerate(read_text(path).split("\n"), 1) if (text := line.strip())]
+def numbered_lines(path: Path) -> Iterator[tuple[int, str]]:
+    """The lines that are not blank. One that is too long is refused before the rest of it is read."""
+    with _opened(path) as file:
+        for number, line in enumerate(iter(partial(file.readline, _MAX_LINE + 1), ""), 1):
+            if len(line.removesuffix("\n")) > _MAX_LINE:
+                raise Invalid(f"{path}, line {number}: the line is longer than {_MAX_LINE:,} characters")
+            if text := line.strip():
+                yield number, text
+
+
+def check_text(name: str, value: object) -> None:
+    """Python turns the bytes of an argument that is not UTF-8 into half surrogates, which nothing can send."""
+    for each in value if isinstance(value, list | tuple) else [value]:
+        if isinstance(each, str) and re.search("[\ud800-\udfff]", each):
+            raise Invalid(f"the {name.replace('_', ' ')} is not UTF-8 text")
 
 
 def secret(path: Path | None) -> str | None:
     if path is None:
         return None
-    lines = numbered_lines(path)
+    lines = list(islice(numbered_lines(path), 2))
     if len(lines) != 1:
         raise Invalid(f"{path} must hold the secret alone, on one line")
     return lines[0][1]
@@ -40,14 +60,21 @@ def policy(text: str | None) -> str | dict[str, Any] | None:
         return text
     if not Path(text).exists():
         raise Invalid(f"--policy takes ordered, unordered or a TOML file, and there is no file {quoted(text)}")
-    source = read_text(Path(text))
+    with _opened(Path(text)) as file:
+        source = file.read(_MAX_POLICY + 1)
     try:
+        if len(source) > _MAX_POLICY:
+            raise Invalid(f"the file is longer than {_MAX_POLICY:,} characters")
         document = tomllib.loads(source)
         if not document:
             raise Invalid("the file sets nothing")
         read_policy(document)
     except (tomllib.TOMLDecodeError, Invalid) as error:
         raise Invalid(f"{text}: {str(error).removeprefix('policy: ')}") from None
+    except ValueError:
+        raise Invalid(f"{text}: a number has too many digits") from None
+    except RecursionError:
+        raise Invalid(f"{text}: a value is nested too many levels deep") from None
     return document
 
 
@@ -88,6 +115,6 @@ def since(text: str | None) -> datetime | None:
         return datetime.now(UTC) - duration(text, "--since")
     try:
         moment = datetime.fromisoformat(text.strip())
-    except ValueError:
+        return moment.replace(tzinfo=moment.tzinfo or UTC).astimezone(UTC)
+    except (ValueError, OverflowError):
         raise Invalid(f"--since takes 2h, 7d, 2027-01-31 or 2027-01-31T09:30:00Z, not {quoted(text)}") from None
-    return moment.replace(tzinfo=moment.tzinfo or UTC)

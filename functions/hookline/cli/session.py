@@ -7,6 +7,7 @@ from typing import Annotated, Any
 
 import typer
 
+from hookline.cli import inputs
 from hookline.cli.terminal import Terminal, complain
 from hookline.client import Admin, HooklineError
 
@@ -43,6 +44,8 @@ def command(app: typer.Typer, name: str | None = None) -> Callable[[Callable[...
     def register(function: Callable[..., None]) -> Callable[..., None]:
         @wraps(function)
         def run(*, stack: str, as_json: bool, **options: Any) -> None:
+            for option, value in {"stack": stack, **options}.items():
+                inputs.check_text(option, value)
             function(Session(stack, as_json=as_json), **options)
 
         keyword = inspect.Parameter.KEYWORD_ONLY

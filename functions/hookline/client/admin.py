@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from datetime import datetime
+from datetime import UTC, datetime
 from typing import Any
 
 import boto3
@@ -182,4 +182,4 @@ def _path(integration: str, *rest: str | int) -> str:
 
 
 def _time(moment: datetime | None) -> str | None:
-    return moment.astimezone().isoformat() if moment else None
+    return moment.astimezone(UTC).isoformat() if moment else None
