@@ -1,6 +1,6 @@
 """Reads a feed's log, for partners who catch up and staff who look something up."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
 from hookline.core import state_index
@@ -60,6 +60,26 @@ def walk(
         yield from with_standing(rt, snapshot, events)
         if more:
             low, high = (low, events[-1].sequence - 1) if reverse else (events[-1].sequence + 1, high)
+
+
+def catch_up(
+    rt: Runtime, snapshot: Snapshot, after: int, limit: int, take: Callable[[Event], bool]
+) -> tuple[int, bool]:
+    """Offers `take` the events that a partner may fetch, until it declines one.
+
+    Returns the sequence to go on from, and whether any event up to there is no longer kept.
+    """
+    budget, last = Budget(rt.clock, _SEARCH_MS), snapshot.counter.last_sequence
+    reached, missed, taken = max(after, snapshot.counter.first_sequence - 1), False, 0
+    for event in walk(rt, snapshot, reached + 1, last, max(limit, 100)):
+        if event.status is not EventStatus.SUPERSEDED and not event.erased:
+            if not take(event):
+                return reached, missed
+            taken += 1
+        missed, reached = missed or event.sequence > reached + 1, event.sequence
+        if taken == limit or budget.spent:
+            return reached, missed
+    return max(reached, last), missed or reached < last
 
 
 def search(rt: Runtime, snapshot: Snapshot, wanted: Filter, after: int, limit: int) -> tuple[list[Event], int | None]:

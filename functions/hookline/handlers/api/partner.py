@@ -8,19 +8,17 @@ from pydantic import BaseModel, Field
 
 from hookline.core.credentials import hash_api_key
 from hookline.core.errors import Unauthorized
-from hookline.core.event import EventStatus
+from hookline.core.event import Event, EventStatus
 from hookline.core.feed import FeedStatus, Snapshot
 from hookline.core.integration import Dialect
 from hookline.handlers.api.paging import Room
 from hookline.handlers.api.resolver import Routes, raw_json
 from hookline.handlers.api.views import EventView, Health, IntegrationView, One, PingView
 from hookline.service import backlog, history, pings
-from hookline.service.runtime import Budget
 
 router = Routes()
 
 MAX_LIMIT = 1000
-_READING_MS = 10_000
 _Sequence = Annotated[int, Query(ge=0, le=2**53)]
 _Limit = Annotated[int, Query(ge=1, description=f"More than {MAX_LIMIT} is taken as {MAX_LIMIT}")]
 
@@ -81,24 +79,19 @@ def me() -> One[Me]:
     responses={200: {"description": "A page", "content": {"application/json": {"model": FeedPage}}}},
 )
 def events(after_sequence: _Sequence = 0, limit: _Limit = 200) -> Response[Any]:
-    snapshot, limit = _caller(), min(limit, MAX_LIMIT)
-    last, reached = snapshot.counter.last_sequence, max(after_sequence, snapshot.counter.first_sequence - 1)
-    room, budget = Room(), Budget(router.rt.clock, _READING_MS)
+    snapshot, room = _caller(), Room()
     items: list[str] = []
-    missed = False
-    for event in history.walk(router.rt, snapshot, reached + 1, last, max(limit, 100)):
-        if event.status is not EventStatus.SUPERSEDED and not event.erased:
-            # Spliced as text: parsing the body would re-spell its numbers.
-            item = f'{{"event":{event.body().decode()},"status":"{event.status}"}}'
-            if not room.takes(item):
-                break
+
+    def take(event: Event) -> bool:
+        # Spliced as text: parsing the body would re-spell its numbers.
+        item = f'{{"event":{event.body().decode()},"status":"{event.status}"}}'
+        if fits := room.takes(item):
             items.append(item)
-        missed, reached = missed or event.sequence > reached + 1, event.sequence
-        if len(items) == limit or budget.spent:
-            break
-    else:
-        missed, reached = missed or reached < last, max(reached, last)
-    cursor = Cursor(next_after_sequence=reached, has_more=reached < last, missed_expired=missed)
+        return fits
+
+    reached, missed = history.catch_up(router.rt, snapshot, after_sequence, min(limit, MAX_LIMIT), take)
+    has_more = reached < snapshot.counter.last_sequence
+    cursor = Cursor(next_after_sequence=reached, has_more=has_more, missed_expired=missed)
     return raw_json(f'{{"data":[{",".join(items)}],"cursor":{cursor.model_dump_json()}}}')
 
 
