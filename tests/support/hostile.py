@@ -8,6 +8,10 @@ from types import SimpleNamespace
 OK = b"HTTP/1.1 200 OK\r\nContent-Length: 0\r\n\r\n"
 
 
+def says(answer, close=False):
+    return lambda connection: connection.sendall(answer) or not close
+
+
 def read_request(connection):
     """The request's head, or nothing if the client has closed."""
     reader = connection.makefile("rb")
@@ -18,12 +22,13 @@ def read_request(connection):
 
 
 @contextmanager
-def hostile(script, tls=None, respond_at_once=False):
+def hostile(script, tls=None, respond_at_once=False, listener=None):
     """Runs `script(connection)` for each request. A script that returns False closes its connection."""
-    listener = socket.create_server(("127.0.0.1", 0))
+    listener = listener or socket.create_server(("127.0.0.1", 0))
     server = SimpleNamespace(port=listener.getsockname()[1], connections=0, requests=[])
 
     def serve(connection):
+        connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)  # What a script has written has then come.
         with suppress(OSError), tls.wrap_socket(connection, server_side=True) if tls else connection as wire:
             while head := respond_at_once or read_request(wire):
                 server.requests.append(head)

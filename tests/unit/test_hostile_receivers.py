@@ -1,13 +1,16 @@
 """The courier, on real sockets. A receiver that never finishes makes a test hang unless the deadline holds."""
 
+import errno
 import socket
 import ssl
 import time
 import tracemalloc
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from datetime import UTC, datetime
 from ipaddress import ip_network
 from threading import Event
+from types import SimpleNamespace
 
 import pytest
 import trustme
@@ -17,7 +20,7 @@ from hookline.adapters.guard import Guard
 from hookline.core.addresses import parse_url
 from hookline.core.event import Outcome
 from hookline.core.request import Request
-from tests.support.hostile import OK, hostile
+from tests.support.hostile import OK, hostile, says
 
 LOOPBACK = [ip_network("127.0.0.0/8"), ip_network("::1/128")]
 TIMED_OUT = Outcome(error="timeout: no answer within 0.3 s")
@@ -35,10 +38,6 @@ def send():
     through.courier = Courier(through.guard)
     yield through
     through.courier.close()
-
-
-def says(answer, close=False):
-    return lambda connection: connection.sendall(answer) or not close
 
 
 def endless(start, chunk, pause=0.0):
@@ -166,6 +165,45 @@ def test_an_address_that_never_accepts_leaves_time_for_the_next(send):
         full = sockets.enter_context(socket.create_server(("127.0.0.2", server.port), backlog=0))
         sockets.enter_context(socket.create_connection(full.getsockname()))
         assert send(server, timeout=2) == Outcome(200)
+
+
+@pytest.fixture
+def no_ipv6(monkeypatch):
+    """As on Lambda. The event is set when IPv6 is tried."""
+    tried = Event()
+
+    class Ipv4Only(socket.socket):
+        def __init__(self, family=-1, *args, **kwargs):
+            if family == socket.AF_INET6:
+                tried.set()
+                raise OSError(errno.EAFNOSUPPORT, "Address family not supported by protocol")
+            super().__init__(family, *args, **kwargs)
+
+    monkeypatch.setattr(socket, "socket", Ipv4Only)
+    return tried
+
+
+@pytest.mark.parametrize(
+    ("addresses", "error"),
+    [
+        (["::1", "127.0.0.2"], "connection refused"),
+        (["::1"], "partner.test has only IPv6 addresses, and the sender has no route to IPv6"),
+    ],
+)
+def test_without_ipv6_the_error_is_the_one_that_the_partner_can_act_on(send, no_ipv6, addresses, error):
+    send.dns["partner.test"] = addresses
+    with hostile(says(OK)) as server:
+        assert send(server).error == f"connection error: {error}"
+
+
+def test_without_ipv6_a_slow_ipv4_address_has_all_the_time(send, no_ipv6):
+    send.dns["partner.test"] = ["::1", "127.0.0.1"]
+    with socket.create_server(("127.0.0.1", 0), backlog=0) as full, ThreadPoolExecutor() as threads:
+        socket.create_connection(full.getsockname()).close()
+        outcome = threads.submit(send, SimpleNamespace(port=full.getsockname()[1]), timeout=10)
+        assert no_ipv6.wait(10)
+        with hostile(says(OK), listener=full):  # It begins to accept only after IPv6 has had its turn.
+            assert outcome.result() == Outcome(200)
 
 
 @pytest.mark.parametrize(

@@ -76,23 +76,6 @@ class Connection:
         self._http.response_class = _FinalResponse
         self._http.sock = cast(socket.socket, self._wire)
 
-    @classmethod
-    def dial(
-        cls, endpoint: Endpoint, address: Address, tls: ssl.SSLContext | None, connect_seconds: float, deadline: float
-    ) -> "Connection":
-        sock = socket.socket(socket.AF_INET if address.version == 4 else socket.AF_INET6)
-        try:
-            sock.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-            sock.settimeout(connect_seconds)
-            sock.connect((str(address), endpoint.port))
-            if tls:
-                sock.settimeout(seconds_until(deadline))
-                sock = tls.wrap_socket(sock, server_hostname=endpoint.host.rstrip("."))
-        except BaseException:
-            sock.close()
-            raise
-        return cls(endpoint, address, sock)
-
     @property
     def answered(self) -> bool:
         """Whether any byte has come back for the latest request."""

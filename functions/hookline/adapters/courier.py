@@ -12,7 +12,8 @@ from typing import TypeVar
 
 import certifi
 
-from hookline.adapters.connection import Connection, seconds_until
+from hookline.adapters.connection import Connection
+from hookline.adapters.dialling import dial
 from hookline.adapters.guard import Guard
 from hookline.core.addresses import Address, Endpoint
 from hookline.core.errors import Invalid
@@ -40,7 +41,8 @@ class Courier:
             addresses = self._guard.addresses(request.endpoint, request.timeout_seconds)
             kept = self._take_idle(request.endpoint, addresses)
             outcome = kept and self._post_on_kept(kept, request, deadline)
-            return outcome or self._post(self._dial(request.endpoint, addresses, deadline), request, deadline)
+            tls = self._tls if request.endpoint.tls else None
+            return outcome or self._post(dial(request.endpoint, addresses, tls, deadline), request, deadline)
         except Invalid as error:
             return Outcome(error=str(error))
         except (OSError, HTTPException) as error:
@@ -68,19 +70,6 @@ class Courier:
                 self._keep(connection)
             else:
                 connection.close()
-
-    def _dial(self, endpoint: Endpoint, addresses: Sequence[Address], deadline: float) -> Connection:
-        tls = self._tls if endpoint.tls else None
-        for position, address in enumerate(addresses[:-1]):
-            # An address that never answers must leave time for the next.
-            share = seconds_until(deadline) / min(len(addresses) - position, 3)
-            try:
-                return Connection.dial(endpoint, address, tls, share, deadline)
-            except ssl.SSLError:
-                raise
-            except OSError:
-                continue
-        return Connection.dial(endpoint, addresses[-1], tls, seconds_until(deadline), deadline)
 
     def _take_idle(self, endpoint: Endpoint, addresses: Sequence[Address]) -> Connection | None:
         routes = [(endpoint.tls, endpoint.host, endpoint.port, address) for address in addresses]

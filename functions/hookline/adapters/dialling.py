@@ -1,0 +1,92 @@
+"""Opens a socket to the first of a host's vetted addresses that accepts.
+
+Each address gets a head start on the next, and goes on trying beside it (RFC 8305). So one that never answers does not
+cost the attempt, and one that cannot be used, such as IPv6 on Lambda, takes no time from the others.
+"""
+
+import errno
+import os
+import selectors
+import socket
+import ssl
+import time
+from collections import deque
+from collections.abc import Sequence
+from contextlib import ExitStack, closing, suppress
+
+from hookline.adapters.connection import Connection, seconds_until
+from hookline.core.addresses import Address, Endpoint
+from hookline.core.errors import Invalid
+
+_HEAD_START_SECONDS = 0.5
+_NO_ROUTE = (errno.EAFNOSUPPORT, errno.EADDRNOTAVAIL, errno.ENETUNREACH)
+
+
+def dial(endpoint: Endpoint, addresses: Sequence[Address], tls: ssl.SSLContext | None, deadline: float) -> Connection:
+    with closing(_Race(addresses, endpoint.port)) as race:
+        while accepted := race.next_accepted(deadline):
+            address, sock = accepted
+            try:
+                return Connection(endpoint, address, _secure(sock, endpoint, tls, deadline) if tls else sock)
+            except ConnectionError as error:
+                race.failures[address] = error
+    for address in addresses:
+        failure = race.failures.get(address, TimeoutError())
+        # That Hookline's own network has no IPv6 says nothing about the partner.
+        if address.version == 4 or failure.errno not in _NO_ROUTE:
+            raise failure
+    raise Invalid(f"connection error: {endpoint.host} has only IPv6 addresses, and the sender has no route to IPv6")
+
+
+def _secure(sock: socket.socket, endpoint: Endpoint, tls: ssl.SSLContext, deadline: float) -> socket.socket:
+    with sock:  # The TLS socket takes over its descriptor, so this closes it only on a failure.
+        sock.settimeout(seconds_until(deadline))
+        return tls.wrap_socket(sock, server_hostname=endpoint.host.rstrip("."))
+
+
+class _Race:
+    def __init__(self, addresses: Sequence[Address], port: int) -> None:
+        self.failures: dict[Address, OSError] = {}
+        self._waiting = deque(addresses)
+        self._port = port
+        self._trying: dict[Address, socket.socket] = {}
+        self._selector = selectors.DefaultSelector()
+
+    def next_accepted(self, deadline: float) -> tuple[Address, socket.socket] | None:
+        """None once every address has failed, or time is up."""
+        while (self._waiting or self._trying) and (left := deadline - time.monotonic()) > 0:
+            if self._waiting and not self._start(self._waiting.popleft()):
+                continue
+            for key, _ in self._selector.select(min(left, _HEAD_START_SECONDS)):
+                address, sock = key.data, self._trying.pop(key.data)
+                self._selector.unregister(sock)
+                if not (code := sock.getsockopt(socket.SOL_SOCKET, socket.SO_ERROR)):
+                    return address, sock
+                self.failures[address] = OSError(code, os.strerror(code))
+                sock.close()
+        return None
+
+    def close(self) -> None:
+        self._selector.close()
+        for sock in self._trying.values():
+            sock.close()
+
+    def _start(self, address: Address) -> bool:
+        try:
+            self._trying[address] = _connecting(address, self._port)
+        except OSError as error:
+            self.failures[address] = error
+            return False
+        self._selector.register(self._trying[address], selectors.EVENT_WRITE, address)
+        return True
+
+
+def _connecting(address: Address, port: int) -> socket.socket:
+    with ExitStack() as on_failure:
+        sock = on_failure.enter_context(socket.socket(socket.AF_INET if address.version == 4 else socket.AF_INET6))
+        sock.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+        sock.setblocking(False)
+        with suppress(BlockingIOError):
+            sock.connect((str(address), port))
+        on_failure.pop_all()
+    return sock
