@@ -24,6 +24,7 @@ from tests.support.hostile import OK, hostile, says
 
 LOOPBACK = [ip_network("127.0.0.0/8"), ip_network("::1/128")]
 TIMED_OUT = Outcome(error="timeout: no answer within 0.3 s")
+TOO_LONG = "protocol error: the answer's headers are longer than 256 KiB"
 
 
 @pytest.fixture
@@ -107,7 +108,9 @@ def test_a_resolver_that_hangs_ends_at_the_deadline(send):
         (says(b"HTTP/1.1 103 Early Hints\r\nLink: </a>\r\n\r\n" + OK), 200),
         (says(b"HTTP/1.0 204\n\n", close=True), 204),
         (says(b"SECRET\r\n\r\n"), "protocol error: the answer is not HTTP"),
-        (endless(b"HTTP/1.1 200 OK\r\n", b"X: y\r\n"), "protocol error: the answer is not HTTP"),
+        (endless(b"HTTP/1.1 200 OK\r\n", b"X: y\r\n"), TOO_LONG),
+        (endless(b"HTTP/1.1 200 OK\r\nX: ", b"y" * 4096), TOO_LONG),
+        (says(b"HTTP/1.1 100 Continue\r\n" + b"X: y\r\n" * 120 + b"\r\n" + OK), 200),
         (says(b"", close=True), "connection error: closed without an answer"),
     ],
 )
@@ -116,6 +119,30 @@ def test_the_status_decides_and_the_next_request_is_unharmed(send, script, outco
     with hostile(script) as server:
         assert [send(server), send(server)] == [expected, expected]
     assert [head.split()[:2] for head in server.requests] == [["POST", "/hook"]] * 2
+
+
+@pytest.mark.parametrize(
+    "lines",
+    [
+        b"".join(b"Set-Cookie: c%d=1\r\n" % n for n in range(120)),
+        b"Connection: keep-alive\r\n" * 120,
+        b"Content-Security-Policy: " + b"x" * 100_000 + b"\r\n",
+    ],
+    ids=["120 lines", "120 repeats", "one long line"],
+)
+def test_many_header_lines_hide_neither_the_status_nor_the_headers_after_them(send, lines):
+    with hostile(says(b"HTTP/1.1 200 OK\r\n" + lines + b"retry-after: 7\r\nContent-Length: 2\r\n\r\nok")) as server:
+        assert [send(server), send(server)] == [Outcome(200, retry_after="7")] * 2
+    assert (len(server.requests), server.connections) == (2, 1)
+
+
+def test_endless_headers_are_read_in_flat_memory(send):
+    with hostile(endless(b"HTTP/1.1 200 OK\r\n", b"Connection: keep-alive\r\n" * 1000)) as server:
+        tracemalloc.start()
+        outcome = send(server)
+        peak = tracemalloc.get_traced_memory()[1]
+        tracemalloc.stop()
+    assert (outcome.error, peak < 2_000_000) == (TOO_LONG, True)
 
 
 def test_the_connection_is_kept_and_cookies_proxies_and_netrc_are_not_used(send, monkeypatch, tmp_path):

@@ -3,27 +3,23 @@
 import os
 import ssl
 import time
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 from functools import cached_property
+from http import HTTPStatus
 from http.client import HTTPException
-from threading import Lock
 from typing import TypeVar
 
 import certifi
 
-from hookline.adapters.connection import Connection
+from hookline.adapters.connection import MAX_HEAD_BYTES, Connection, HeadTooLong
 from hookline.adapters.dialling import dial
 from hookline.adapters.guard import Guard
-from hookline.core.addresses import Address, Endpoint
+from hookline.adapters.pool import Pool
 from hookline.core.errors import Invalid
 from hookline.core.event import Outcome
 from hookline.core.policy import MAX_PARALLEL
 from hookline.core.request import Request
-
-_MAX_IDLE_CONNECTIONS = 128
-# A NAT gateway forgets an idle flow without a word, and a request sent on it would wait out the whole timeout.
-_MAX_IDLE_SECONDS = 50
 
 T = TypeVar("T")
 
@@ -32,61 +28,42 @@ class Courier:
     def __init__(self, guard: Guard, ca_file: str | None = None) -> None:
         self._guard = guard
         self._ca_file = ca_file
-        self._idle: list[tuple[float, Connection]] = []
-        self._lock = Lock()
+        self._pool = Pool()
 
     def send(self, request: Request) -> Outcome:
-        deadline = time.monotonic() + request.timeout_seconds
+        endpoint, deadline = request.endpoint, time.monotonic() + request.timeout_seconds
         try:
-            addresses = self._guard.addresses(request.endpoint, request.timeout_seconds)
-            kept = self._take_idle(request.endpoint, addresses)
-            outcome = kept and self._post_on_kept(kept, request, deadline)
-            tls = self._tls if request.endpoint.tls else None
-            return outcome or self._post(dial(request.endpoint, addresses, tls, deadline), request, deadline)
+            addresses = self._guard.addresses(endpoint, request.timeout_seconds)
+            kept = self._pool.take(endpoint.origin, addresses)
+            if kept and (outcome := self._post_on_kept(kept, request, deadline)):
+                return outcome
+            connection = dial(endpoint, addresses, self._tls if endpoint.tls else None, deadline)
+            try:
+                return connection.post(request, deadline)
+            finally:
+                self._pool.give_back(connection)
         except Invalid as error:
             return Outcome(error=str(error))
         except (OSError, HTTPException) as error:
             return Outcome(error=_describe(error, request.timeout_seconds))
 
     def close(self) -> None:
-        with self._lock:
-            while self._idle:
-                self._idle.pop()[1].close()
+        self._pool.close()
 
     def _post_on_kept(self, connection: Connection, request: Request, deadline: float) -> Outcome | None:
-        """None if the peer had closed the connection, which is no fault of the endpoint."""
+        """None if what came back may be left over from the connection's past, and so says nothing of this request."""
         try:
-            return self._post(connection, request, deadline)
-        except (ConnectionError, ssl.SSLError):
-            if connection.answered:
-                raise
+            outcome = connection.post(request, deadline)
+            if outcome.status == HTTPStatus.REQUEST_TIMEOUT or connection.out_of_step or not connection.sent_whole:
+                connection.reusable = False
+                return None
+            return outcome
+        except TimeoutError:
+            raise
+        except (OSError, HTTPException):
             return None
-
-    def _post(self, connection: Connection, request: Request, deadline: float) -> Outcome:
-        try:
-            return connection.post(request, deadline)
         finally:
-            if connection.reusable:
-                self._keep(connection)
-            else:
-                connection.close()
-
-    def _take_idle(self, endpoint: Endpoint, addresses: Sequence[Address]) -> Connection | None:
-        routes = [(endpoint.tls, endpoint.host, endpoint.port, address) for address in addresses]
-        with self._lock:
-            # Wall time, because a frozen Lambda's monotonic clock may stand still.
-            while self._idle and self._idle[0][0] < time.time() - _MAX_IDLE_SECONDS:
-                self._idle.pop(0)[1].close()
-            for position in reversed(range(len(self._idle))):
-                if self._idle[position][1].route in routes:
-                    return self._idle.pop(position)[1]
-        return None
-
-    def _keep(self, connection: Connection) -> None:
-        with self._lock:
-            self._idle.append((time.time(), connection))
-            if len(self._idle) > _MAX_IDLE_CONNECTIONS:
-                self._idle.pop(0)[1].close()
+            self._pool.give_back(connection)
 
     @cached_property
     def _tls(self) -> ssl.SSLContext:
@@ -121,4 +98,6 @@ def _describe(error: Exception, timeout_seconds: float) -> str:
             return f"connection error: {os.strerror(number).lower()}"
         case OSError():
             return "connection error: closed without an answer"
+        case HeadTooLong():
+            return f"protocol error: the answer's headers are longer than {MAX_HEAD_BYTES // 1024} KiB"
     return "protocol error: the answer is not HTTP"

@@ -14,6 +14,7 @@ from hookline.core.errors import Invalid
 
 Address = IPv4Address | IPv6Address
 Network = IPv4Network | IPv6Network
+Origin = tuple[bool, str, int]
 
 MAX_URL_LENGTH = 2048
 _ASCII_HOST = re.compile(r"([a-z0-9_-]{1,63}\.)*[a-z0-9_-]{1,63}\.?")
@@ -39,6 +40,10 @@ class Endpoint:
     port: int
     target: str = field(repr=False)
     basic_auth: str | None = field(repr=False)
+
+    @property
+    def origin(self) -> Origin:
+        return self.tls, self.host, self.port
 
     @property
     def host_header(self) -> str:
