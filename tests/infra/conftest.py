@@ -1,4 +1,5 @@
 import json
+import os
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -48,7 +49,12 @@ def synthesise(directory, context):
 
 @pytest.fixture(scope="session")
 def default(tmp_path_factory):
-    return synthesise(tmp_path_factory.mktemp("default"), {})
+    """Under the strictest umask in use."""
+    usual = os.umask(0o077)
+    try:
+        return synthesise(tmp_path_factory.mktemp("default"), {})
+    finally:
+        os.umask(usual)
 
 
 @pytest.fixture(scope="session")

@@ -60,6 +60,26 @@ def test_the_bundle_has_arm64_wheels_and_all_that_the_handlers_import(default, t
     assert {(function["Runtime"], *function["Architectures"]) for function in functions} == {("python3.13", "arm64")}
 
 
+def test_lambda_can_read_the_bundle_whatever_the_umask(default):
+    (bundle,) = default.directory.glob("asset.*")
+    modes = {(path.is_dir(), path.stat().st_mode & 0o777) for path in bundle.rglob("*")}
+    assert modes == {(True, 0o755), (False, 0o644)}
+
+
+def test_the_bundle_holds_no_tests_or_scripts(default):
+    (bundle,) = default.directory.glob("asset.*")
+    assert {path.name for path in bundle.rglob("*")} & {"certifi", "tests", "bin", ".lock"} == {"certifi"}
+
+
+def test_a_change_to_how_the_bundle_is_built_makes_a_new_asset(monkeypatch, tmp_path):
+    from hookline.cdk import bundling
+
+    before = bundling.asset_hash(with_wheels=True)
+    (tmp_path / "bundling.py").write_text(Path(bundling.__file__).read_text().replace("0o644", "0o664"))
+    monkeypatch.setattr(bundling, "_RECIPE", tmp_path / "bundling.py")
+    assert bundling.asset_hash(with_wheels=True) != before
+
+
 def test_the_bundle_pins_the_versions_that_the_tests_ran_with():
     pins = dict(line.split("==") for line in (ROOT / "infra/hookline/cdk/requirements.txt").read_text().split())
     assert pins == {package: version(package) for package in pins}

@@ -17,21 +17,28 @@ from hookline.core.errors import HooklineError
 _SOURCE = Path(hookline.core.__file__).parent.parent
 _PACKAGES = ("core", "service", "adapters", "handlers")
 _REQUIREMENTS = Path(__file__).with_name("requirements.txt")
+_RECIPE = Path(__file__)
+_NEVER_RUN = ("bin", ".lock", "*/tests", "**/__pycache__", "**/*.pyi", "**/py.typed")
 _FOR_LAMBDA = ("--python-platform", "aarch64-manylinux_2_34", "--python-version", "3.13", "--only-binary", ":all:")
 
 
 def function_code(*, with_wheels: bool) -> lambda_.Code:
     """An emulator runs the handlers on its own Python, which has the dependencies already."""
-    digest = hashlib.sha256(_REQUIREMENTS.read_bytes() if with_wheels else b"")
-    for path in _source_files():
-        digest.update(path.relative_to(_SOURCE).as_posix().encode() + path.read_bytes())
     return lambda_.Code.from_asset(
         str(_SOURCE),
-        asset_hash=digest.hexdigest(),
+        asset_hash=asset_hash(with_wheels=with_wheels),
         asset_hash_type=AssetHashType.CUSTOM,
         # CDK insists on an image, which it does not use when local bundling succeeds.
         bundling=BundlingOptions(image=DockerImage.from_registry("unused"), local=_Bundler(with_wheels)),
     )
+
+
+def asset_hash(*, with_wheels: bool) -> str:
+    """Covers this file too: CDK neither builds nor uploads again a bundle whose hash it has seen."""
+    digest = hashlib.sha256(_RECIPE.read_bytes() + (_REQUIREMENTS.read_bytes() if with_wheels else b""))
+    for path in _source_files():
+        digest.update(path.relative_to(_SOURCE).as_posix().encode() + path.read_bytes())
+    return digest.hexdigest()
 
 
 @jsii.implements(ILocalBundling)
@@ -46,12 +53,24 @@ class _Bundler:
             shutil.copyfile(path, copy)
         if self._with_wheels:
             _install_wheels(output_dir)
+        _tidy(Path(output_dir))
         return True
 
 
 def _source_files() -> list[Path]:
     paths = (path for package in _PACKAGES for path in (_SOURCE / package).rglob("*"))
     return sorted(path for path in paths if path.is_file() and "__pycache__" not in path.parts)
+
+
+def _tidy(bundle: Path) -> None:
+    for path in [path for pattern in _NEVER_RUN for path in bundle.glob(pattern)]:
+        if path.is_dir():
+            shutil.rmtree(path)
+        else:
+            path.unlink(missing_ok=True)
+    # The zip keeps these modes, and Lambda reads it as another user, whatever the umask here.
+    for path in (bundle, *bundle.rglob("*")):
+        path.chmod(0o755 if path.is_dir() else 0o644)
 
 
 def _install_wheels(target: str) -> None:
