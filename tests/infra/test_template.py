@@ -89,8 +89,16 @@ def test_what_holds_data_keeps_its_logical_id_in_every_release(default, fitted):
     pinned = json.loads((ROOT / "tests/fixtures/logical-ids.json").read_text())
     for synthesised in (default, fitted):
         assert {name: synthesised.template["Resources"].get(name, {}).get("Type") for name in pinned} == pinned
-    kept = [each["Type"] for each in default.template["Resources"].values() if each.get("DeletionPolicy") == "Retain"]
-    assert sorted(kept) == ["AWS::DynamoDB::Table", "AWS::KMS::Key", "AWS::S3::Bucket"]
+
+
+def test_data_outlives_the_stack_but_not_a_failed_first_deploy(default):
+    kept = {
+        each["Type"]: (each["DeletionPolicy"], each["UpdateReplacePolicy"])
+        for each in default.template["Resources"].values()
+        if each.get("DeletionPolicy", "Delete") != "Delete"
+    }
+    holders = ("AWS::DynamoDB::Table", "AWS::KMS::Key", "AWS::S3::Bucket")
+    assert kept == dict.fromkeys(holders, ("RetainExceptOnCreate", "Retain"))
 
 
 def test_the_table_is_the_one_that_the_tests_use_with_backups_and_expiry(default):

@@ -9,6 +9,9 @@ from constructs import Construct
 from hookline.adapters.table import RESOURCE_INDEX
 from hookline.cdk.findings import acknowledge
 
+# Not plain RETAIN, under which each first deploy that fails would leave an empty table, key and bucket behind.
+_KEPT = RemovalPolicy.RETAIN_ON_UPDATE_OR_DELETE
+
 
 class Storage(Construct):
     def __init__(self, scope: Construct, id: str, *, retention_days: int, tls_only: bool) -> None:
@@ -19,7 +22,7 @@ class Storage(Construct):
             "Key",
             description="Encrypts Hookline's signing secrets and staff headers",
             enable_key_rotation=True,
-            removal_policy=RemovalPolicy.RETAIN,
+            removal_policy=_KEPT,
         )
         self.table = dynamodb.Table(
             self,
@@ -33,7 +36,7 @@ class Storage(Construct):
             ),
             stream=dynamodb.StreamViewType.NEW_IMAGE,
             time_to_live_attribute="ttl",
-            removal_policy=RemovalPolicy.RETAIN,
+            removal_policy=_KEPT,
         )
         self.table.add_global_secondary_index(
             index_name=RESOURCE_INDEX,
@@ -49,7 +52,7 @@ class Storage(Construct):
             encryption=s3.BucketEncryption.S3_MANAGED,
             enforce_ssl=tls_only,
             lifecycle_rules=[s3.LifecycleRule(expiration=Duration.days(retention_days))],
-            removal_policy=RemovalPolicy.RETAIN,
+            removal_policy=_KEPT,
         )
         acknowledge(self.rejected, "S1", "Only Hookline's functions are granted the bucket; staff go through the API.")
 
