@@ -3,6 +3,7 @@
 import json
 import subprocess
 import sys
+from importlib import import_module
 from importlib.metadata import version
 from pathlib import Path
 
@@ -190,6 +191,16 @@ def test_settings_reach_the_resources(fitted):
     assert (
         named(fitted.of_type("S3::Bucket"), "Rejected")["LifecycleConfiguration"]["Rules"][0]["ExpirationInDays"] == 7
     )
+
+
+def test_each_function_in_a_vpc_is_invoked_daily_with_an_event_that_it_takes(default, fitted):
+    in_vpc = {name: each for name, each in fitted.of_type("Lambda::Function").items() if "VpcConfig" in each}
+    rule = named(fitted.of_type("Events::Rule"), "KeepActive")
+    sent = {target["Arn"]["Fn::GetAtt"][0]: json.loads(target["Input"]) for target in rule["Targets"]}
+    assert (rule["ScheduleExpression"], sent.keys()) == ("rate(1 day)", in_vpc.keys())
+    for name, function in in_vpc.items():
+        assert import_module(function["Handler"].removesuffix(".handler")).handler(sent[name], None) is None
+    assert not any("KeepActive" in name for name in default.of_type("Events::Rule"))
 
 
 @pytest.mark.parametrize(

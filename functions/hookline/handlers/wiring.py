@@ -18,6 +18,9 @@ from hookline.service.runtime import Runtime
 
 LambdaEvent = dict[str, Any]
 
+KEEP_ACTIVE: LambdaEvent = {"hookline": "keep-active"}
+"""Sent each day to the functions in a VPC. To have been invoked is all that it asks of them."""
+
 
 class Context(Protocol):
     def get_remaining_time_in_millis(self) -> int: ...
@@ -40,6 +43,8 @@ def runtime() -> Runtime:
 
 def entry_point(handle: Callable[[Runtime, LambdaEvent, Context], Any]) -> Callable[[LambdaEvent, Context], Any]:
     def handler(event: LambdaEvent, context: Context) -> Any:
+        if event == KEEP_ACTIVE:
+            return None
         rt = runtime()
         try:
             return handle(rt, event, context)

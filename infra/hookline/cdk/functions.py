@@ -15,6 +15,7 @@ from constructs import Construct
 from hookline.cdk.findings import accept_role_dependency, acknowledge, acknowledge_wildcard
 from hookline.cdk.messaging import CONSUMER_TIMEOUT, Messaging
 from hookline.cdk.storage import Storage
+from hookline.handlers.wiring import KEEP_ACTIVE
 
 _API_TIMEOUT = Duration.seconds(29)
 _VPC_ACTIONS = [
@@ -41,6 +42,8 @@ class Functions(Construct):
         self.partner_api = self._function("PartnerApi", "partner_api", _API_TIMEOUT, memory_mb=1024)
         # In the VPC too, so that a URL resolves at registration as it will when it is dialled.
         self.staff_api = self._function("StaffApi", "staff_api", _API_TIMEOUT, memory_mb=1024, vpc=vpc)
+        if vpc:
+            self._keep_active(self.sender, self.staff_api)
 
     @property
     def consumers(self) -> list[lambda_.Function]:
@@ -76,6 +79,12 @@ class Functions(Construct):
         )
         every_minute = events.Schedule.rate(Duration.minutes(1))
         events.Rule(self, "Sweep", schedule=every_minute, targets=[targets.LambdaFunction(self.sweeper)])
+
+    def _keep_active(self, *functions: lambda_.Function) -> None:
+        """Lambda takes the network interface from a function that is idle for 14 days, and its next call fails."""
+        nudge = events.RuleTargetInput.from_object(KEEP_ACTIVE)
+        invoked = [targets.LambdaFunction(function, event=nudge) for function in functions]
+        events.Rule(self, "KeepActive", schedule=events.Schedule.rate(Duration.days(1)), targets=invoked)
 
     def _function(
         self, id: str, module: str, timeout: Duration, *, memory_mb: int = 256, vpc: ec2.IVpc | None = None
