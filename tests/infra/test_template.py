@@ -3,6 +3,7 @@
 import json
 import subprocess
 import sys
+from contextlib import nullcontext
 from importlib import import_module
 from importlib.metadata import version
 from pathlib import Path
@@ -214,6 +215,8 @@ def test_each_function_in_a_vpc_is_invoked_daily_with_an_event_that_it_takes(def
         ({"alert_email": "nobody"}, "one email address"),
         ({"alert_topic": "on-call"}, "alert_topic must be an ARN"),
         ({"alert_email": "a@example.com", "alert_topic": "arn:aws:sns:us-east-1:111122223333:t"}, "not both"),
+        ({"event_bus": "arn:aws:sqs:us-east-1:111122223333:q", "sources": "shop"}, "event_bus must be an ARN like"),
+        ({"state_provider": "arn:f"}, "state_provider must be an ARN like"),
         ({"vpc": "vpc-1"}, "needs AWS credentials"),
     ],
 )
@@ -223,4 +226,47 @@ def test_a_bad_setting_fails_at_synthesis(tmp_path, context, message):
     from hookline.cdk.stack import stack_from_context
 
     with pytest.raises(Invalid, match=message):
+        stack_from_context(App(outdir=str(tmp_path), context=context))
+
+
+HERE = "us-east-1:111122223333"
+BROUGHT_ALONG = [
+    ("event_bus", f"arn:aws:events:{HERE}:event-bus/company", None),
+    ("event_bus", "arn:aws:events:us-east-1:444455556666:event-bus/company", "event_bus is in account 444455556666"),
+    ("event_bus", "arn:aws:events:eu-west-1:111122223333:event-bus/company", "event_bus is in region eu-west-1"),
+    ("alert_topic", f"arn:aws:sns:{HERE}:on-call.fifo", "alert_topic is a FIFO topic"),
+    ("alert_topic", "arn:aws:sns:us-east-1:444455556666:on-call", "alert_topic is in account 444455556666"),
+    ("alert_topic", "arn:aws:sns:eu-west-1:111122223333:on-call", "alert_topic is in region eu-west-1"),
+    ("state_provider", "arn:aws:lambda:us-east-1:444455556666:function:f", None),
+    ("state_provider", "arn:aws:lambda:eu-west-1:111122223333:function:f", "state_provider is in region eu-west-1"),
+]
+
+
+@pytest.mark.parametrize(("setting", "arn", "refusal"), BROUGHT_ALONG)
+def test_a_resource_that_cannot_be_used_from_here_is_refused_with_the_cause(
+    tmp_path, monkeypatch, setting, arn, refusal
+):
+    from aws_cdk import App, Environment, Stack, aws_events, aws_lambda, aws_sns
+
+    from hookline.cdk import Hookline
+    from hookline.cdk.stack import stack_from_context
+
+    def expected():
+        return pytest.raises(Invalid, match=refusal) if refusal else nullcontext()
+
+    context = {"hookline:emulator": True, "sources": "shop", setting: arn}
+    stack = Stack(
+        App(outdir=str(tmp_path), context=context), env=Environment(account="111122223333", region="us-east-1")
+    )
+    imported = {
+        "event_bus": aws_events.EventBus.from_event_bus_arn,
+        "alert_topic": aws_sns.Topic.from_topic_arn,
+        "state_provider": aws_lambda.Function.from_function_arn,
+    }[setting](stack, "Theirs", arn)
+    with expected():
+        Hookline(stack, "Hookline", sources=["shop"], **{setting: imported})
+
+    monkeypatch.setenv("CDK_DEFAULT_ACCOUNT", "111122223333")
+    monkeypatch.setenv("CDK_DEFAULT_REGION", "us-east-1")
+    with expected():
         stack_from_context(App(outdir=str(tmp_path), context=context))

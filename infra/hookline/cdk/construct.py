@@ -18,6 +18,7 @@ from hookline.cdk.alarms import Alarms
 from hookline.cdk.alerts import Alerts
 from hookline.cdk.api import Api
 from hookline.cdk.bundling import function_code
+from hookline.cdk.checks import check_brought_along
 from hookline.cdk.dashboard import Dashboard
 from hookline.cdk.functions import Functions
 from hookline.cdk.messaging import Messaging
@@ -65,6 +66,7 @@ class Hookline(Construct):
         _check_numbers(max_senders, retention_days, backlog_alarm_minutes)
         _check_lists(sources=sources, allow_networks=allow_networks)
         _check_surroundings(self, event_bus, sources, vpc, alert_email, alert_topic)
+        check_brought_along(Stack.of(self), event_bus, alert_topic, state_provider)
         settings = Settings(Stack.of(self).stack_name, brand, api_version, tuple(allow_networks), retention_days)
         emulator = for_emulator(self)
 

@@ -36,9 +36,7 @@ def stack_from_context(app: App) -> Stack:
         "event_bus": lambda bus: _bus(stack, bus),
         "vpc": lambda vpc: ec2.Vpc.from_lookup(stack, "Vpc", vpc_id=_like("vpc", vpc, "vpc-", "a VPC's id")),
         "state_provider": lambda function: _function(stack, function),
-        "alert_topic": lambda arn: sns.Topic.from_topic_arn(
-            stack, "Topic", _like("alert_topic", arn, "arn:", "an ARN")
-        ),
+        "alert_topic": lambda arn: sns.Topic.from_topic_arn(stack, "Topic", _arn("alert_topic", arn, "sns", "")),
     }
     settings = {setting: read(context(setting)) for setting, read in readers.items() if context(setting) is not None}
     Hookline(stack, "Hookline", **settings)
@@ -75,13 +73,21 @@ def _like(setting: str, value: Any, prefix: str, what: str) -> str:
     return str(value)
 
 
+def _arn(setting: str, value: Any, service: str, kind: str) -> str:
+    if not re.fullmatch(rf"arn:[a-z-]+:{service}:[a-z0-9-]+:[0-9]{{12}}:{kind}\S+", str(value)):
+        raise Invalid(f"{setting} must be an ARN like arn:aws:{service}:REGION:ACCOUNT:{kind}NAME, not {value!r}")
+    return str(value)
+
+
 def _bus(stack: Stack, bus: str) -> events.IEventBus:
     if bus.startswith("arn:"):
-        return events.EventBus.from_event_bus_arn(stack, "Bus", bus)
+        return events.EventBus.from_event_bus_arn(stack, "Bus", _arn("event_bus", bus, "events", "event-bus/"))
     return events.EventBus.from_event_bus_name(stack, "Bus", bus)
 
 
 def _function(stack: Stack, function: str) -> lambda_.IFunction:
     if function.startswith("arn:"):
-        return lambda_.Function.from_function_arn(stack, "StateProvider", function)
+        return lambda_.Function.from_function_arn(
+            stack, "StateProvider", _arn("state_provider", function, "lambda", "function:")
+        )
     return lambda_.Function.from_function_name(stack, "StateProvider", function)
