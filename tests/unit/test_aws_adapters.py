@@ -24,8 +24,13 @@ from tests.support.hostile import hostile
 
 
 class Sleepless(Clock):
+    slept_ms = 0
+
+    def now_ms(self):
+        return self.slept_ms
+
     def sleep_ms(self, duration_ms):
-        pass
+        self.slept_ms += max(duration_ms, 0)
 
 
 def scripted(*answers):
@@ -63,6 +68,12 @@ def test_a_transaction_keeps_its_token_until_it_is_known_to_have_been_cancelled(
     dynamo.call("TransactWriteItems", {})
     tokens = [request["ClientRequestToken"] for request in requests]
     assert [tokens.index(token) for token in tokens] == [0, 0, 0, 0, 4, 5]
+
+
+def test_a_transaction_in_progress_is_asked_about_again_after_five_seconds():
+    clock, in_progress = Sleepless(), json.dumps(error("TransactionInProgressException")[1]).encode()
+    dynamo = Dynamo(lambda operation, body: (400, in_progress) if clock.slept_ms < 5000 else (200, b"{}"), clock)
+    assert dynamo.call("TransactWriteItems", {}) == {}
 
 
 @pytest.mark.parametrize(

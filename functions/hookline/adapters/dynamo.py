@@ -25,8 +25,10 @@ Transport = Callable[[str, bytes], tuple[int, bytes]]
 """Sends an operation's request body, and returns the status and body. Raises `ConnectionError` if there is none."""
 
 _MAX_TRIES = 7
+_RECOVERY_MS = 5000
 _TIMEOUT_SECONDS = 4
 _SIGNATURE_REUSE_SECONDS = 10  # AWS accepts one for five minutes.
+_CANCELLED = "TransactionCanceledException"
 _PASSING = {
     *("ProvisionedThroughputExceededException", "ThrottlingException", "RequestLimitExceeded"),
     *("TransactionConflictException", "TransactionInProgressException"),
@@ -48,12 +50,15 @@ class Dynamo:
         self._clock = clock
 
     def call(self, operation: str, request: dict[str, Any]) -> dict[str, Any]:
-        problem = "TransactionCanceledException"
+        problem, first_ms = _CANCELLED, self._clock.now_ms()
         for tries in range(_MAX_TRIES):
             if tries:
                 self._clock.back_off(tries)
+            if tries == _MAX_TRIES - 1 and operation == "TransactWriteItems":
+                # It may yet commit, and DynamoDB needs five seconds to finish one whose coordinator has failed.
+                self._clock.sleep_ms(first_ms + _RECOVERY_MS - self._clock.now_ms())
             # The token makes it safe to repeat a transaction whose answer was lost. A cancelled one starts afresh.
-            if operation == "TransactWriteItems" and problem == "TransactionCanceledException":
+            if operation == "TransactWriteItems" and problem == _CANCELLED:
                 request = request | {"ClientRequestToken": self._clock.token()}
             try:
                 status, body = self._transport(operation, json.dumps(request, separators=(",", ":")).encode())
@@ -73,7 +78,7 @@ def _passing_error(operation: str, error: dict[str, Any]) -> str:
     reasons = {reason.get("Code", "None") for reason in error.get("CancellationReasons", [])}
     if code == "ConditionalCheckFailedException" or "ConditionalCheckFailed" in reasons:
         raise Refused
-    if code in _PASSING or (code == "TransactionCanceledException" and reasons <= _PASSING_REASONS):
+    if code in _PASSING or (code == _CANCELLED and reasons <= _PASSING_REASONS):
         return code
     raise DynamoError(f"{operation}: {code}: {error.get('message') or error.get('Message')}")
 
