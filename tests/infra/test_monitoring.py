@@ -87,6 +87,21 @@ def test_every_metric_and_log_field_in_use_is_emitted(default, emitted):
     assert "Confidential" not in json.dumps(emitted)
 
 
+def test_a_quiet_minute_reports_zero_errors_and_only_the_sweeper_pays_for_it(capsys):
+    def reported():
+        world.telemetry.flush()
+        lines = map(json.loads, capsys.readouterr().out.splitlines())
+        return [line[Metric.ERRORS] for line in lines if Metric.ERRORS in line]
+
+    with World(Telemetry("Hookline")) as world:
+        world.create()
+        world.publish()
+        world.settle()
+        assert reported() == []
+        world.sweep()
+        assert reported() == [[0]]
+
+
 def test_every_alarm_notifies_names_a_real_command_and_has_a_runbook_entry(default):
     import typer
 
