@@ -32,6 +32,11 @@ class Synthesised:
         resources = self.template["Resources"].items()
         return {name: each.get("Properties", {}) for name, each in resources if each["Type"] == f"AWS::{kind}"}
 
+    def alarmed_metrics(self):
+        for alarm in self.of_type("CloudWatch::Alarm").values():
+            used = [each["MetricStat"]["Metric"] for each in alarm.get("Metrics", []) if "MetricStat" in each]
+            yield from used or [alarm]
+
 
 def synthesise(directory, context):
     """With cdk-nag attached, so that any finding fails the synthesis."""

@@ -51,9 +51,9 @@ def test_every_metric_and_log_field_in_use_is_emitted(default, emitted):
     watched = {
         tuple(part for part in metric if isinstance(part, str)) for w in widgets for metric in w.get("metrics", [])
     }
-    for alarm in default.of_type("CloudWatch::Alarm").values():
-        dimensions = [flatten(part) for each in alarm["Dimensions"] for part in (each["Name"], each["Value"])]
-        watched.add((alarm["Namespace"], alarm["MetricName"], *dimensions))
+    for metric in default.alarmed_metrics():
+        dimensions = [flatten(part) for each in metric["Dimensions"] for part in (each["Name"], each["Value"])]
+        watched.add((metric["Namespace"], metric["MetricName"], *dimensions))
     reported = {
         (directive["Namespace"], metric["Name"], *(part for name in names for part in (name, line[name])))
         for line in emitted
@@ -107,7 +107,7 @@ def test_every_alarm_notifies_names_a_real_command_and_has_a_runbook_entry(defau
 
     runbook = (Path(__file__).parents[2] / "docs/runbook.md").read_text()
     alarms = default.of_type("CloudWatch::Alarm").values()
-    assert len(alarms) == 16
+    assert len(alarms) == 21
     for alarm in alarms:
         command = typer.main.get_command(build_app())
         for word in re.search(r"Next: hookline (.*) --stack Hookline$", alarm["AlarmDescription"])[1].split():

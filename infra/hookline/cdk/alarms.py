@@ -1,11 +1,14 @@
 """The alarms. Each description says what happened and what to run next; docs/runbook.md has an entry for each."""
 
+from collections.abc import Sequence
+
 from aws_cdk import Stack
 from aws_cdk import aws_cloudwatch as cloudwatch
 from aws_cdk import aws_cloudwatch_actions as actions
 from aws_cdk import aws_sns as sns
 from constructs import Construct
 
+from hookline.cdk.api import Api
 from hookline.cdk.functions import Functions
 from hookline.cdk.messaging import Messaging
 from hookline.cdk.metrics import PERIOD, emitted
@@ -18,6 +21,12 @@ _DEAD_LETTERS = {
     "Jobs": "A fan-out, repair or clean-up kept failing. It is still stored, and the sweeper keeps starting it.",
     "Relay": "The relay gave up on some changes. The sweeper covers their wake-ups; alerts can be had for 24 hours.",
 }
+_STALLED = {
+    "Intake": "Bus events have waited to be recorded",
+    "Wakeups": "A feed has waited for a sender",
+    "Jobs": "A fan-out, repair or clean-up has waited for a worker",
+}
+_STALLED_MINUTES = 15  # Longer than a lease and two visibility timeouts, so that a crash or two alone is no stall.
 
 
 class Alarms(Construct):
@@ -29,31 +38,73 @@ class Alarms(Construct):
         functions: Functions,
         messaging: Messaging,
         topic: sns.ITopic,
+        api: Api,
         backlog_minutes: int,
+        metric_math: bool,
     ) -> None:
         super().__init__(scope, id)
         self._topic = topic
+        self._metric_math = metric_math
         self.all: list[cloudwatch.Alarm] = []
+        self._watch_events(backlog_minutes)
+        self._watch_queues(messaging)
+        self._watch_errors(functions, api)
+        self._watch_progress(functions)
+
+    def _watch_events(self, backlog_minutes: int) -> None:
         behind = f"A feed has had an event pending for {backlog_minutes} minutes or more."
         age = emitted(self, Metric.BACKLOG_AGE, "Maximum")
         self._alarm("BacklogAge", age, behind, "integration list", threshold=backlog_minutes * 60)
         rejected = "Bus events were malformed, too large or for an unknown integration. They are kept whole."
         self._alarm("RejectedEvents", emitted(self, Metric.REJECTED), rejected, "rejected")
+
+    def _watch_queues(self, messaging: Messaging) -> None:
         for name, queue in messaging.dead_letter_queues.items():
             waiting = queue.metric_approximate_number_of_messages_visible(period=PERIOD)
             self._alarm(f"{name}DeadLetters", waiting, f"{_DEAD_LETTERS[name]} Mend the cause first.", "redrive")
-        # Two periods in a row: everything is retried, so one stray error should wake nobody.
+        for queue in (messaging.intake, messaging.wakeups, messaging.jobs):
+            # A message that is put off grows old too, but unseen. So age counts only while something is on offer.
+            age = self._math(
+                "IF(offered > 0, age, 0)",
+                age=queue.metric_approximate_age_of_oldest_message(period=PERIOD),
+                offered=queue.metric_approximate_number_of_messages_visible(period=PERIOD, statistic="Minimum"),
+            )
+            stalled = f"{_STALLED[queue.node.id]} for {_STALLED_MINUTES} minutes or more."
+            self._alarm(f"{queue.node.id}Stalled", age, stalled, "doctor", threshold=_STALLED_MINUTES * 60)
+
+    def _watch_errors(self, functions: Functions, api: Api) -> None:
         for function in functions.all:
             crashing = f"The {function.node.id} function keeps crashing or timing out. {_SEE_ERRORS}"
-            self._alarm(f"{function.node.id}Errors", function.metric_errors(), crashing, "doctor", periods=2)
+            self._keeps_happening(f"{function.node.id}Errors", [function.metric_errors()], crashing)
         failing = f"Hookline's functions keep meeting errors, and putting work off. {_SEE_ERRORS}"
-        self._alarm("HandledErrors", emitted(self, Metric.ERRORS), failing, "doctor", periods=2)
+        self._keeps_happening("HandledErrors", [emitted(self, Metric.ERRORS)], failing)
+        # Lambda counts a throttled invocation as no error.
+        throttled = "Lambda keeps refusing to run Hookline's functions. Raise the account's concurrency quota."
+        self._keeps_happening("Throttles", [function.metric_throttles() for function in functions.all], throttled)
+        refusing = "The API keeps answering partners or staff with a 5xx."
+        self._keeps_happening("ApiServerErrors", [api.http_api.metric_server_error(statistic="Sum")], refusing)
+
+    def _watch_progress(self, functions: Functions) -> None:
         lag = functions.relay.metric("IteratorAge", statistic="Maximum", period=PERIOD)
         self._alarm("StreamLag", lag, "The relay is a minute or more behind the table.", "doctor", threshold=60_000)
         # The sweeper reports this metric at the end of every run, so its absence is the signal.
-        runs = emitted(self, Metric.BACKLOG_AGE, "SampleCount")
+        runs = self._total([emitted(self, Metric.BACKLOG_AGE, "SampleCount")])
         silent = "The sweeper has not finished a run for 15 minutes, so backlog age is not being watched."
         self._alarm("SweeperSilent", runs, silent, "doctor", periods=3, on_silence=True)
+
+    def _keeps_happening(self, name: str, counts: Sequence[cloudwatch.Metric], what: str) -> None:
+        """Two periods in a row: everything is retried, so one stray error should wake nobody."""
+        self._alarm(name, self._total(counts), what, "doctor", periods=2)
+
+    def _total(self, counts: Sequence[cloudwatch.Metric]) -> cloudwatch.IMetric:
+        """Zero where there is no data, or an alarm would use older periods in place of the empty ones."""
+        named = {f"count{number}": count for number, count in enumerate(counts, 1)}
+        return self._math(" + ".join(f"FILL({name}, 0)" for name in named), **named)
+
+    def _math(self, expression: str, **metrics: cloudwatch.Metric) -> cloudwatch.IMetric:
+        if not self._metric_math:
+            return next(iter(metrics.values()))
+        return cloudwatch.MathExpression(expression=expression, using_metrics=metrics, period=PERIOD)
 
     def _alarm(
         self,

@@ -17,7 +17,7 @@ def check_brought_along(
         why = "a rule can only read a bus beside it; forward the events to a bus here"
         _check_place(stack, "event_bus", bus, ("account", "region"), why)
     if topic:
-        why = "Hookline publishes to, and checks, only a topic beside it; subscribe from there to a topic here"
+        why = "Hookline publishes to, and checks, only a topic beside it; use one here, and subscribe to that"
         _check_place(stack, "alert_topic", topic, ("account", "region"), why)
         if topic.fifo:
             raise Invalid("alert_topic is a FIFO topic, to which CloudWatch alarms cannot publish")

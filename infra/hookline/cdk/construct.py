@@ -29,7 +29,7 @@ from hookline.core.resources import SETTINGS_VARIABLE, Resources
 from hookline.core.settings import Settings
 
 EMULATOR_CONTEXT = "hookline:emulator"
-"""Set for ministack, which speaks plain HTTP, runs handlers on its own Python, and does not know saved queries."""
+"""Set for ministack, which speaks plain HTTP, runs handlers on its own Python, and lacks some of CloudWatch."""
 
 
 def for_emulator(scope: Construct) -> bool:
@@ -97,9 +97,11 @@ class Hookline(Construct):
             functions=functions,
             messaging=messaging,
             topic=alert_topic,
+            api=api,
             backlog_minutes=backlog_alarm_minutes,
+            metric_math=not emulator,
         ).all
-        dashboard = Dashboard(self, "Dashboard", functions=functions, messaging=messaging, alarms=alarms)
+        dashboard = Dashboard(self, "Dashboard", functions=functions, messaging=messaging, api=api, alarms=alarms)
         if not emulator:
             dashboard.save_queries()
         self._access = Access(self, "Access", bus=self.bus, api=api, messaging=messaging, topic=alert_topic)

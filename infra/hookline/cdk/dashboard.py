@@ -7,6 +7,7 @@ from aws_cdk import aws_cloudwatch as cloudwatch
 from aws_cdk import aws_logs as logs
 from constructs import Construct
 
+from hookline.cdk.api import Api
 from hookline.cdk.functions import Functions
 from hookline.cdk.messaging import Messaging
 from hookline.cdk.metrics import emitted
@@ -57,6 +58,7 @@ class Dashboard(Construct):
         *,
         functions: Functions,
         messaging: Messaging,
+        api: Api,
         alarms: Sequence[cloudwatch.Alarm],
     ) -> None:
         super().__init__(scope, id)
@@ -66,7 +68,7 @@ class Dashboard(Construct):
         self.url = f"https://console.aws.amazon.com/cloudwatch/home?region={stack.region}#dashboards/dashboard/{name}"
         board = cloudwatch.Dashboard(self, "Board", dashboard_name=name, default_interval=Duration.hours(3))
         self._board = board
-        self._section("Is everything flowing?", cloudwatch.AlarmStatusWidget(alarms=alarms, width=24, height=3))
+        self._section("Is everything flowing?", cloudwatch.AlarmStatusWidget(alarms=alarms, width=24, height=4))
         board.add_widgets(*self._flow())
         self._section(
             "Which partners are failing or behind?", self._table("Behind", _BEHIND), self._table("Failing", _FAILING)
@@ -74,7 +76,7 @@ class Dashboard(Construct):
         self._section(
             "Why?", self._table("Failures by cause", _WHY), self._table("Pauses, dead and rejected events", _CHANGES)
         )
-        self._section("Is Hookline itself healthy?", *self._health(functions, messaging))
+        self._section("Is Hookline itself healthy?", *self._health(functions, messaging, api))
         board.add_widgets(self._table("Hookline's own errors", _ERRORS, width=24))
 
     def save_queries(self) -> None:
@@ -105,12 +107,13 @@ class Dashboard(Construct):
             ),
         ]
 
-    def _health(self, functions: Functions, messaging: Messaging) -> list[cloudwatch.IWidget]:
+    def _health(self, functions: Functions, messaging: Messaging, api: Api) -> list[cloudwatch.IWidget]:
         errors = [function.metric_errors(label=function.node.id) for function in functions.all]
+        refused = api.http_api.metric_server_error(statistic="Sum", label="API 5xx")
         queues = (messaging.intake, messaging.wakeups, messaging.jobs)
         dead = messaging.dead_letter_queues.items()
         return [
-            _graph("Function errors", [*errors, emitted(self, Metric.ERRORS)]),
+            _graph("Errors", [*errors, emitted(self, Metric.ERRORS), refused]),
             _graph(
                 "Throttles, and senders at work",
                 [function.metric_throttles(label=function.node.id) for function in functions.all],
