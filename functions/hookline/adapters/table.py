@@ -3,6 +3,7 @@
 from base64 import b64decode, b64encode
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from itertools import chain, islice
 from typing import Any
 
 from hookline.adapters.clock import Clock
@@ -14,6 +15,7 @@ RESOURCE_INDEX = "by-resource"
 MAX_WRITES = 100
 MAX_WRITE_BYTES = 3_500_000  # Of a transaction's 4 MB, the rest being for keys and small attributes.
 _MAX_READS = 100
+_MAX_PAGE = 10_000
 _MAX_IDLE_ROUNDS = 6
 
 Item = dict[str, Any]
@@ -49,13 +51,6 @@ class Delete:
 Write = Put | Update | Delete
 
 
-@dataclass(frozen=True, slots=True)
-class Page:
-    items: list[Item]
-    last: str | None
-    """The sort key at which reading stopped, if more may follow."""
-
-
 class Table:
     def __init__(self, dynamo: Dynamo, name: str, clock: Clock) -> None:
         self._dynamo = dynamo
@@ -89,37 +84,34 @@ class Table:
             deletes = [{"DeleteRequest": {"Key": _key(key)}} for key in keys[start : start + 25]]
             self._batch("BatchWriteItem", deletes, "UnprocessedItems")
 
-    def page(
+    def pages(
         self,
         pk: str,
         *,
         between: tuple[str, str] | None = None,
         after: str | None = None,
-        limit: int | None = None,
+        size: int | None = None,
         reverse: bool = False,
         only: Sequence[str] = (),
-    ) -> Page:
+    ) -> Iterator[list[Item]]:
+        """Reads as the caller goes on: up to `size` items at first, and twice as many each time, up to 1 MB."""
         request = {"TableName": self._name, "ConsistentRead": True, "ScanIndexForward": not reverse} | _projection(only)
         request["KeyConditionExpression"] = "pk = :pk" + (" AND sk BETWEEN :low AND :high" if between else "")
         bounds = {":low": between[0], ":high": between[1]} if between else {}
         request["ExpressionAttributeValues"] = encode_item({":pk": pk, **bounds})
         if after is not None:
             request["ExclusiveStartKey"] = _key((pk, after))
-        if limit is not None:
-            request["Limit"] = limit
-        answer = self._dynamo.call("Query", request)
-        last = answer.get("LastEvaluatedKey")
-        return Page([decode_item(item) for item in answer["Items"]], last["sk"]["S"] if last else None)
+        return self._query(request, size)
 
     def all(self, pk: str, *, between: tuple[str, str] | None = None, only: Sequence[str] = ()) -> Iterator[Item]:
-        page = self.page(pk, between=between, only=only)
-        yield from page.items
-        while page.last is not None:
-            page = self.page(pk, between=between, after=page.last, only=only)
-            yield from page.items
+        return chain.from_iterable(self.pages(pk, between=between, only=only))
+
+    def first(self, pk: str, count: int, *, after: str | None = None) -> list[Item]:
+        """Fewer than `count` only if there are no more."""
+        return list(islice(chain.from_iterable(self.pages(pk, after=after, size=count)), count))
 
     def keys_about(self, resource: str, pk: str | None = None) -> Iterator[Key]:
-        """The items that name a resource, in order of `pk`. The index trails the table by up to about a second."""
+        """The items that name a resource, in order of `pk`. The index trails the table, usually by under a second."""
         request = {
             "TableName": self._name,
             "IndexName": RESOURCE_INDEX,
@@ -127,12 +119,18 @@ class Table:
             "ExpressionAttributeNames": {"#r": "resource"},
             "ExpressionAttributeValues": encode_item({":r": resource, ":pk": pk}),
         }
+        return map(key_of, chain.from_iterable(self._query(request, None)))
+
+    def _query(self, request: dict[str, Any], size: int | None) -> Iterator[list[Item]]:
+        """The pages that hold anything. Any may be short or empty: only a missing `LastEvaluatedKey` is the end."""
         while True:
-            answer = self._dynamo.call("Query", request)
-            yield from (key_of(decode_item(item)) for item in answer["Items"])
+            answer = self._dynamo.call("Query", request | ({"Limit": size} if size else {}))
+            if answer["Items"]:
+                yield [decode_item(item) for item in answer["Items"]]
             if "LastEvaluatedKey" not in answer:
                 return
-            request["ExclusiveStartKey"] = answer["LastEvaluatedKey"]
+            request = request | {"ExclusiveStartKey": answer["LastEvaluatedKey"]}
+            size = size and min(2 * size, _MAX_PAGE)
 
     def _batch(self, operation: str, work: Any, leftover: str) -> list[Item]:
         items: list[Item] = []

@@ -33,12 +33,12 @@ def measure(rt: Runtime, snapshot: Snapshot, max_pages: int = 40) -> Backlog:
     """Exact for a backlog within `max_pages` megabytes. The events beyond are all taken to be pending."""
     retries = [retry.sequence for retry in _retries(rt, snapshot)]
     count, first = len(retries), rt.log.get(snapshot.feed.id, min(retries)) if retries else None
-    unread = snapshot.counter.last_sequence - snapshot.feed.passed
-    for events, reached in islice(_unsent_pages(rt, snapshot, 2000), max_pages):
+    for pages, (events, reached) in enumerate(_unsent_pages(rt, snapshot, 2000), 1):
         count += len(events)
         first = first or next(iter(events), None)
-        unread = snapshot.counter.last_sequence - reached
-    return Backlog(count + unread, first)
+        if pages == max_pages:
+            return Backlog(count + snapshot.counter.last_sequence - reached, first)
+    return Backlog(count, first)
 
 
 def at_most(rt: Runtime, snapshot: Snapshot) -> int:
@@ -79,9 +79,7 @@ def _retries(rt: Runtime, snapshot: Snapshot) -> list[Retry]:
 
 def _unsent_pages(rt: Runtime, snapshot: Snapshot, size: int) -> Iterator[tuple[list[Event], int]]:
     """Pending events past the cursor that are not among the retries, each page with the last sequence it reached."""
-    reached, last = snapshot.feed.passed, snapshot.counter.last_sequence
-    while reached < last:
-        events, more = rt.log.page(snapshot.feed.id, reached + 1, last, size, payloads=False)
-        reached = events[-1].sequence if more else last
-        standing = with_standing(rt, snapshot, events)
-        yield [event for event in standing if event.status is EventStatus.PENDING and not event.retry], reached
+    feed = snapshot.feed
+    for events in rt.log.pages(feed.id, feed.passed + 1, snapshot.counter.last_sequence, size, payloads=False):
+        pending = (event for event in with_standing(rt, snapshot, events) if event.status is EventStatus.PENDING)
+        yield [event for event in pending if not event.retry], events[-1].sequence

@@ -53,13 +53,9 @@ def superseded_by(rt: Runtime, event: Event) -> int | None:
 def walk(
     rt: Runtime, snapshot: Snapshot, low: int, high: int, size: int, *, reverse: bool = False, payloads: bool = True
 ) -> Iterator[Event]:
-    """The retained events from `low` to `high`, with their true status, read `size` at a time."""
-    more = True
-    while more:
-        events, more = rt.log.page(snapshot.feed.id, low, high, size, reverse=reverse, payloads=payloads)
+    """The retained events from `low` to `high`, with their true status, read `size` at first."""
+    for events in rt.log.pages(snapshot.feed.id, low, high, size, reverse=reverse, payloads=payloads):
         yield from with_standing(rt, snapshot, events)
-        if more:
-            low, high = (low, events[-1].sequence - 1) if reverse else (events[-1].sequence + 1, high)
 
 
 def catch_up(

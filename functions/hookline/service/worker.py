@@ -89,7 +89,7 @@ def _purge(rt: Runtime, job: Purge) -> Purge | None:
     if snapshot is None or snapshot.integration.created_ms != job.created_ms:
         return None
     for pk in (*rt.log.partitions(job.integration), rt.states.partition(job.integration)):
-        if items := rt.table.page(pk, limit=10 * _ITEMS_PER_PAGE, only=("v",)).items:
+        if items := next(rt.table.pages(pk, size=10 * _ITEMS_PER_PAGE, only=("v",)), None):
             rt.table.delete_many([key_of(item) for item in items])
             return job
     seen = None

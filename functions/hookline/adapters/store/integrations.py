@@ -22,7 +22,7 @@ class IntegrationStore:
     def snapshot(self, integration: str) -> Snapshot | None:
         # A query can see half of a staff transaction; the revision that all three items carry shows when it has.
         for _ in range(5):
-            items = {item["sk"]: item for item in self._table.page(_pk(integration)).items}
+            items = {item["sk"]: item for item in self._table.all(_pk(integration))}
             if not items:
                 return None
             revisions = {items.get(part, {}).get("revision") for part in _PARTS}
@@ -44,10 +44,10 @@ class IntegrationStore:
         return (item["sk"] for item in self._table.all(_DIRECTORY))
 
     def id_page(self, after: str | None, limit: int) -> list[str]:
-        return [item["sk"] for item in self._table.page(_DIRECTORY, after=after, limit=limit).items]
+        return [item["sk"] for item in self._table.first(_DIRECTORY, limit, after=after)]
 
     def members(self, audience: str, after: str | None, limit: int) -> list[str]:
-        return [item["sk"] for item in self._table.page(f"AUDIENCE#{audience}", after=after, limit=limit).items]
+        return [item["sk"] for item in self._table.first(f"AUDIENCE#{audience}", limit, after=after)]
 
     def owner_of_key(self, api_key_hash: str) -> str | None:
         item = self._table.get(_api_key(api_key_hash))

@@ -32,24 +32,21 @@ class LogStore:
 
     def get(self, integration: str, sequence: int) -> Event | None:
         item = self._table.get(_key(integration, sequence))
-        return _read_event(item) if item else None
+        return read_event(item) if item else None
 
     def get_many(self, integration: str, sequences: Iterable[int], *, payloads: bool = True) -> dict[int, Event]:
         keys = [_key(integration, sequence) for sequence in sequences]
         items = self._table.get_many(keys, () if payloads else _ALL_BUT_PAYLOAD)
-        return {event.sequence: event for event in map(_read_event, items.values())}
+        return {event.sequence: event for event in map(read_event, items.values())}
 
-    def page(
-        self, integration: str, low: int, high: int, limit: int, *, reverse: bool = False, payloads: bool = True
-    ) -> tuple[list[Event], bool]:
-        """Events from `low` to `high`, both included, and whether more may follow."""
-        if low > high:
-            return [], False
-        only = () if payloads else _ALL_BUT_PAYLOAD
-        page = self._table.page(
-            _LOG + integration, between=(_sk(low), _sk(high)), limit=limit, reverse=reverse, only=only
-        )
-        return [_read_event(item) for item in page.items], page.last is not None
+    def pages(
+        self, integration: str, low: int, high: int, size: int, *, reverse: bool = False, payloads: bool = True
+    ) -> Iterator[list[Event]]:
+        """The stored events from `low` to `high`, both included."""
+        if low <= high:
+            between, only = (_sk(low), _sk(high)), () if payloads else _ALL_BUT_PAYLOAD
+            for items in self._table.pages(_LOG + integration, between=between, size=size, reverse=reverse, only=only):
+                yield [read_event(item) for item in items]
 
     def about(self, resource: str, integration: str | None) -> Iterator[tuple[str, int]]:
         """The integration and sequence of each event about a resource."""
@@ -58,7 +55,7 @@ class LogStore:
                 yield pk.removeprefix(_LOG), int(sk)
 
     def retries(self, integration: str, limit: int) -> list[Retry]:
-        return [_read_retry(item) for item in self._table.page(f"RETRY#{integration}", limit=limit).items]
+        return [_read_retry(item) for item in self._table.first(f"RETRY#{integration}", limit)]
 
     def all_retries(self, integration: str) -> Iterator[Retry]:
         return map(_read_retry, self._table.all(f"RETRY#{integration}"))
@@ -138,7 +135,7 @@ def _unchanged(event: Event) -> Expect:
     }
 
 
-def _read_event(item: Item) -> Event:
+def read_event(item: Item) -> Event:
     sequence = int(item["sk"])
     return Event(
         integration=item["pk"].removeprefix(_LOG),
