@@ -102,7 +102,7 @@ def _read_head(reader: io.BufferedReader) -> bytes:
     """A response's status line, and those of its header lines that are used."""
     status_line = reader.readline(MAX_HEAD_BYTES)
     if not status_line:
-        raise RemoteDisconnected
+        raise RemoteDisconnected("")
     if not status_line.startswith(b"HTTP/"):
         raise BadStatusLine("")
     used, room = [], MAX_HEAD_BYTES - len(status_line)
