@@ -12,6 +12,7 @@ import pytest
 
 from hookline.core.errors import Invalid
 from hookline.core.policy import MAX_TIMEOUT_SECONDS
+from hookline.core.sources import DEFAULT_SOURCE, Route, route
 from hookline.service.sender import SLICE_MS
 from tests.support.emulated import TABLE_SHAPE
 
@@ -270,3 +271,39 @@ def test_a_resource_that_cannot_be_used_from_here_is_refused_with_the_cause(
     monkeypatch.setenv("CDK_DEFAULT_REGION", "us-east-1")
     with expected():
         stack_from_context(App(outdir=str(tmp_path), context=context))
+
+
+def test_the_default_source_is_taken_on_hooklines_own_bus_and_not_on_a_shared_one(tmp_path, default, fitted):
+    from aws_cdk import App
+    from aws_cdk.assertions import Template
+
+    from hookline.cdk.stack import stack_from_context
+
+    stack = stack_from_context(App(outdir=str(tmp_path), context={"hookline:emulator": True, "sources": "shop"}))
+    own = named(Template.from_stack(stack).find_resources("AWS::Events::Rule"), "HooklineRule")["Properties"]
+    assert own["EventPattern"] == {"source": ["shop", DEFAULT_SOURCE]}
+
+    def seen_by_a_publisher(synthesised):
+        rule = named(synthesised.of_type("Events::Rule"), "HooklineRule")
+        listed = [rule | {"EventPattern": json.dumps(rule["EventPattern"])}, {"EventPattern": '{"account": ["1"]}'}]
+        return route(DEFAULT_SOURCE, listed)
+
+    assert (seen_by_a_publisher(default), seen_by_a_publisher(fitted)) == (Route.OPEN, Route.DOUBTFUL)
+    assert "events:ListRules" in json.dumps(named(default.of_type("IAM::ManagedPolicy"), "Publisher"))
+
+
+def test_a_producer_that_is_granted_publishing_still_passes_cdk_nag(tmp_path):
+    from aws_cdk import App, Stack, Validations, aws_iam
+    from cdk_nag import AwsSolutionsChecks
+
+    from hookline.cdk import Hookline
+
+    app = App(outdir=str(tmp_path), context={"aws:cdk:bundling-stacks": []})
+    stack = Stack(app, "Webhooks")
+    producer = aws_iam.Role(stack, "Producer", assumed_by=aws_iam.ServicePrincipal("ecs-tasks.amazonaws.com"))
+    Hookline(stack, "Hookline").grant_publish(producer)
+    Validations.of(app).add_plugins(AwsSolutionsChecks(app))
+    app.synth()  # Any finding fails it.
+    policies = json.loads((tmp_path / "Webhooks.template.json").read_text())["Resources"]
+    given = json.dumps([each for name, each in policies.items() if name.startswith("Producer")])
+    assert all(f"events:{action}" in given for action in ("PutEvents", "DescribeEventBus", "ListRules"))

@@ -4,9 +4,11 @@ from datetime import UTC, date, datetime
 import boto3
 import pytest
 import time_machine
+from botocore.exceptions import ClientError
 from moto import mock_aws
 
 from hookline.client import HooklineError, Publisher, PublishError
+from hookline.core.sources import RULE_DESCRIPTION
 
 
 @pytest.fixture
@@ -81,6 +83,59 @@ def test_a_bus_that_does_not_exist_is_an_error_and_not_a_silent_drop(bus):
     with pytest.raises(PublishError, match="no event bus 'typo'"):
         Publisher("typo", session=bus).publish_many(events(1))
     assert bus.calls == []
+
+
+def rule(pattern, **more):
+    return {"EventPattern": json.dumps(pattern), **more}
+
+
+OURS = rule({"source": ["shop"]}, Description=RULE_DESCRIPTION)
+
+
+def add_rules(bus, *rules):
+    for number, each in enumerate(rules):
+        bus.client("events").put_rule(Name=f"rule-{number}", EventBusName="bus", **each)
+
+
+@pytest.mark.parametrize(
+    "rules", [[OURS], [rule({"source": ["shop"]})], [OURS, rule({"source": [{"prefix": ""}]}, State="DISABLED")]]
+)
+def test_a_source_that_no_rule_takes_is_an_error_and_not_a_silent_drop(bus, caplog, rules):
+    add_rules(bus, *rules)
+    with pytest.raises(
+        PublishError, match=r"no rule of the bus 'bus' takes the source 'hookline\.publisher'"
+    ) as failure:
+        bus.publisher.publish_many(events(2))
+    assert bus.calls == []
+    assert Publisher("bus", source="shop", session=bus).publish_many(failure.value.unsent) == ["k0", "k1"]
+    assert caplog.messages == []
+
+
+@pytest.mark.parametrize(
+    ("rules", "warnings"),
+    [
+        pytest.param([rule({"source": [{"prefix": ""}]}, Description=RULE_DESCRIPTION)], 0, id="any source"),
+        pytest.param([rule({"detail-type": ["t"]})], 0, id="a bus that forwards"),
+        pytest.param([OURS, rule({"detail-type": ["t"]})], 1, id="only another's rule"),
+        pytest.param([], 1, id="no rules"),
+    ],
+)
+def test_a_source_that_may_not_reach_hookline_is_published_with_one_warning(bus, caplog, rules, warnings):
+    add_rules(bus, *rules)
+    for event in events(2):
+        bus.publisher.publish(**event)
+    assert (len(bus.calls), caplog.text.count("its events may be dropped")) == (2, warnings)
+
+
+@pytest.mark.parametrize("code", ["AccessDeniedException", "ThrottlingException"])
+def test_rules_that_cannot_be_listed_cost_only_a_warning(bus, caplog, code):
+    def refuse(**_):
+        raise ClientError({"Error": {"Code": code}}, "ListRules")
+
+    add_rules(bus, OURS)
+    bus.events.register("before-call.eventbridge.ListRules", refuse)
+    assert Publisher("bus", session=bus).publish_many(events(1)) == ["k0"]
+    assert f"events:ListRules: {code}" in caplog.text
 
 
 @pytest.mark.parametrize(

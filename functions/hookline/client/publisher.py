@@ -17,6 +17,7 @@ from botocore.exceptions import BotoCoreError, ClientError
 from hookline.client.batching import batches
 from hookline.core import publication, rawjson
 from hookline.core.errors import HooklineError, Invalid, quoted
+from hookline.core.sources import DEFAULT_SOURCE, Route, route
 from hookline.core.times import format_us
 
 if TYPE_CHECKING:
@@ -43,7 +44,7 @@ class Publisher:
     """Publishes to `bus` (by default `HOOKLINE_BUS`). It may be shared between threads."""
 
     def __init__(
-        self, bus: str | None = None, *, source: str = "hookline.publisher", session: boto3.Session | None = None
+        self, bus: str | None = None, *, source: str = DEFAULT_SOURCE, session: boto3.Session | None = None
     ) -> None:
         self._bus = bus or os.environ.get("HOOKLINE_BUS", "")
         if not self._bus:
@@ -51,7 +52,7 @@ class Publisher:
         self._source = source
         config = Config(connect_timeout=2, read_timeout=10, retries={"mode": "standard", "total_max_attempts": 4})
         self._events = (session or boto3.Session()).client("events", config=config)
-        self._bus_checked = False
+        self._checked = False
         self._last_us = 0
         self._lock = Lock()
 
@@ -99,7 +100,7 @@ class Publisher:
     def _put(self, batch: list[tuple[dict[str, Any], "Entry"]]) -> str | None:
         """Takes what the bus accepts out of `batch`, and returns why anything is left."""
         try:
-            self._check_bus()
+            self._check_once()
             for tries in range(1, _MAX_TRIES + 1):
                 # Entries fail one by one, under HTTP 200.
                 results = self._events.put_events(Entries=[entry for _, entry in batch])["Entries"]
@@ -112,19 +113,38 @@ class Publisher:
             return str(error)
         return ", ".join(sorted(codes)) or None
 
+    def _check_once(self) -> None:
+        # PutEvents reports success, and drops the events, if the bus does not exist or no rule takes them.
+        if not self._checked:
+            self._check_bus()
+            self._check_source()
+            self._checked = True
+
     def _check_bus(self) -> None:
-        # PutEvents to a bus that does not exist reports success, and drops the events.
-        if not self._bus_checked:
-            try:
-                self._events.describe_event_bus(Name=self._bus)
-            except self._events.exceptions.ResourceNotFoundException:
-                raise Invalid(f"there is no event bus {quoted(self._bus)}") from None
-            except ClientError as error:
-                if not error.response["Error"]["Code"].startswith("AccessDenied"):
-                    raise
-                # Leave to publish must be enough to publish.
-                _LOG.warning("could not check that the bus %r exists: events:DescribeEventBus is denied", self._bus)
-            self._bus_checked = True
+        try:
+            self._events.describe_event_bus(Name=self._bus)
+        except self._events.exceptions.ResourceNotFoundException:
+            raise Invalid(f"there is no event bus {quoted(self._bus)}") from None
+        except ClientError as error:
+            if not error.response["Error"]["Code"].startswith("AccessDenied"):
+                raise
+            # Leave to publish must be enough to publish.
+            _LOG.warning("could not check that the bus %r exists: events:DescribeEventBus is denied", self._bus)
+
+    def _check_source(self) -> None:
+        try:
+            pages = self._events.get_paginator("list_rules").paginate(EventBusName=self._bus)
+            found = route(self._source, [rule for page in pages for rule in page["Rules"]])
+        except ClientError as error:
+            code = error.response["Error"]["Code"]
+            _LOG.warning("could not check that a rule takes the source %r: events:ListRules: %s", self._source, code)
+            return
+        what = f"the bus {quoted(self._bus)} takes the source {quoted(self._source)}"
+        remedy = "give Publisher one of the deployment's `sources`, such as its HooklineSource output"
+        if found is Route.CLOSED:
+            raise Invalid(f"no rule of {what}; {remedy}")
+        if found is Route.DOUBTFUL:
+            _LOG.warning("no rule of Hookline's on %s, so its events may be dropped; %s", what, remedy)
 
 
 def _dump(value: object, what: str) -> str:

@@ -27,6 +27,7 @@ from hookline.core.errors import Invalid
 from hookline.core.outputs import Output
 from hookline.core.resources import SETTINGS_VARIABLE, Resources
 from hookline.core.settings import Settings
+from hookline.core.sources import DEFAULT_SOURCE, RULE_DESCRIPTION
 
 EMULATOR_CONTEXT = "hookline:emulator"
 """Set for ministack, which speaks plain HTTP, runs handlers on its own Python, and lacks some of CloudWatch."""
@@ -73,7 +74,7 @@ class Hookline(Construct):
         storage = Storage(self, "Storage", retention_days=retention_days, tls_only=not emulator)
         messaging = Messaging(self, "Messaging", tls_only=not emulator)
         self.bus = event_bus or events.EventBus(self, "Bus", event_bus_name=Stack.of(self).stack_name)
-        self._route_events(messaging, sources)
+        self._route_events(messaging, sources, shared_bus=event_bus is not None)
         topic_key = None
         if alert_topic is None:
             alerts = Alerts(self, "Alerts", email=alert_email, tls_only=not emulator)
@@ -119,7 +120,7 @@ class Hookline(Construct):
                 Output.PUBLISHER_POLICY: self._access.publisher_policy.managed_policy_arn,
                 # The rest are for the command line.
                 Output.API_ID: api.http_api.api_id,
-                Output.SOURCE: sources[0] if sources else "hookline.publisher",
+                Output.SOURCE: sources[0] if sources else DEFAULT_SOURCE,
                 Output.CONSUMERS: [function.function_name for function in functions.consumers],
                 Output.DEAD_LETTER_QUEUES: [queue.queue_url for queue in messaging.dead_letter_queues.values()],
                 Output.ALARMS: [alarm.alarm_name for alarm in alarms],
@@ -128,8 +129,7 @@ class Hookline(Construct):
 
     def grant_publish(self, grantee: iam.IGrantable) -> None:
         """Lets `grantee` put events on the bus, with `Publisher` or without."""
-        for statement in self._access.publishing:
-            grantee.grant_principal.add_to_principal_policy(statement)
+        self._access.grant_publish(grantee.grant_principal)
 
     def grant_staff(self, grantee: iam.IGrantable) -> None:
         """Lets `grantee` use every staff route and command."""
@@ -141,10 +141,15 @@ class Hookline(Construct):
             text = value if isinstance(value, str) else Fn.join(",", value)
             CfnOutput(self, output.value, key=output.value, value=text)
 
-    def _route_events(self, messaging: Messaging, sources: Sequence[str]) -> None:
+    def _route_events(self, messaging: Messaging, sources: Sequence[str], *, shared_bus: bool) -> None:
+        # On a shared bus the default source would reach every Hookline there, so it is taken only if it is named.
+        if sources and not shared_bus and DEFAULT_SOURCE not in sources:
+            sources = [*sources, DEFAULT_SOURCE]
         pattern = events.EventPattern(source=list(sources) or events.Match.prefix(""))
         intake = targets.SqsQueue(messaging.intake, dead_letter_queue=messaging.intake_dead)
-        events.Rule(self, "Rule", event_bus=self.bus, event_pattern=pattern, targets=[intake])
+        events.Rule(
+            self, "Rule", description=RULE_DESCRIPTION, event_bus=self.bus, event_pattern=pattern, targets=[intake]
+        )
 
 
 def _resources(
