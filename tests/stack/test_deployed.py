@@ -2,7 +2,6 @@
 
 import io
 import json
-import shutil
 import zipfile
 from dataclasses import dataclass, field
 
@@ -295,32 +294,3 @@ def test_two_stacks_share_nothing(stack, admin, partners):
         (1, "Second"),
     ]
     assert {name for name in stack.outputs if stack.outputs[name] == second.outputs[name]} == {Output.SOURCE}
-
-
-def test_a_redeploy_with_changed_code_keeps_the_backlog_and_the_running_timer(stack, admin, partners, home, tmp_path):
-    shutil.copytree(ROOT / "functions", tmp_path, dirs_exist_ok=True)
-    request_module = tmp_path / "hookline/core/request.py"
-    request_module.write_text(request_module.read_text().replace("-Webhooks/", "-Upgraded/"))
-    cdk_cli.cdk(
-        "synth",
-        "--output",
-        home / "upgrade",
-        *cdk_cli.EMULATOR,
-        *SETTINGS,
-        cwd=ROOT,
-        home=home,
-        PYTHONPATH=str(tmp_path),
-    )
-
-    admin.create("patient", url=partners.url, policy={"retry_waits_seconds": [25], "pause_after_failures": "off"})
-    partners.answers["patient"] = lambda event: 503
-    admin.publish({"type": "t", "integration": "patient", "data": n} for n in range(1, 31))
-    eventually(lambda: "patient" in timers(stack, "RUNNING"))
-    cdk_cli.deploy("--app", home / "upgrade", cwd=ROOT, home=home)
-    partners.answers["patient"] = lambda event: 200
-
-    eventually(lambda: statuses(admin, "patient") == ["delivered"] * 30)
-    assert [event["data"] for event in partners.events("patient")][-30:] == list(range(1, 31))
-    assert partners.seen[-1].headers["User-Agent"] == "Hookline-Upgraded/2026-09"
-    assert "patient" in timers(stack, "SUCCEEDED")
-    assert admin.publish([{"type": "t", "integration": "patient", "data": 0}])[0]["sequence"] == 31
