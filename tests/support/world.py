@@ -25,7 +25,7 @@ from hookline.core.settings import Settings
 from hookline.core.times import format_us
 from hookline.handlers import ingest, partner_api, relay, sender, staff_api, sweeper, worker
 from hookline.service.runtime import Runtime
-from tests.support import emulated
+from tests.support import emulated, tracing
 from tests.support.doubles import Crash, RecordedTelemetry, Sns, StepFunctions, bus_event, lambda_context
 from tests.support.gateway import STAFF_ARN, Gateway
 
@@ -91,8 +91,8 @@ class World:
 
     def runtime(self, resources):
         guard = Guard(self.settings.networks(), lambda host: self.dns.get(host, []))
-        parts = {"aws": self.aws, "transport": self._transport, "clock": self.clock, "telemetry": self.telemetry}
-        return Runtime(self.settings, resources, guard=guard, **parts)
+        to_aws = tracing.traced(resources, self.aws, self._transport)
+        return Runtime(self.settings, resources, guard=guard, clock=self.clock, telemetry=self.telemetry, **to_aws)
 
     # What producers, staff and partners do
 
