@@ -1,0 +1,113 @@
+"""Puts questions about the template's policies to iam-simulate."""
+
+import json
+import subprocess
+from pathlib import Path
+from typing import NamedTuple
+
+_ACCOUNT, _REGION = "111122223333", "us-east-1"
+_PSEUDO_PARAMETERS = {"AWS::Partition": "aws", "AWS::Region": _REGION, "AWS::AccountId": _ACCOUNT}
+_ARNS = {
+    "AWS::DynamoDB::Table": "dynamodb:{where}:table/{name}",
+    "AWS::IAM::Role": "iam::{account}:role/{name}",
+    "AWS::KMS::Key": "kms:{where}:key/{name}",
+    "AWS::S3::Bucket": "s3:::{name}",
+    "AWS::StepFunctions::StateMachine": "states:{where}:stateMachine:{name}",
+}
+
+
+class Access(NamedTuple):
+    function: str
+    action: str
+    resource: str
+    partition: str | None = None
+    transaction: str | None = None
+
+
+class Policies:
+    """The template, with an ARN in the place of every reference."""
+
+    def __init__(self, resources):
+        self._resources = resources
+        self.functions = {
+            function["Handler"].split(".")[-2]: function for function in self.of_type("Lambda::Function").values()
+        }
+        self.statements = {name: self._statements_of(function["Role"]) for name, function in self.functions.items()}
+        """What each function's role is granted."""
+
+    def of_type(self, kind):
+        found = (name for name, resource in self._resources.items() if resource["Type"] == f"AWS::{kind}")
+        return {self._arn(name): self._resolved(self._resources[name]["Properties"]) for name in found}
+
+    def named_by(self, function, variable):
+        return self.functions[function]["Environment"]["Variables"][variable]
+
+    def refused(self, accesses):
+        asked = list(accesses)
+        simulations = json.dumps([self._simulation(access) for access in asked])
+        command = ["node", Path(__file__).with_name("simulate.mjs")]
+        ran = subprocess.run(command, input=simulations, capture_output=True, text=True)
+        assert ran.returncode == 0, ran.stderr
+        return {access for access, verdict in zip(asked, json.loads(ran.stdout), strict=True) if verdict != "Allowed"}
+
+    def _simulation(self, access):
+        context = {
+            "aws:SecureTransport": "true",
+            "dynamodb:LeadingKeys": access.partition and [access.partition],
+            "dynamodb:EnclosingOperation": access.transaction,
+        }
+        policy = {"Version": "2012-10-17", "Statement": self.statements[access.function]}
+        return {
+            "request": {
+                "principal": self.functions[access.function]["Role"],
+                "action": access.action,
+                "resource": {"resource": access.resource, "accountId": _ACCOUNT},
+                "contextVariables": {key: value for key, value in context.items() if value},
+            },
+            "identityPolicies": [{"name": access.function, "policy": policy}],
+            "resourcePolicy": self._resource_policy(access.resource),
+            "serviceControlPolicies": [],
+            "resourceControlPolicies": [],
+        }
+
+    def _statements_of(self, role):
+        assert self.of_type("IAM::Role")[role].keys().isdisjoint({"Policies", "ManagedPolicyArns"}), "not simulated"
+        attached = (policy for policy in self.of_type("IAM::Policy").values() if role in policy["Roles"])
+        return [statement for policy in attached for statement in policy["PolicyDocument"]["Statement"]]
+
+    def _resource_policy(self, arn):
+        if key := self.of_type("KMS::Key").get(arn):
+            return key["KeyPolicy"]
+        for kind, field in {"SQS::Queue": "Queues", "SNS::Topic": "Topics", "S3::Bucket": "Bucket"}.items():
+            for policy in self.of_type(f"{kind}Policy").values():
+                if arn.partition("/")[0] in listed(policy[field]):
+                    return policy["PolicyDocument"]
+        return None
+
+    def _resolved(self, part):
+        match part:
+            case {"Ref": name}:
+                return _PSEUDO_PARAMETERS.get(name) or self._arn(name)
+            case {"Fn::GetAtt": [name, attribute]}:
+                return stream_of(self._arn(name)) if attribute == "StreamArn" else self._arn(name)
+            case {"Fn::Join": [separator, pieces]}:
+                return separator.join(self._resolved(pieces))
+            case dict():
+                return {key: self._resolved(value) for key, value in part.items()}
+            case list():
+                return [self._resolved(each) for each in part]
+        return part
+
+    def _arn(self, name):
+        kind = self._resources[name]["Type"]
+        form = _ARNS.get(kind, kind.split("::")[1].lower() + ":{where}:{name}")
+        return "arn:aws:" + form.format(where=f"{_REGION}:{_ACCOUNT}", account=_ACCOUNT, name=name.lower())
+
+
+def stream_of(table):
+    return f"{table}/stream/2027-01-01T00:00:00.000"
+
+
+def listed(value):
+    """A policy may give one value without a list."""
+    return value if isinstance(value, list) else [value]
