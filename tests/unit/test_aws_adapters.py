@@ -107,14 +107,16 @@ def test_unprocessed_keys_and_empty_pages_with_a_successor_are_followed():
     assert [item["sk"] for item in table.all("p")] == ["b"]
 
 
-def test_a_query_that_sees_half_of_a_staff_change_is_repeated(world):
+def test_a_query_that_sees_half_of_a_staff_change_waits_for_the_rest(world):
     def parts():
         return [item for item in world.table.items() if item["pk"]["S"] == "INTEGRATION#acme"]
 
     world.create()
     old = parts()
     world.admin.update("acme", name="renamed")
-    dynamo, requests = scripted((200, {"Items": [old[0], *parts()[1:]]}), (200, {"Items": parts()}))
+    dynamo, requests = scripted(
+        (200, {"Items": [old[0], *parts()[1:]]}), (200, {"Responses": [{"Item": item} for item in parts()]})
+    )
     assert IntegrationStore(Table(dynamo, "t", Sleepless())).snapshot("acme").integration.name == "renamed"
     assert len(requests) == 2
 

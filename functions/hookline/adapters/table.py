@@ -1,4 +1,8 @@
-"""The table, in plain Python values. Reads are consistent, and several writes make one transaction."""
+"""The table, in plain Python values. Reads are consistent, and several writes make one transaction.
+
+A transaction's items *land* one by one. Until the last has, even a consistent read may show some of them as they were
+before. `get_landed` is the one read that waits, so use it before acting on what another item led you to expect.
+"""
 
 from base64 import b64decode, b64encode
 from collections.abc import Iterator, Mapping, Sequence
@@ -76,6 +80,18 @@ class Table:
         for start in range(0, len(unique), _MAX_READS):
             wanted = {"Keys": [_key(key) for key in unique[start : start + _MAX_READS]], "ConsistentRead": True}
             items = self._batch("BatchGetItem", wanted | _projection(only), "UnprocessedKeys")
+            found |= {key_of(item): item for item in items}
+        return found
+
+    def get_landed(self, keys: Sequence[Key], only: Sequence[str] = ()) -> dict[Key, Item]:
+        """Waits for any transaction that is writing these items. It costs double, and each 100 must fit in 4 MB."""
+        unique = list(dict.fromkeys(keys))
+        found: dict[Key, Item] = {}
+        for start in range(0, len(unique), _MAX_READS):
+            common = {"TableName": self._name} | _projection(only)
+            gets = [{"Get": common | {"Key": _key(key)}} for key in unique[start : start + _MAX_READS]]
+            answers = self._dynamo.call("TransactGetItems", {"TransactItems": gets})["Responses"]
+            items = (decode_item(answer["Item"]) for answer in answers if answer and "Item" in answer)
             found |= {key_of(item): item for item in items}
         return found
 

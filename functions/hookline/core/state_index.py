@@ -12,6 +12,9 @@ from itertools import accumulate
 from hookline.core.event import Content, Event
 from hookline.core.window import Window
 
+Mark = tuple[int, int, int, int]
+"""Names one writing of an entry: the ends of its window, its origin and its sequence."""
+
 
 @dataclass(frozen=True, slots=True)
 class Entry:
@@ -34,6 +37,10 @@ class Entry:
     def rank(self) -> tuple[int, int]:
         return self.occurred_us, self.origin
 
+    @property
+    def mark(self) -> Mark:
+        return self.window.first, self.window.last, self.origin, self.sequence
+
     def outdates(self, other: "Entry") -> bool:
         return self.rank > other.rank and self.window.covers(other.window)
 
@@ -46,6 +53,8 @@ class Topic:
     """An arrival that is not older than this is in order, and need not read the whole index."""
     token: str
     """Changes with every write to the topic's entries."""
+    latest: Mark | None = None
+    """The entry written last, which a reader of this head must wait for."""
 
 
 def topic_id(content: Content) -> str:

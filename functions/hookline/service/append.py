@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 from hookline.adapters.dynamo import Refused
+from hookline.adapters.store.log import Seen
 from hookline.adapters.table import MAX_WRITE_BYTES, MAX_WRITES, Write
 from hookline.core import state_index
 from hookline.core.event import Content, Event
@@ -39,16 +40,17 @@ class Append:
 
     def add(self, content: Content, key: str | None) -> Event:
         event = self._append(content, key, origin=None)
-        if key is not None:
-            self._writes.append(self._rt.log.remember(self._snapshot.integration, key, event))
         if content.is_state:
             self._index_arrival(event)
         return event
 
+    def remember(self, key: str, event: Event, lapsed: Seen | None) -> None:
+        self._writes.append(self._rt.log.remember(self._snapshot.integration, key, event, lapsed))
+
     def add_copy(self, topic: Topic, entry: Entry, content: Content) -> tuple[Event, Topic]:
         """Records an entry again. It keeps its rank, and supersedes its original if that is still pending."""
         event = self._append(content, None, entry.origin)
-        touched = replace(topic, token=self._rt.clock.token())
+        touched = replace(topic, token=self._rt.clock.token(), latest=Entry.of(event).mark)
         self._writes += [
             self._rt.states.save_entry(event),
             self._rt.states.save_topic(self._integration, topic, touched),
@@ -96,14 +98,14 @@ class Append:
         topic = states.topic(self._integration, name)
         late = topic is not None and entry.occurred_us < topic.newest_us
         # In order, an arrival outranks everything, and only entries that it may cover are of interest.
-        others = states.entries(self._integration, name, ALL if late else entry.window) if topic else []
+        others = states.entries(self._integration, topic, ALL if late else entry.window) if topic else []
         if any(other.sequence > self._snapshot.counter.last_sequence for other in others):
             raise Refused  # Someone has recorded since the snapshot, perhaps under the very key that this would use.
         if event.supersedable and any(other.outdates(entry) for other in others):
             return  # Having no entry is what makes it superseded.
         covered = [other for other in others if entry.outdates(other)]
         newest_us = max(entry.occurred_us, topic.newest_us) if topic else entry.occurred_us
-        touched = Topic(name, event.content.resource or "", newest_us, self._rt.clock.token())
+        touched = Topic(name, event.content.resource or "", newest_us, self._rt.clock.token(), entry.mark)
         self._writes += [states.save_entry(event), states.save_topic(self._integration, topic, touched)]
         dropped = state_index.leading(covered, _MAX_DROPS, _MAX_DROPPED_BYTES)
         self._writes += [states.drop_entry(self._integration, name, other) for other in dropped]

@@ -81,7 +81,7 @@ class Erasure:
         topic = states.topic(integration, name)
         if topic is None:
             return False
-        entries = states.entries(integration, name)
+        entries = states.entries(integration, topic)
         some = state_index.leading(entries, MAX_WRITES - 1, MAX_WRITE_BYTES)
         drops = [states.drop_entry(integration, name, entry) for entry in some]
         if len(drops) < len(entries):

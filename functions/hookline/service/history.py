@@ -46,7 +46,8 @@ def superseded_by(rt: Runtime, event: Event) -> int | None:
     window = event.content.window
     if event.status is not EventStatus.SUPERSEDED or window is None:
         return None
-    cover = state_index.newest_cover(rt.states.entries(event.integration, topic_id(event.content)), window)
+    topic = rt.states.topic(event.integration, topic_id(event.content))
+    cover = topic and state_index.newest_cover(rt.states.entries(event.integration, topic), window)
     return cover.sequence if cover else None
 
 
@@ -98,4 +99,4 @@ def _candidates(rt: Runtime, snapshot: Snapshot, wanted: Filter, after: int) -> 
     sequences = sorted(sequence for _, sequence in rt.log.about(wanted.resource, integration) if sequence > after)
     for start in range(0, len(sequences), 100):
         events = rt.log.get_many(integration, sequences[start : start + 100], payloads=False)
-        yield from with_standing(rt, snapshot, [events[sequence] for sequence in sorted(events)])
+        yield from with_standing(rt, snapshot, list(events.values()))

@@ -84,15 +84,12 @@ class Line:
 
     def _read_fresh(self) -> None:
         sequences = range(self._read_to + 1, min(self._read_to + _PAGE, self._last_sequence) + 1)
-        found = self._rt.log.get_many(self._integration, sequences)
-        for sequence in sequences:
-            # A batch read is no snapshot, and skipping an event would lose it. One that is truly gone has expired.
-            event = found.get(sequence) or self._rt.log.get(self._integration, sequence)
-            if event and event.status is EventStatus.DELIVERED:
+        for event in self._rt.log.get_many(self._integration, sequences).values():
+            if event.status is EventStatus.DELIVERED:
                 self.last_ok_ms = max(self.last_ok_ms, event.attempts[-1].ended_ms)
-            elif event and event.status is EventStatus.PENDING and not event.retry and sequence not in self._out:
+            elif event.status is EventStatus.PENDING and not event.retry and event.sequence not in self._out:
                 self._fresh.append(event)
-            self._read_to = sequence
+        self._read_to += len(sequences)
 
     def _read_retries(self, now_ms: int) -> None:
         listed = self._rt.log.retries(self._integration, _PAGE + len(self._out) + 1)

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from enum import StrEnum
 
 from hookline.adapters.dynamo import Refused
-from hookline.adapters.store.log import Seen
+from hookline.adapters.store.log import KEY_LIFETIME_MS, Seen
 from hookline.adapters.table import ABSENT
 from hookline.core.feed import FeedStatus, Snapshot
 from hookline.core.jobs import FanOut
@@ -76,11 +76,12 @@ def report_ignored(rt: Runtime, reason: str, **fields: str) -> None:
 
 def _record_some(rt: Runtime, snapshot: Snapshot, publications: Sequence[Publication]) -> list[Receipt]:
     """As many from the front as one transaction holds."""
-    seen = rt.log.seen(snapshot.integration, [publication.key for publication in publications], rt.clock.now_ms())
+    seen = rt.log.seen(snapshot.integration, [publication.key for publication in publications])
+    now_ms = rt.clock.now_ms()
     append = Append(rt, snapshot)
     receipts = []
     for publication in publications:
-        if first := seen.get(publication.key):
+        if (first := seen.get(publication.key)) and now_ms < first.until_ms:
             receipts.append(Receipt(Result.DUPLICATE, first.sequence, first.id))
         elif snapshot.feed.status is FeedStatus.DISCONNECTED:
             receipts.append(Receipt(Result.DISCONNECTED))
@@ -88,7 +89,8 @@ def _record_some(rt: Runtime, snapshot: Snapshot, publications: Sequence[Publica
             receipts.append(Receipt(Result.UNSUBSCRIBED))
         elif append.fits(publication.content):
             event = append.add(publication.content, publication.key)
-            seen[publication.key] = Seen(event.sequence, event.id)
+            append.remember(publication.key, event, lapsed=first)
+            seen[publication.key] = Seen(event.sequence, event.id, now_ms + KEY_LIFETIME_MS)
             receipts.append(Receipt(Result.RECORDED, event.sequence, event.id))
         else:
             break

@@ -122,7 +122,7 @@ def _as_newest(rt: Runtime, integration: str, content: Content) -> Content:
 def _rebuild(rt: Runtime, append: Append, event: Event) -> Event:
     name, window = topic_id(event.content), event.content.window
     topic = rt.states.topic(event.integration, name)
-    entry = state_index.newest_cover(rt.states.entries(event.integration, name), window) if window else None
+    entry = state_index.newest_cover(rt.states.entries(event.integration, topic), window) if topic and window else None
     if topic is None or entry is None:
         raise Conflict(f"the state that event {event.sequence} describes was erased")
     content = rt.states.content(event.integration, topic, entry)

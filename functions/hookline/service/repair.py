@@ -32,8 +32,8 @@ class TopicRepair:
         rt, job = self._rt, self._job
         topic = rt.states.topic(job.integration, job.topic)
         # The entries are read again only if someone else changed them, so a busy feed cannot starve its repair.
-        if topic != self._topic:
-            self._topic, self._entries = topic, rt.states.entries(job.integration, job.topic)
+        if topic and topic != self._topic:
+            self._topic, self._entries = topic, rt.states.entries(job.integration, topic)
         if topic is None:
             rt.table.write(rt.states.no_topic(job.integration, job.topic), rt.jobs.finish(job.id))
             return True

@@ -63,7 +63,7 @@ def _fan_out(rt: Runtime, job: FanOut) -> FanOut | None:
 
 
 def _cancel(rt: Runtime, job: Cancel) -> Cancel | None:
-    snapshot = rt.integrations.snapshot(job.integration)
+    snapshot = rt.integrations.landed_snapshot(job.integration)
     # A feed that is being deleted needs no stamps, and one made since under the same id must get none.
     if snapshot is None or snapshot.integration.deleting or snapshot.feed.cancelled_through < job.through:
         return None
@@ -85,7 +85,7 @@ def _cancel(rt: Runtime, job: Cancel) -> Cancel | None:
 
 
 def _purge(rt: Runtime, job: Purge) -> Purge | None:
-    snapshot = rt.integrations.snapshot(job.integration)
+    snapshot = rt.integrations.landed_snapshot(job.integration)
     if snapshot is None or snapshot.integration.created_ms != job.created_ms:
         return None
     for pk in (*rt.log.partitions(job.integration), rt.states.partition(job.integration)):

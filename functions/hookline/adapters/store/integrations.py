@@ -5,7 +5,6 @@ from collections.abc import Iterator
 
 from hookline.adapters.store.codec import dump_attempts, read_attempts
 from hookline.adapters.table import ABSENT, Delete, Item, Key, Put, Table, Update, Write
-from hookline.core.errors import Unavailable
 from hookline.core.feed import Counter, Feed, FeedStatus, Lease, Snapshot
 from hookline.core.integration import Dialect, Integration
 from hookline.core.policy import Policy
@@ -20,21 +19,16 @@ class IntegrationStore:
         self._table = table
 
     def snapshot(self, integration: str) -> Snapshot | None:
+        items = {item["sk"]: item for item in self._table.all(_pk(integration))}
         # A query can see half of a staff transaction; the revision that all three items carry shows when it has.
-        for _ in range(5):
-            items = {item["sk"]: item for item in self._table.all(_pk(integration))}
-            if not items:
-                return None
-            revisions = {items.get(part, {}).get("revision") for part in _PARTS}
-            if len(revisions) == 1:
-                settings, feed, counter = (items[part] for part in _PARTS)
-                return Snapshot(
-                    _read_integration(integration, settings),
-                    _read_feed(integration, feed),
-                    Counter(counter["version"], counter["first"], counter["last"]),
-                    settings["revision"],
-                )
-        raise Unavailable(f"{integration} is being changed")
+        if len({items.get(part, {}).get("revision") for part in _PARTS}) > 1:
+            return self.landed_snapshot(integration)
+        return _read_snapshot(integration, items)
+
+    def landed_snapshot(self, integration: str) -> Snapshot | None:
+        """For whoever has seen another item of a transaction that changes the integration, such as its job."""
+        items = self._table.get_landed([(_pk(integration), part) for part in _PARTS])
+        return _read_snapshot(integration, {part: item for (_, part), item in items.items()})
 
     def feed_version(self, integration: str) -> int | None:
         item = self._table.get((_pk(integration), "FEED"), only=("version",))
@@ -120,6 +114,18 @@ def _index_writes(old: Integration | None, new: Integration) -> list[Write]:
     if new.api_key_hash and old_hash != new.api_key_hash:
         writes.append(Put(_api_key(new.api_key_hash), {"integration": new.id}, ABSENT))
     return writes
+
+
+def _read_snapshot(integration: str, items: dict[str, Item]) -> Snapshot | None:
+    if "SETTINGS" not in items:
+        return None
+    settings, feed, counter = (items[part] for part in _PARTS)
+    return Snapshot(
+        _read_integration(integration, settings),
+        _read_feed(integration, feed),
+        Counter(counter["version"], counter["first"], counter["last"]),
+        settings["revision"],
+    )
 
 
 def _integration_values(integration: Integration) -> Item:

@@ -3,15 +3,17 @@
 import hashlib
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from itertools import chain, islice
 
 from hookline.adapters.store.codec import content_values, dump_attempts, read_attempts, read_content, ttl
-from hookline.adapters.table import Delete, Expect, Item, Key, Put, Table, Update, Write
+from hookline.adapters.table import ABSENT, Delete, Expect, Item, Key, Put, Table, Update, Write
 from hookline.core.event import Event, EventStatus, Retry
 from hookline.core.integration import Integration
 from hookline.core.times import DAY_MS
 
 KEY_LIFETIME_MS = 7 * DAY_MS
 _LOG = "LOG#"
+_LARGEST_EVENTS_IN_4_MB = 12
 _ALL_BUT_PAYLOAD = (
     *("id", "created", "type", "occurred", "resource", "window", "key", "origin", "supersedable"),
     *("status", "attempts", "retry", "redelivered_as", "ttl"),
@@ -24,6 +26,8 @@ class Seen:
 
     sequence: int
     id: str
+    until_ms: int
+    """After this the key is free again, though DynamoDB may not have deleted it yet."""
 
 
 class LogStore:
@@ -31,22 +35,32 @@ class LogStore:
         self._table = table
 
     def get(self, integration: str, sequence: int) -> Event | None:
-        item = self._table.get(_key(integration, sequence))
+        key = _key(integration, sequence)
+        item = self._table.get(key) or self._table.get_landed([key]).get(key)
         return read_event(item) if item else None
 
-    def get_many(self, integration: str, sequences: Iterable[int], *, payloads: bool = True) -> dict[int, Event]:
-        keys = [_key(integration, sequence) for sequence in sequences]
-        items = self._table.get_many(keys, () if payloads else _ALL_BUT_PAYLOAD)
-        return {event.sequence: event for event in map(read_event, items.values())}
+    def get_many(self, integration: str, sequences: Sequence[int], *, payloads: bool = True) -> dict[int, Event]:
+        """The events that are still stored, in order of sequence."""
+        only = () if payloads else _ALL_BUT_PAYLOAD
+        items = self._table.get_many([_key(integration, sequence) for sequence in sequences], only)
+        return self._with_latecomers(integration, items.values(), sorted(sequences, reverse=True), only)
 
     def pages(
         self, integration: str, low: int, high: int, size: int, *, reverse: bool = False, payloads: bool = True
     ) -> Iterator[list[Event]]:
-        """The stored events from `low` to `high`, both included."""
-        if low <= high:
-            between, only = (_sk(low), _sk(high)), () if payloads else _ALL_BUT_PAYLOAD
-            for items in self._table.pages(_LOG + integration, between=between, size=size, reverse=reverse, only=only):
-                yield [read_event(item) for item in items]
+        """The stored events from `low` to `high`, both included. `high` must have been recorded."""
+        if low > high:
+            return
+        only = () if payloads else _ALL_BUT_PAYLOAD
+        pages = self._table.pages(
+            _LOG + integration, between=(_sk(low), _sk(high)), size=size, reverse=reverse, only=only
+        )
+        for items in chain(pages, [[]]):  # The empty page stands for whatever follows the last item.
+            reached = int(items[-1]["sk"]) if items else low if reverse else high
+            covered = range(high, reached - 1, -1) if reverse else range(reached, low - 1, -1)
+            low, high = (low, reached - 1) if reverse else (reached + 1, high)
+            if events := list(self._with_latecomers(integration, items, covered, only).values()):
+                yield events[::-1] if reverse else events
 
     def about(self, resource: str, integration: str | None) -> Iterator[tuple[str, int]]:
         """The integration and sequence of each event about a resource."""
@@ -60,12 +74,10 @@ class LogStore:
     def all_retries(self, integration: str) -> Iterator[Retry]:
         return map(_read_retry, self._table.all(f"RETRY#{integration}"))
 
-    def seen(self, integration: Integration, keys: Sequence[str], now_ms: int) -> dict[str, Seen]:
+    def seen(self, integration: Integration, keys: Sequence[str]) -> dict[str, Seen]:
         names = {_idempotency_key(integration, key): key for key in keys}
         items = self._table.get_many(list(names))
-        return {
-            names[key]: Seen(item["sequence"], item["id"]) for key, item in items.items() if now_ms < item["ttl"] * 1000
-        }
+        return {names[key]: Seen(item["sequence"], item["id"], item["ttl"] * 1000) for key, item in items.items()}
 
     def append(self, event: Event) -> Write:
         values = {
@@ -77,9 +89,10 @@ class LogStore:
         }
         return Put(_key(event.integration, event.sequence), values | content_values(event.content) | _progress(event))
 
-    def remember(self, integration: Integration, key: str, event: Event) -> Write:
+    def remember(self, integration: Integration, key: str, event: Event, lapsed: Seen | None) -> Write:
+        """Conditional, because `seen` misses a key whose transaction is still landing."""
         values = {"sequence": event.sequence, "id": event.id, "ttl": ttl(event.created_ms + KEY_LIFETIME_MS)}
-        return Put(_idempotency_key(integration, key), values)
+        return Put(_idempotency_key(integration, key), values, {"id": lapsed.id} if lapsed else ABSENT)
 
     def revise(self, old: Event, new: Event, *, erase: bool = False) -> list[Write]:
         """Stores an event's progress, and keeps its place among the retries in step."""
@@ -93,6 +106,19 @@ class LogStore:
 
     def partitions(self, integration: str) -> list[str]:
         return [_LOG + integration, f"RETRY#{integration}"]
+
+    def _with_latecomers(
+        self, integration: str, items: Iterable[Item], descending: Iterable[int], only: Sequence[str]
+    ) -> dict[int, Event]:
+        """Adds the events that a read missed because the counter had landed and they had not."""
+        found = {int(item["sk"]): item for item in items}
+        missing = (_key(integration, sequence) for sequence in descending if sequence not in found)
+        while keys := list(islice(missing, _LARGEST_EVENTS_IN_4_MB)):
+            landed = self._table.get_landed(keys, only)
+            found |= {int(item["sk"]): item for item in landed.values()}
+            if len(landed) < len(keys):
+                break  # That one has expired, so any before it landed at least a day ago.
+        return {sequence: read_event(found[sequence]) for sequence in sorted(found)}
 
 
 def _sk(sequence: int) -> str:

@@ -4,12 +4,13 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from hookline.adapters.store.codec import content_values, read_content
-from hookline.adapters.table import ABSENT, Delete, Item, Key, Put, Table, Write
+from hookline.adapters.table import ABSENT, Delete, Item, Key, Put, Table, Write, key_of
 from hookline.core.event import Content, Event, EventStatus
-from hookline.core.state_index import Entry, Topic, topic_id
+from hookline.core.state_index import Entry, Mark, Topic, topic_id
 from hookline.core.window import ALL, Window
 
 _STATE = "STATE#"
+_ENTRY = ("occurred", "sequence", "size")
 
 
 class StateStore:
@@ -18,7 +19,7 @@ class StateStore:
 
     def topic(self, integration: str, topic: str) -> Topic | None:
         item = self._table.get((self.partition(integration), topic))
-        return Topic(topic, item["resource"], item["newest"], item["token"]) if item else None
+        return Topic(topic, item["resource"], item["newest"], item["token"], item.get("latest")) if item else None
 
     def about(self, resource: str, integration: str | None) -> Iterator[tuple[str, str]]:
         """The integration and id of each topic about a resource."""
@@ -26,27 +27,35 @@ class StateStore:
             if pk.startswith(_STATE):
                 yield pk.removeprefix(_STATE), sk
 
-    def entries(self, integration: str, topic: str, starting_in: Window = ALL) -> list[Entry]:
-        between = f"{topic}#{starting_in.first:07d}#", f"{topic}#{starting_in.last:07d}$"
-        items = self._table.all(self.partition(integration), between=between, only=("occurred", "sequence", "size"))
-        return [_read_entry(item) for item in items]
+    def entries(self, integration: str, topic: Topic, starting_in: Window = ALL) -> list[Entry]:
+        """Those of `topic` or a later state of it, though some that have been dropped may still be among them.
+
+        Whoever adds an entry has been through here, so only the latest can still be landing.
+        """
+        between = f"{topic.id}#{starting_in.first:07d}#", f"{topic.id}#{starting_in.last:07d}$"
+        items = {key_of(i): i for i in self._table.all(self.partition(integration), between=between, only=_ENTRY)}
+        if topic.latest and topic.latest not in (_read_entry(item).mark for item in items.values()):
+            items |= self._table.get_landed([self._key(integration, topic.id, topic.latest)], _ENTRY)
+        return [_read_entry(item) for (_, sk), item in sorted(items.items()) if between[0] <= sk <= between[1]]
 
     def content(self, integration: str, topic: Topic, entry: Entry) -> Content | None:
-        item = self._table.get(self._key(integration, topic.id, entry))
+        item = self._table.get(self._key(integration, topic.id, entry.mark))
         return replace(read_content(item), resource=topic.resource) if item else None
 
     def covered(self, events: Sequence[Event]) -> set[int]:
         """The sequences of the pending events that a newer event or a copy has replaced in the index."""
         keys = {
-            event.sequence: self._key(event.integration, topic_id(event.content), Entry.of(event))
+            event.sequence: self._key(event.integration, topic_id(event.content), Entry.of(event).mark)
             for event in events
             if event.supersedable and event.status is EventStatus.PENDING
         }
         items = self._table.get_many(list(keys.values()), only=("sequence",))
-        return {sequence for sequence, key in keys.items() if items.get(key, {}).get("sequence") != sequence}
+        # An event may have landed before its own entry, which then is missing, or still names the event that it copies.
+        items |= self._table.get_landed([key for key in keys.values() if key not in items], only=("sequence",))
+        return {sequence for sequence, key in keys.items() if key not in items or items[key]["sequence"] > sequence}
 
     def save_topic(self, integration: str, old: Topic | None, new: Topic) -> Write:
-        values = {"resource": new.resource, "newest": new.newest_us, "token": new.token}
+        values = {"resource": new.resource, "newest": new.newest_us, "token": new.token, "latest": new.latest}
         return Put((self.partition(integration), new.id), values, {"token": old and old.token})
 
     def drop_topic(self, integration: str, old: Topic) -> Write:
@@ -60,16 +69,17 @@ class StateStore:
         # The head names the resource. Naming it here too would bill a write to the resource index for every entry.
         entry = Entry.of(event)
         values = content_values(event.content) | {"resource": None, "sequence": entry.sequence, "size": entry.size}
-        return Put(self._key(event.integration, topic_id(event.content), entry), values)
+        return Put(self._key(event.integration, topic_id(event.content), entry.mark), values)
 
     def drop_entry(self, integration: str, topic: str, entry: Entry) -> Write:
-        return Delete(self._key(integration, topic, entry))
+        return Delete(self._key(integration, topic, entry.mark))
 
     def partition(self, integration: str) -> str:
         return _STATE + integration
 
-    def _key(self, integration: str, topic: str, entry: Entry) -> Key:
-        return self.partition(integration), f"{topic}#{entry.window.first:07d}#{entry.window.last:07d}#{entry.origin}"
+    def _key(self, integration: str, topic: str, mark: Mark) -> Key:
+        first, last, origin, _ = mark
+        return self.partition(integration), f"{topic}#{first:07d}#{last:07d}#{origin}"
 
 
 def _read_entry(item: Item) -> Entry:

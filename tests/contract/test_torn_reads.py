@@ -1,0 +1,93 @@
+"""A transaction's items land one by one. Whoever sees one of them must not act on the absence of another."""
+
+import pytest
+
+from tests.support.harsh_table import SlowLanding
+
+
+def test_the_sender_skips_no_event(world, monkeypatch):
+    world.create()
+    landing = SlowLanding(monkeypatch, "LOG#")
+    world.publish()
+    world.wake()
+    landing.land()
+    world.publish()
+    world.settle()
+    assert world.sequences == [1, 2]
+
+
+def test_the_only_state_event_is_not_superseded(world, monkeypatch):
+    world.create()
+    SlowLanding(monkeypatch, "STATE#")
+    world.publish_state({"price": 1}, at=1)
+    world.settle()
+    assert world.statuses() == ["delivered"]
+
+
+def test_a_copy_is_not_superseded_by_the_event_that_it_copies(world, monkeypatch):
+    world.create()
+    world.publish_state("only", at=1)
+    world.settle()
+    SlowLanding(monkeypatch, "#9999999#")
+    world.admin.redeliver("acme", 1)
+    world.wake()
+    assert world.statuses() == ["delivered", "delivered"]
+
+
+@pytest.mark.parametrize("late", ["LOG#acme 0000000000000001", "LOG#acme 0000000000000002", "LOG#", "STATE#"])
+def test_a_partners_cursor_passes_no_event(world, monkeypatch, late):
+    partner = world.partner(world.create(held=True)["api_key"])
+    SlowLanding(monkeypatch, late)
+    state = {"type": "t", "integration": "acme", "data": 1, "window": "all"}
+    world.admin.publish([state | {"resource": str(n)} for n in range(2)])
+    page = partner("/events").json()
+    assert ([item["event"]["sequence"] for item in page["data"]], page["cursor"]["missed_expired"]) == ([1, 2], False)
+
+
+def test_the_newest_delivery_is_listed(world, monkeypatch):
+    partner = world.partner(world.create(held=True)["api_key"])
+    world.publish()
+    SlowLanding(monkeypatch, "LOG#")
+    world.publish(30)
+    assert [item["sequence"] for item in partner("/deliveries").json()["data"]] == list(range(31, 0, -1))
+
+
+def test_a_key_is_recorded_once(world, monkeypatch):
+    world.create()
+    SlowLanding(monkeypatch, "KEY#")
+    assert [each["sequence"] for each in world.publish(key="k") + world.publish(key="k")] == [1, 1]
+
+
+@pytest.mark.parametrize(("late_window", "sent"), [((5, 6), ["new"]), ((5, 20), ["late", "new"])])
+def test_a_late_event_meets_the_newer_one_whose_entry_is_still_landing(world, monkeypatch, late_window, sent):
+    world.create(held=True)
+    SlowLanding(monkeypatch, "#0739")
+    world.publish_state("new", (1, 10), at=2)
+    world.publish_state("late", late_window, at=1)
+    world.settle()
+    world.admin.resume("acme")
+    world.settle()
+    assert [request.event["data"] for request in world.events] == sent
+
+
+@pytest.mark.parametrize("late", ["INTEGRATION#", "LOG#"])
+def test_a_disconnect_stamps_every_event(world, monkeypatch, late):
+    world.create(held=True)
+    landing = SlowLanding(monkeypatch, late) if late == "LOG#" else None
+    world.publish()
+    landing = landing or SlowLanding(monkeypatch, late)
+    world.admin.disconnect("acme")
+    world.run_relay()
+    world.run_worker()
+    landing.land()
+    assert [item["status"] for item in world.items() if item["pk"] == "LOG#acme"] == ["cancelled"]
+
+
+def test_a_deletion_whose_job_lands_first_still_finishes(world, monkeypatch):
+    world.create()
+    landing = SlowLanding(monkeypatch, "INTEGRATION#")
+    world.admin.delete("acme", wait_seconds=0)
+    world.run_relay()
+    world.run_worker()
+    landing.land()
+    assert list(world.admin.integrations()) == []
