@@ -91,3 +91,28 @@ def test_a_deletion_whose_job_lands_first_still_finishes(world, monkeypatch):
     world.run_worker()
     landing.land()
     assert list(world.admin.integrations()) == []
+
+
+def test_a_skipped_event_is_not_sent_though_its_feed_landed_first(world, monkeypatch):
+    world.create()
+    world.publish(2)
+    SlowLanding(monkeypatch, "LOG#")
+    world.admin.skip("acme", 1)
+    world.settle()
+    assert world.sequences == [2]
+
+
+@pytest.mark.parametrize(("then", "status"), [("resume", "delivered"), ("disconnect", "cancelled")])
+def test_a_retry_that_is_still_landing_is_not_forgotten(world, monkeypatch, then, status):
+    world.create(policy="unordered")
+    world.answer = lambda request: 500 if len(world.received) == 1 else 200
+    world.publish()
+    landing = SlowLanding(monkeypatch, "RETRY#")
+    world.crash_when("UpdateItem", "REMOVE #lease")
+    world.settle()
+    world.run_for(30)
+    getattr(world.admin, then)("acme")
+    world.run_for(300)
+    landing.land()
+    world.run_for(3600)
+    assert [item["status"] for item in world.items() if item["pk"] == "LOG#acme"] == [status]

@@ -25,6 +25,14 @@ class Lease:
 
 
 @dataclass(frozen=True, slots=True)
+class Touch:
+    """An event that was changed in one transaction with its feed, and the retry that this gave it."""
+
+    sequence: int
+    retry: Retry | None = None
+
+
+@dataclass(frozen=True, slots=True)
 class Feed:
     """The sender's state. Staff write it too; ingest never does."""
 
@@ -55,6 +63,9 @@ class Feed:
     ping_wanted: bool = False
     ping_asked_ms: int | None = None
     last_ping: Attempt | None = None
+    sender_touch: Touch | None = None
+    staff_touch: Touch | None = None
+    """The feed may land before the event. So whoever reads the log, or replaces one of these, first waits for both."""
     outbox: tuple[Signal, ...] = ()
     """Signals for the next write to carry."""
 
@@ -62,6 +73,10 @@ class Feed:
     def passed(self) -> int:
         """No event up to here awaits a first attempt."""
         return max(self.cursor, self.cancelled_through)
+
+    @property
+    def touches(self) -> list[Touch]:
+        return [touch for touch in (self.sender_touch, self.staff_touch) if touch]
 
     def leased(self, now_ms: int) -> bool:
         return self.lease is not None and now_ms < self.lease.until_ms

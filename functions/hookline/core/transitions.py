@@ -12,7 +12,7 @@ from typing import Any
 
 from hookline.core.errors import Conflict, RateLimited
 from hookline.core.event import Attempt, Event, EventStatus, Retry
-from hookline.core.feed import EARLY_MS, Feed, FeedStatus, Lease
+from hookline.core.feed import EARLY_MS, Feed, FeedStatus, Lease, Touch
 from hookline.core.policy import Policy
 from hookline.core.signals import Alert, Due
 from hookline.core.times import MINUTE_MS, SECOND_MS
@@ -52,7 +52,7 @@ def advance(feed: Feed, cursor: int, ok_ms: int | None) -> Feed:
 def release(feed: Feed, due_ms: int | None, now_ms: int) -> Feed:
     """Ends a turn. Only here does the sender ask for a wake-up, so one wake-up begets at most one."""
     timers = tuple(at_ms for at_ms in feed.timers if at_ms > now_ms + EARLY_MS)
-    feed = _control(feed, lease=None, due_ms=due_ms, timers=timers)
+    feed = _control(feed, lease=None, due_ms=due_ms, timers=timers, sender_touch=None, staff_touch=None)
     if feed.ping_wanted:
         return _wake(feed, now_ms)
     if due_ms is None or due_ms in timers:
@@ -94,7 +94,6 @@ def fail(
     fatal = len(event.attempts) >= policy.max_attempts or not (gone or policy.retries(outcome.status))
     wait_ms = 0 if fatal or gone else policy.wait_ms(len(event.attempts), outcome, now_ms)
 
-    feed = replace(feed, last_error=str(outcome))
     if status is not EventStatus.PENDING:
         event = finish(event, status, expires_ms)
     elif fatal:
@@ -102,8 +101,9 @@ def fail(
         feed = _alert_dead(feed, event, now_ms)
     elif not policy.ordered:
         event = replace(event, retry=Retry(epoch, now_ms + wait_ms, event.sequence))
+    feed = replace(feed, last_error=str(outcome), sender_touch=Touch(event.sequence, event.retry))
 
-    # Staff cleared the waits meanwhile, perhaps with a new URL: this failure says nothing about what comes next.
+    # Staff cleared the waits meanwhile, so this failure says nothing about what comes next.
     if epoch != feed.epoch:
         return feed, event
     feed = replace(feed, failures=feed.failures + 1)
@@ -168,6 +168,10 @@ def url_changed(feed: Feed, now_ms: int) -> Feed:
 def unblocked(feed: Feed, now_ms: int) -> Feed:
     """What the feed was waiting for is gone, and the wait goes with it."""
     return retry_now(feed, now_ms) if feed.status is FeedStatus.ACTIVE else touch(feed)
+
+
+def ended_by_staff(feed: Feed, event: Event) -> Feed:
+    return replace(feed, staff_touch=Touch(event.sequence))
 
 
 def ask_for_ping(feed: Feed, now_ms: int, *, limited: bool) -> Feed:

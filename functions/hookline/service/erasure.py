@@ -9,7 +9,7 @@ from hookline.adapters.table import MAX_WRITE_BYTES, MAX_WRITES
 from hookline.core import state_index, transitions
 from hookline.core.event import EventStatus
 from hookline.core.publication import mentions
-from hookline.service import report
+from hookline.service import endings
 from hookline.service.runtime import Budget, Runtime
 
 _STRETCH_MS = 15_000
@@ -68,11 +68,10 @@ class Erasure:
             return True
         status = transitions.standing(event, snapshot.feed, covered=bool(rt.states.covered([event])))
         status = EventStatus.CANCELLED if status is EventStatus.PENDING else status
-        ended = transitions.finish(event, status, rt.expiry_ms())
         blocking = snapshot.integration.policy.ordered and event.attempts and sequence > snapshot.feed.passed
         feed = transitions.unblocked(snapshot.feed, rt.clock.now_ms()) if blocking else transitions.touch(snapshot.feed)
-        rt.table.write(rt.integrations.save_feed(snapshot.feed, feed), *rt.log.revise(event, ended, erase=True))
-        report.finished(rt, ended)
+        ended = endings.end_for_staff(rt, snapshot, event, status, feed)
+        rt.table.write(*rt.log.revise(ended, ended, erase=True))
         return True
 
     def _erase_entries(self, integration: str, name: str) -> bool:

@@ -1,7 +1,6 @@
 """A sender's writes: its claims, the outcomes, and the release of its lease."""
 
 from collections.abc import Callable
-from contextlib import suppress
 from dataclasses import replace
 
 from hookline.adapters.dynamo import Refused
@@ -10,7 +9,7 @@ from hookline.core import transitions
 from hookline.core.errors import NotFound
 from hookline.core.event import Attempt, Event, EventStatus
 from hookline.core.feed import Feed, Lease, Snapshot
-from hookline.service import report
+from hookline.service import endings, report
 from hookline.service.line import Line
 from hookline.service.runtime import Runtime
 
@@ -32,7 +31,8 @@ class Ledger:
         self._ok_ms: int | None = None
         self.snapshot = snapshot
         self.line = Line(rt, snapshot)
-        self._check_lease()
+        self._check_lease(snapshot.feed)
+        rt.log.await_touched(snapshot.feed)
 
     @property
     def feed(self) -> Feed:
@@ -43,15 +43,17 @@ class Ledger:
         return self.feed.lease is not None and self.feed.lease.owner == self._owner
 
     def reload(self) -> None:
-        known = self.snapshot
-        self.snapshot = self._rt.existing(known.feed.id)
-        if self.snapshot.integration.created_ms != known.integration.created_ms:
+        known, now = self.snapshot, self._rt.existing(self.feed.id)
+        if now.integration.created_ms != known.integration.created_ms:
             raise NotFound(f"{known.feed.id} was deleted")
-        self._check_lease()
-        if self.feed.version == known.feed.version:
-            self.line.extend_to(self.snapshot.counter.last_sequence)
+        self._check_lease(now.feed)
+        if touched := now.feed.touches != known.feed.touches:
+            self._rt.log.await_touched(now.feed)
+        self.snapshot = now
+        if touched or now.feed.version != known.feed.version:
+            self.line.reset(now)
         else:
-            self.line.reset(self.snapshot)
+            self.line.extend_to(now.counter.last_sequence)
 
     def claim(self, until_ms: int) -> bool:
         """False if the feed has changed: whatever was decided from the old one must be decided again."""
@@ -70,11 +72,7 @@ class Ledger:
 
     def stamp(self, event: Event, status: EventStatus) -> None:
         """Stores that an event has ended without being sent."""
-        ended = transitions.finish(event, status, self._rt.expiry_ms())
-        with suppress(Refused):  # Staff or a job ended it first.
-            self._rt.table.write(*self._rt.log.revise(event, ended))
-            report.finished(self._rt, ended)
-        self.line.done(ended)
+        self.line.done(endings.stamp(self._rt, event, status))
 
     def close(self, event: Event, attempt: Attempt, epoch: int) -> None:
         """Records an attempt's outcome, whatever has happened to the feed or the event since the claim."""
@@ -90,7 +88,7 @@ class Ledger:
                 return self._write_failure(event, attempt, epoch)
             except Refused:
                 self.reload()
-                event = rt.log.get(event.integration, event.sequence) or _deleted(event)
+                event = rt.log.again(event) or _deleted(event)
                 raise
 
         closed = rt.optimistically(write)
@@ -159,15 +157,14 @@ class Ledger:
         return transitions.advance(self.feed, self.line.cursor, self._ok_ms or found_ms)
 
     def _save(self, feed: Feed, *also: Write) -> None:
-        self._rt.table.write(self._rt.integrations.save_feed(self.feed, feed), *also)
+        self._rt.table.write(self._rt.integrations.save_turn(self.feed, feed), *also)
         report.status(self._rt, self.feed, feed)
         self.snapshot = replace(self.snapshot, feed=replace(feed, outbox=()) if feed.outbox else feed)
         self._ok_ms = None
 
-    def _check_lease(self) -> None:
-        lease = self.feed.lease
-        if lease and lease.owner != self._owner and self.feed.leased(self._rt.clock.now_ms()):
-            raise Busy(lease.until_ms)
+    def _check_lease(self, feed: Feed) -> None:
+        if feed.lease and feed.lease.owner != self._owner and feed.leased(self._rt.clock.now_ms()):
+            raise Busy(feed.lease.until_ms)
 
 
 def _deleted(event: Event) -> Event:

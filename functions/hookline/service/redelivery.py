@@ -8,7 +8,7 @@ from hookline.core.errors import Conflict, HooklineError
 from hookline.core.event import Content, Event, EventStatus
 from hookline.core.feed import FeedStatus, Snapshot
 from hookline.core.state_index import topic_id
-from hookline.service import backlog, history, report
+from hookline.service import backlog, endings, history
 from hookline.service.append import Append
 from hookline.service.runtime import Budget, Runtime
 
@@ -35,14 +35,10 @@ def skip(rt: Runtime, integration: str, sequence: int) -> Event:
             raise Conflict(f"event {sequence} is {event.status}, so it blocks nothing")
         if ordered and (first := backlog.first_in_line(rt, snapshot)) and first.sequence != sequence:
             raise Conflict(f"event {sequence} is not first in line; event {first.sequence} is")
-        dead = transitions.finish(event, EventStatus.DEAD, rt.expiry_ms())
         feed = transitions.unblocked(snapshot.feed, rt.clock.now_ms()) if ordered else transitions.touch(snapshot.feed)
-        rt.table.write(rt.integrations.save_feed(snapshot.feed, feed), *rt.log.revise(event, dead))
-        return dead
+        return endings.end_for_staff(rt, snapshot, event, EventStatus.DEAD, feed)
 
-    dead = rt.optimistically(write)
-    report.finished(rt, dead)
-    return dead
+    return rt.optimistically(write)
 
 
 def redeliver(rt: Runtime, integration: str, sequence: int, *, same_data: bool, again: bool = True) -> int:
@@ -56,7 +52,7 @@ def redeliver(rt: Runtime, integration: str, sequence: int, *, same_data: bool, 
 
     def write() -> int:
         snapshot = _connected(rt, integration)
-        stored = rt.log.get(integration, sequence)
+        stored = rt.log.again(event)
         if stored is None or stored.erased:
             raise _Erased(f"event {sequence} was erased")
         if stored.redelivered_as and not again:

@@ -7,12 +7,11 @@ from itertools import islice
 
 from hookline.adapters.dynamo import Refused
 from hookline.adapters.table import key_of
-from hookline.core import transitions
 from hookline.core.errors import NotFound
 from hookline.core.event import EventStatus
 from hookline.core.jobs import Cancel, FanOut, Job, Purge, Repair
 from hookline.core.publication import Publication, mentions
-from hookline.service import recording, report
+from hookline.service import endings, recording
 from hookline.service.repair import TopicRepair
 from hookline.service.runtime import Budget, Runtime
 
@@ -72,15 +71,12 @@ def _cancel(rt: Runtime, job: Cancel) -> Cancel | None:
         sequences = list(range(job.after + 1, reached + 1))
     else:
         reached = job.through
+        rt.log.await_touched(snapshot.feed)
         retries = (retry.sequence for retry in rt.log.all_retries(job.integration) if retry.sequence <= job.through)
         if not (sequences := list(islice(retries, _ITEMS_PER_PAGE))):
             return None
     for event in rt.log.get_many(job.integration, sequences, payloads=False).values():
-        if event.status is EventStatus.PENDING:
-            cancelled = transitions.finish(event, EventStatus.CANCELLED, rt.expiry_ms())
-            with suppress(Refused):  # A request that was in flight has ended it.
-                rt.table.write(*rt.log.revise(event, cancelled))
-                report.finished(rt, cancelled)
+        endings.stamp(rt, event, EventStatus.CANCELLED)
     return replace(job, after=reached)
 
 

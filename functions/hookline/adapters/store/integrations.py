@@ -2,10 +2,12 @@
 
 import json
 from collections.abc import Iterator
+from dataclasses import replace
 
 from hookline.adapters.store.codec import dump_attempts, read_attempts
 from hookline.adapters.table import ABSENT, Delete, Item, Key, Put, Table, Update, Write
-from hookline.core.feed import Counter, Feed, FeedStatus, Lease, Snapshot
+from hookline.core.event import Retry
+from hookline.core.feed import Counter, Feed, FeedStatus, Lease, Snapshot, Touch
 from hookline.core.integration import Dialect, Integration
 from hookline.core.policy import Policy
 from hookline.core.signals import Recorded, dump_signals
@@ -85,6 +87,11 @@ class IntegrationStore:
         changes = {name: value for name, value in after.items() if value != before[name]}
         signal = dump_signals(new.outbox) if new.outbox else None
         return Update((_pk(old.id), "FEED"), changes | {"signal": signal}, {"version": old.version})
+
+    def save_turn(self, old: Feed, new: Feed) -> Update:
+        """A sender's write. It is also refused after a failure that was reported as not stored, and then was."""
+        update = self.save_feed(old, new)
+        return replace(update, expect={**update.expect, "sender_touch": _dump_touch(old.sender_touch)})
 
     def count_to(self, old: Snapshot, last_sequence: int) -> Write:
         """Takes the sequences up to `last_sequence`, unless anything was recorded or revised since `old` was read."""
@@ -191,6 +198,8 @@ def _feed_values(feed: Feed) -> Item:
         "ping_wanted": feed.ping_wanted,
         "ping_asked": feed.ping_asked_ms,
         "last_ping": feed.last_ping and dump_attempts([feed.last_ping]),
+        "sender_touch": _dump_touch(feed.sender_touch),
+        "staff_touch": _dump_touch(feed.staff_touch),
     }
 
 
@@ -215,4 +224,16 @@ def _read_feed(integration: str, item: Item) -> Feed:
         ping_wanted=item["ping_wanted"],
         ping_asked_ms=item.get("ping_asked"),
         last_ping=next(iter(read_attempts(item.get("last_ping"))), None),
+        sender_touch=_read_touch(*item["sender_touch"]) if "sender_touch" in item else None,
+        staff_touch=_read_touch(*item["staff_touch"]) if "staff_touch" in item else None,
     )
+
+
+def _dump_touch(touch: Touch | None) -> tuple[int, ...] | None:
+    if touch is None:
+        return None
+    return (touch.sequence, touch.retry.epoch, touch.retry.due_ms) if touch.retry else (touch.sequence,)
+
+
+def _read_touch(sequence: int, *retry: int) -> Touch:
+    return Touch(sequence, Retry(retry[0], retry[1], sequence) if retry else None)

@@ -8,6 +8,7 @@ from itertools import chain, islice
 from hookline.adapters.store.codec import content_values, dump_attempts, read_attempts, read_content, ttl
 from hookline.adapters.table import ABSENT, Delete, Expect, Item, Key, Put, Table, Update, Write
 from hookline.core.event import Event, EventStatus, Retry
+from hookline.core.feed import Feed
 from hookline.core.integration import Integration
 from hookline.core.times import DAY_MS
 
@@ -38,6 +39,16 @@ class LogStore:
         key = _key(integration, sequence)
         item = self._table.get(key) or self._table.get_landed([key]).get(key)
         return read_event(item) if item else None
+
+    def again(self, event: Event) -> Event | None:
+        """The event as it is now. None if it is gone, though a namesake of its integration may have its sequence."""
+        stored = self.get(event.integration, event.sequence)
+        return stored if stored and stored.id == event.id else None
+
+    def await_touched(self, feed: Feed) -> None:
+        """Returns once the log and the retries show all that was written together with `feed`."""
+        keys = [_key(feed.id, touch.sequence) for touch in feed.touches]
+        self._table.get_landed(keys + [_retry_key(feed.id, t.retry) for t in feed.touches if t.retry], only=("v",))
 
     def get_many(self, integration: str, sequences: Sequence[int], *, payloads: bool = True) -> dict[int, Event]:
         """The events that are still stored, in order of sequence."""
