@@ -1,5 +1,9 @@
 """Staff, senders and jobs that overtake each other."""
 
+import pytest
+
+from hookline.core.errors import Unavailable
+
 
 def stored_statuses(world):
     return [item["status"] for item in world.items() if item["pk"] == "LOG#acme"]
@@ -12,3 +16,41 @@ def test_an_event_that_is_redelivered_as_the_sender_passes_it_is_still_stamped(w
     world.when(["UpdateItem", "superseded"], lambda: world.admin.redeliver("acme", 1))
     world.settle()
     assert stored_statuses(world) == ["superseded", "superseded", "delivered"]
+
+
+@pytest.mark.parametrize("policy", ["ordered", "unordered"])
+@pytest.mark.parametrize("status", [404, 410, 500])
+def test_a_failure_from_the_old_url_counts_for_nothing(world, policy, status):
+    def answer(request):
+        if request.path != "/acme":
+            return 200
+        world.admin.update("acme", url=f"{world.url}/new")
+        return status
+
+    world.create(policy={"extends": policy, "parallel": 1, "max_attempts": 1})
+    world.answer = answer
+    world.publish(2)
+    world.settle()
+    assert [(request.path, request.event["sequence"]) for request in world.received] == [
+        ("/acme", 1),
+        ("/new", 1),
+        ("/new", 2),
+    ]
+    assert [(each["status"], each["attempts"]) for each in world.admin.events("acme")] == [("delivered", 1)] * 2
+    assert world.alerts == []
+
+
+@pytest.mark.parametrize(
+    ("policy", "failing"),
+    [("unordered", ["GetItem", '"FEED"']), ("unordered", ["UpdateItem", "LOG#"]), ("ordered", ["UpdateItem", "LOG#"])],
+)
+def test_one_failed_call_loses_no_outcome(world, policy, failing):
+    def fail():
+        raise Unavailable("throttled")
+
+    world.create(policy=policy)
+    world.publish(16)
+    world.when(failing, fail)
+    world.run_for(30)
+    assert (sorted(world.sequences), len(world.errors)) == (list(range(1, 17)), 1)
+    world.errors.clear()

@@ -74,18 +74,22 @@ class Ledger:
         """Stores that an event has ended without being sent."""
         self.line.done(endings.stamp(self._rt, event, status))
 
-    def close(self, event: Event, attempt: Attempt, epoch: int) -> None:
-        """Records an attempt's outcome, whatever has happened to the feed or the event since the claim."""
+    def close(self, event: Event, attempt: Attempt, claimed: Snapshot) -> None:
+        """Records an attempt's outcome, whatever has happened to the feed or the event since it was `claimed`."""
         rt, made_before = self._rt, len(event.attempts)
 
-        def write() -> Event:
+        def write() -> Event | None:
             nonlocal event
-            if len(event.attempts) > made_before:
+            if any(made.started_ms == attempt.started_ms for made in event.attempts[made_before:]):
                 return event  # An earlier try of this write went through.
             try:
                 if attempt.outcome.ok:
                     return self._write_success(event, attempt)
-                return self._write_failure(event, attempt, epoch)
+                if self.snapshot.integration.url != claimed.integration.url:
+                    # The old URL's failure says nothing about the event. No write will tell if staff have ended it.
+                    event = rt.log.again(event) or _deleted(event)
+                    return None
+                return self._write_failure(event, attempt, claimed.feed.epoch)
             except Refused:
                 self.reload()
                 event = rt.log.again(event) or _deleted(event)
@@ -94,8 +98,8 @@ class Ledger:
         closed = rt.optimistically(write)
         if attempt.outcome.ok:
             self._ok_ms = attempt.ended_ms
-        self.line.done(closed)
-        report.attempt(rt, closed)
+        self.line.done(closed or event)
+        report.attempt(rt, closed or replace(event, attempts=(*event.attempts, attempt)))
 
     def close_ping(self, attempt: Attempt) -> None:
         asked_ms = self.feed.ping_asked_ms

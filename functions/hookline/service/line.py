@@ -43,8 +43,8 @@ class Line:
     @property
     def cursor(self) -> int:
         """Every event up to here is finished, or among the retries."""
-        unclosed = [event.sequence for event in self._out.values() if event.retry is None]
-        return min([*unclosed, self._fresh[0].sequence if self._fresh else self._read_to + 1]) - 1
+        unclosed = [event.sequence - 1 for event in (*self._out.values(), *self._fresh) if event.retry is None]
+        return min([*unclosed, self._read_to])
 
     def take(self, now_ms: int) -> Event | None:
         """A pending event that is due, if one page more holds any. It is out until `done` or `put_back`."""

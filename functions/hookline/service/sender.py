@@ -35,7 +35,7 @@ def serve(rt: Runtime, integration: str, deadline_ms: int) -> None:
 @dataclass(frozen=True, slots=True)
 class _Flight:
     event: Event
-    epoch: int
+    claimed: Snapshot
     attempt: Future[Attempt]
 
 
@@ -49,6 +49,8 @@ class _Turn:
         self._ledger = Ledger(rt, snapshot, owner=rt.clock.token())
         self._line = self._ledger.line
         self._flights: list[_Flight] = []
+        self._landed: list[_Flight] = []
+        """Answered, and not yet recorded."""
 
     def run(self) -> bool:
         """True if it left the feed with a wake-up already on its way."""
@@ -100,14 +102,16 @@ class _Turn:
             self._line.put_back(events)
             self._ledger.reload()
             return
-        epoch = self._ledger.feed.epoch
-        if self._ledger.snapshot.integration.policy.parallel == 1:
-            self._ledger.close(events[0], self._attempt(events[0], destination), epoch)
+        claimed = self._ledger.snapshot
+        if claimed.integration.policy.parallel == 1:
+            attempt: Future[Attempt] = Future()
+            attempt.set_result(self._attempt(events[0], destination))
+            self._landed.append(_Flight(events[0], claimed, attempt))
+            self._record()
             return
         for event in events:
-            self._flights.append(
-                _Flight(event, epoch, self._rt.lanes.start(partial(self._attempt, event, destination)))
-            )
+            attempt = self._rt.lanes.start(partial(self._attempt, event, destination))
+            self._flights.append(_Flight(event, claimed, attempt))
 
     def _ping(self) -> None:
         destination = self._destination()
@@ -123,14 +127,20 @@ class _Turn:
         self._rt.lanes.wait_for_any([flight.attempt for flight in self._flights], _POLL_MS)
         landed = [flight for flight in self._flights if flight.attempt.done()]
         self._flights = [flight for flight in self._flights if flight not in landed]
+        self._landed += landed
         # A success cannot stop the feed, so its lane need not stand idle while it is recorded.
         if landed and all(flight.attempt.result().outcome.ok for flight in landed):
             self._launch()
-        for flight in landed:
-            self._ledger.close(flight.event, flight.attempt.result(), flight.epoch)
+        self._record()
         free = len(self._flights) < self._ledger.snapshot.integration.policy.parallel
         if not landed and free and self._has_time(self._rt.clock.now_ms()):
             self._ledger.reload()  # A request that hangs must not hold up events recorded since.
+
+    def _record(self) -> None:
+        while self._landed:
+            flight = self._landed[0]
+            self._ledger.close(flight.event, flight.attempt.result(), flight.claimed)
+            del self._landed[0]
 
     def _nap(self) -> bool:
         """Sleeps until something that is nearly due, and reads again."""
@@ -174,7 +184,12 @@ class _Turn:
         return self._ledger.snapshot.integration.policy.timeout_seconds * SECOND_MS
 
     def _abandon(self) -> None:
+        """After an error, still records each answer if it can: one that is lost means a repeat, or an early retry."""
         while pending := [flight.attempt for flight in self._flights if not flight.attempt.done()]:
             self._rt.lanes.wait_for_any(pending, _POLL_MS)
-        with suppress(Exception):  # The lease then runs out by itself, and the first error is the one to report.
+        # The first error is the one to report, and the lease runs out by itself.
+        for flight in self._landed + self._flights:
+            with suppress(Exception):
+                self._ledger.close(flight.event, flight.attempt.result(), flight.claimed)
+        with suppress(Exception):
             self._ledger.abandon()
