@@ -3,6 +3,7 @@
 import pytest
 
 from hookline.core.errors import Unavailable
+from tests.support import emulated
 
 
 def stored_statuses(world):
@@ -54,3 +55,20 @@ def test_one_failed_call_loses_no_outcome(world, policy, failing):
     world.run_for(30)
     assert (sorted(world.sequences), len(world.errors)) == (list(range(1, 17)), 1)
     world.errors.clear()
+
+
+def test_a_claim_whose_answer_was_slow_is_made_again(world, monkeypatch):
+    real = emulated.dynamo_transport
+
+    def slow_claim(operation, body):
+        answer = real(operation, body)
+        if operation == "GetItem" and b'"FEED"' in body and world.admin.show("acme")["status"] == "active":
+            world.admin.pause("acme")
+            world.clock.sleep_ms(2001)
+        return answer
+
+    world.create()
+    world.publish(2)
+    monkeypatch.setattr(emulated, "dynamo_transport", slow_claim)
+    world.settle()
+    assert world.sequences == [1]

@@ -10,6 +10,9 @@ from hookline.core.signals import Signal
 EARLY_MS = 2000
 """A wake-up may come this much before its time. The sender sleeps it off, because no second one will follow."""
 
+CLAIM_MS = 2000
+"""A request starts within this time of its claim, or is claimed again. So a change by staff holds this long after."""
+
 
 class FeedStatus(StrEnum):
     ACTIVE = "active"

@@ -9,7 +9,7 @@ from functools import partial
 from hookline.core.addresses import parse_url
 from hookline.core.errors import NotFound
 from hookline.core.event import Attempt, Event, EventStatus, ping_event
-from hookline.core.feed import EARLY_MS, Snapshot
+from hookline.core.feed import CLAIM_MS, EARLY_MS, Snapshot
 from hookline.core.request import Destination, build_request
 from hookline.core.times import SECOND_MS
 from hookline.service import report
@@ -156,8 +156,11 @@ class _Turn:
         return self._line.next_due_ms(now_ms) if self._ledger.snapshot.may_send(now_ms) else self._ledger.feed.due_ms
 
     def _claim(self) -> bool:
+        """False if the feed has changed, or may have while the answer was on its way."""
         # Lambda may kill the function at its deadline with a request just sent, which the partner then still serves.
-        return self._ledger.claim(self._deadline_ms + self._timeout_ms)
+        asked_ms = self._rt.clock.now_ms()
+        claimed = self._ledger.claim(self._deadline_ms + self._timeout_ms)
+        return claimed and self._rt.clock.now_ms() <= asked_ms + CLAIM_MS
 
     def _attempt(self, event: Event, destination: Destination) -> Attempt:
         clock = self._rt.clock
