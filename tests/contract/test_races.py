@@ -2,6 +2,7 @@
 
 import pytest
 
+from hookline.client import ApiError
 from hookline.core.errors import Unavailable
 from tests.support import emulated
 
@@ -72,3 +73,27 @@ def test_a_claim_whose_answer_was_slow_is_made_again(world, monkeypatch):
     monkeypatch.setattr(emulated, "dynamo_transport", slow_claim)
     world.settle()
     assert world.sequences == [1]
+
+
+def test_a_switch_to_ordered_cannot_be_outrun_by_a_failure(world, monkeypatch):
+    """The failure moves the event among the retries after staff have looked there, and before they look at the log."""
+    world.create(policy="unordered")
+    world.answer = lambda request: 500 if len(world.received) == 1 else 200
+    world.publish()
+    world.crash_when("UpdateItem", "REMOVE #lease")
+    world.settle()
+    with monkeypatch.context() as patch:
+        patch.setattr(world.rt.log, "all_retries", lambda integration: iter(()))
+        with pytest.raises(ApiError, match="ordered changes only while"):
+            world.admin.update("acme", policy="ordered")
+    world.run_for(400)
+    assert world.statuses() == ["delivered"]
+    assert world.admin.update("acme", policy="ordered")["policy_name"] == "ordered"
+
+
+def test_a_switch_of_order_is_refused_if_an_event_is_recorded_meanwhile(world):
+    world.create(held=True)
+    world.put_on_bus({"integration": "acme", "data": 1})
+    world.when(["TransactWriteItems"], world.run_ingest)
+    with pytest.raises(ApiError, match="has 1 pending"):
+        world.admin.update("acme", policy="unordered")

@@ -73,8 +73,7 @@ def plan_update(rt: Runtime, old: Snapshot, changes: Changes) -> Snapshot:
         return old
     new = replace(old, integration=after, feed=transitions.touch(old.feed))
     if after.policy.ordered != before.policy.ordered:
-        if waiting := backlog.measure(rt, old).count:
-            raise Conflict(f"ordered changes only while the backlog is empty, and {before.id} has {waiting} pending")
+        _require_rest(rt, old)
         new = _pinned(replace(new, feed=transitions.unblocked(new.feed, now_ms)))
     if after.url == before.url:
         return new
@@ -176,6 +175,14 @@ def _jobs(old: Snapshot, new: Snapshot) -> Sequence[Job]:
     if new.feed.cancelled_through > old.feed.cancelled_through:
         return [Cancel(new.integration.id, old.feed.passed, new.feed.cancelled_through)]
     return []
+
+
+def _require_rest(rt: Runtime, old: Snapshot) -> None:
+    """A sender moves events among the retries without changing the feed's version. Taking the lease does change it."""
+    if waiting := backlog.measure(rt, old).count:
+        raise Conflict(f"ordered changes only while the backlog is empty, and {old.feed.id} has {waiting} pending")
+    if old.feed.lease:
+        raise Conflict(f"ordered changes only while no request is on its way to {old.feed.id}; try again in a moment")
 
 
 def _revise_feed(rt: Runtime, integration: str, change: Callable[[Feed], Feed]) -> Snapshot:
