@@ -4,32 +4,59 @@ import os
 import sqlite3
 import subprocess
 import sys
+from contextlib import closing
 from pathlib import Path
+from types import SimpleNamespace
+
+import pytest
+import requests
 
 from tests.support.waiting import eventually
 
+SECRET = "whsec_c2VjcmV0c2VjcmV0"
 
-def test_the_receiver_verifies_drops_repeats_and_keeps_the_newest_state(world, tmp_path):
+
+@pytest.fixture
+def receiver(world, tmp_path):
     # The receiver is another process, on the real clock.
     world.clock.move_to_real_time()
     database = tmp_path / "webhooks.db"
     command = [sys.executable, Path(__file__).parents[2] / "examples/receiver.py", "0", database]
-    with subprocess.Popen(
-        command, env=os.environ | {"WEBHOOK_SECRET": "whsec_c2VjcmV0c2VjcmV0"}, stdout=subprocess.PIPE, text=True
-    ) as receiver:
+    environment = os.environ | {"WEBHOOK_SECRET": SECRET}
+    with subprocess.Popen(command, env=environment, stdout=subprocess.PIPE, text=True) as process:
         try:
-            url = receiver.stdout.readline().split()[-1]
-            world.create(url=url, secret="whsec_c2VjcmV0c2VjcmV0", policy={"supersede": False})
-            world.create("stranger", url=url)
-            world.publish(integration="stranger")
-            for version in (1, 2):
-                world.publish(resource="room-1", window="all", data=f"version {version}")
-            world.crash_when("UpdateItem", "LOG#acme")
-            world.run_for(280)
-            assert (world.statuses(), world.statuses("stranger")) == (["delivered"] * 2, ["dead"])
-            assert world.admin.ping("acme")["ok"]
-            rows = sqlite3.connect(database).execute
-            eventually(lambda: rows("SELECT sequence, done FROM inbox ORDER BY 1").fetchall() == [(1, 1), (2, 1)])
-            assert rows("SELECT body FROM latest").fetchone()[0].endswith(b'"version 2"}')
+            url = process.stdout.readline().split()[-1]
+            with closing(sqlite3.connect(database)) as db:
+                yield SimpleNamespace(url=url, rows=lambda query: db.execute(query).fetchall())
         finally:
-            receiver.kill()
+            process.kill()
+
+
+def publish_two_versions(world, **settings):
+    world.create(secret=SECRET, policy={"supersede": False}, **settings)
+    for version in (1, 2):
+        world.publish(resource="room-1", window="all", data=f"version {version}")
+
+
+def test_the_receiver_takes_what_is_signed_with_its_secret_and_a_repeat_after_a_crash(world, receiver):
+    world.create("stranger", url=receiver.url)
+    world.publish(integration="stranger")
+    publish_two_versions(world, url=receiver.url)
+    world.crash_when("UpdateItem", "LOG#acme")
+    world.run_for(280)
+    assert (world.statuses(), world.statuses("stranger")) == (["delivered"] * 2, ["dead"])
+    assert world.admin.ping("acme")["ok"]
+    eventually(lambda: receiver.rows("SELECT sequence, done FROM inbox ORDER BY 1") == [(1, 1), (2, 1)])
+
+
+@pytest.mark.parametrize("order", [(1, 2, 1), (2, 1, 2)])
+def test_the_receiver_drops_repeats_and_keeps_the_newest_state_in_whatever_order_it_comes(world, receiver, order):
+    publish_two_versions(world)
+    world.settle()
+    for sequence in order:
+        sent = world.events[sequence - 1]
+        assert requests.post(receiver.url, sent.body, headers=dict(sent.headers), timeout=5).status_code == 200
+        # Applied one by one, or the receiver would sort them.
+        eventually(lambda: not receiver.rows("SELECT id FROM inbox WHERE NOT done"))
+    assert receiver.rows("SELECT body FROM latest") == [(world.events[1].body,)]
+    assert receiver.rows("SELECT rowid, sequence FROM inbox ORDER BY 1") == [(1, order[0]), (2, order[1])]
