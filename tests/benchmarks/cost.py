@@ -31,19 +31,23 @@ PRICES = {
     "log bytes": 0.50e-9,
     "bytes sent": 0.09e-9,
 }
+_CONFLICT_PRONE = ("write units", "read units", "GB-seconds")
+PRICES |= {f"{name} lost to conflicts": PRICES[name] for name in _CONFLICT_PRONE}
+ALARMED_METRICS = 30
 FIXED_MONTHLY = {
-    "16 alarms": 1.60,
+    "alarms, for each metric that they read": ALARMED_METRICS * 0.10,
     "2 keys": 2.00,
-    "2 metrics": 0.60,
+    "the sweeper's 3 metrics": 0.90,
     "Lambda polling 3 queues": 5 * 3 * 43_200 * 1.4e-6,
 }
 
 # What the emulator cannot measure, and is assumed: how long AWS and a partner take, CPU time included.
 CALL_SECONDS, TRANSACTION_SECONDS, OTHER_AWS_SECONDS, PARTNER_SECONDS = 0.008, 0.025, 0.020, 0.100
+BUSY_EVENTS_PER_SECOND = 10  # About what one ordered feed can deliver at those latencies.
 MEMORY_GB = {ingest: 0.25, relay: 0.25, sender: 0.5, worker: 0.25, sweeper: 0.25}
 PLATFORM_LOG_BYTES = 300
 TRANSITIONS_PER_TIMER = 4
-_READS = ("GetItem", "BatchGetItem", "Query")
+_READS = ("GetItem", "BatchGetItem", "Query", "TransactGetItems")
 
 
 @cache
@@ -57,9 +61,12 @@ class MeteredWorld(World):
         telemetry, self._output = _telemetry()
         super().__init__(telemetry)
         self.used = Counter()
+        self.recording = Counter()
+        """Ingest's part of `used` that goes on the table, and so is spent again when a transaction loses."""
         self._memory_gb = 0
 
     def invoke(self, handler, event):
+        before = self.used.copy()
         self._memory_gb = MEMORY_GB[handler]
         self.used["invocations"] += 1
         if handler in (ingest, sender, worker):  # Lambda's own receive and delete.
@@ -70,6 +77,8 @@ class MeteredWorld(World):
         self.used["log bytes"] += self._output.tell() + PLATFORM_LOG_BYTES
         self._output.seek(0)
         self._memory_gb = 0
+        if handler is ingest:
+            self.recording.update({name: self.used[name] - before[name] for name in _CONFLICT_PRONE})
         return answer
 
     def emit(self, integration, number, **fields):
@@ -95,6 +104,7 @@ class MeteredWorld(World):
 
         self._output.seek(0)
         self.used.clear()
+        self.recording.clear()
         stored_before, timers_before = self._stored_bytes(), len(self.timers)
         for client in (self.aws.sqs, self.aws.kms):
             client.meta.events.register("before-call", on_call)
@@ -130,7 +140,7 @@ class MeteredWorld(World):
         if operation == "BatchGetItem":  # AWS bills a key that is not there too.
             units = max(units, len(next(iter(json.loads(body)["RequestItems"].values()))["Keys"]))
         self.used["read units" if operation in _READS else "write units"] += max(units, 1)
-        self._spend(TRANSACTION_SECONDS if operation == "TransactWriteItems" else CALL_SECONDS)
+        self._spend(TRANSACTION_SECONDS if operation.startswith("Transact") else CALL_SECONDS)
         return status, answer
 
 
@@ -138,7 +148,17 @@ def dollars(used):
     return {name: amount * PRICES[name] for name, amount in used.items()}
 
 
-def per_million(feeds, burst, fields=lambda number: {}, total=1000):
+def lost_to_conflicts(recording, share):
+    """The emulator runs one transaction at a time, so conflicts are modelled and not measured.
+
+    A round reads a feed's counter and commits if nobody else has meanwhile. If winning rounds fill `share` of its
+    time, and rounds start at random, that is also the chance of losing. A lost round is billed in full, and made again.
+    """
+    assert share < 1, "one feed cannot record that fast"
+    return {f"{name} lost to conflicts": amount * share / (1 - share) for name, amount in recording.items()}
+
+
+def per_million(feeds, burst, fields=lambda number: {}, total=1000, per_second=BUSY_EVENTS_PER_SECOND):
     """Events come in bursts, to the feeds in turn. A sender wakes to whatever a burst left for its feed."""
     with MeteredWorld() as world:
         for feed in range(feeds):
@@ -153,6 +173,9 @@ def per_million(feeds, burst, fields=lambda number: {}, total=1000):
                         world.run_relay()
                     world.settle()
         assert len(world.received) == feeds + total
+        if burst > 1:  # An event that comes alone has no rival.
+            seconds_each = world.recording["GB-seconds"] / MEMORY_GB[ingest] / total
+            used.update(lost_to_conflicts(world.recording, seconds_each * per_second / feeds))
     return {name: amount * 1e6 / total for name, amount in used.items()}
 
 

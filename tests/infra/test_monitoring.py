@@ -1,6 +1,7 @@
 """Whatever the dashboard, the saved queries and the alarms name, the handlers really emit."""
 
 import json
+import logging
 import re
 from pathlib import Path
 
@@ -9,6 +10,7 @@ import pytest
 from hookline.adapters.telemetry import Telemetry
 from hookline.cli.main import build_app
 from hookline.core.observability import Metric
+from tests.benchmarks import cost
 from tests.support.world import World
 
 pytestmark = pytest.mark.xdist_group("infra")
@@ -29,6 +31,12 @@ def play_everything(world):
     for seconds in (5, 4000):
         world.run_for(seconds)
     world.sweep()
+
+
+@pytest.fixture(autouse=True)
+def fresh_logger(monkeypatch):
+    """Powertools sets its logger up once in a process, on whatever standard output then was."""
+    monkeypatch.delitem(logging.root.manager.loggerDict, "hookline", raising=False)
 
 
 @pytest.fixture
@@ -114,3 +122,7 @@ def test_every_alarm_notifies_names_a_real_command_and_has_a_runbook_entry(defau
             command = command.commands[word]
         assert "AlertsTopic" in json.dumps(alarm["AlarmActions"])
         assert f"`{alarm['AlarmName'].removeprefix('Hookline-')}`" in runbook
+
+
+def test_the_cost_model_pays_for_every_metric_that_an_alarm_reads(default):
+    assert len(list(default.alarmed_metrics())) == cost.ALARMED_METRICS
