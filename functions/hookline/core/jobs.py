@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from hookline.core.event import Content
 
 
-def _digest(*parts: str) -> str:
+def digest(*parts: str) -> str:
     return hashlib.sha256("\n".join(parts).encode()).hexdigest()[:32]
 
 
@@ -21,7 +21,7 @@ class FanOut:
 
     @property
     def id(self) -> str:
-        return f"fan-out/{_digest(self.audience)}/{_digest(self.key)}"
+        return f"fan-out/{digest(self.audience)}/{digest(self.key)}"
 
 
 @dataclass(frozen=True, slots=True)

@@ -41,8 +41,10 @@ def skip(rt: Runtime, integration: str, sequence: int) -> Event:
     return rt.optimistically(write)
 
 
-def redeliver(rt: Runtime, integration: str, sequence: int, *, same_data: bool, again: bool = True) -> int:
-    """Records a new event in place of an old one, and returns its sequence."""
+def redeliver(
+    rt: Runtime, integration: str, sequence: int, *, same_data: bool, key: str | None = None, again: bool = True
+) -> int:
+    """Records a new event in place of an old one, and returns its sequence. A repeated `key` records nothing more."""
     event = history.get(rt, _connected(rt, integration), sequence)
     if event.status is EventStatus.PENDING:
         raise Conflict(f"event {sequence} is still pending; `integration retry-now` tries it at once")
@@ -57,8 +59,13 @@ def redeliver(rt: Runtime, integration: str, sequence: int, *, same_data: bool, 
             raise _Erased(f"event {sequence} was erased")
         if stored.redelivered_as and not again:
             return stored.redelivered_as
+        first = rt.log.seen(snapshot.integration, [key]).get(key) if key else None
+        if first and rt.clock.now_ms() < first.until_ms:
+            return first.sequence
         append = Append(rt, snapshot)
         new = append.add(_as_newest(rt, integration, fresh), None) if fresh else _rebuild(rt, append, event)
+        if key:
+            append.remember(key, new, lapsed=first)
         append.commit(*rt.log.revise(stored, replace(stored, redelivered_as=new.sequence)))
         return new.sequence
 

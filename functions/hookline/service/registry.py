@@ -49,10 +49,7 @@ def plan_creation(rt: Runtime, spec: NewIntegration) -> Created:
     policy = read_policy("ordered" if spec.policy is None else spec.policy)
     dialect = spec.dialect or default_dialect(policy)
     credentials.signing_key(secret, dialect)
-    credentials.check_api_key(api_key)
-    key_hash = credentials.hash_api_key(api_key)
-    if owner := rt.integrations.owner_of_key(key_hash):
-        raise Conflict(f"this API key belongs to {owner}")
+    key_hash = _free_key_hash(rt, api_key, spec.id)
     blank = Integration(spec.id, spec.id, now_ms, policy, dialect, None, key_hash, rt.vault.seal(spec.id, secret))
     feed = transitions.new_feed(spec.id, spec.next_sequence, now_ms, held=spec.held)
     if spec.url is None:
@@ -85,24 +82,32 @@ def plan_update(rt: Runtime, old: Snapshot, changes: Changes) -> Snapshot:
 def rotate_secret(rt: Runtime, integration: str, secret: str | None, overlap_seconds: int) -> str:
     fresh = credentials.make_secret(rt.clock.random(32)) if secret is None else secret
 
-    def change(old: Integration) -> Integration:
-        credentials.signing_key(fresh, old.dialect)
-        return replace(
-            old,
-            sealed_secret=rt.vault.seal(old.id, fresh),
-            sealed_old_secret=old.sealed_secret if overlap_seconds else None,
+    def change(old: Snapshot) -> Snapshot:
+        before = old.integration
+        credentials.signing_key(fresh, before.dialect)
+        # Rotating to the current secret again would push out the one that the partner still uses.
+        if fresh == rt.vault.open(before.id, before.sealed_secret):
+            return old if overlap_seconds else _with_settings(old, replace(before, sealed_old_secret=None))
+        after = replace(
+            before,
+            sealed_secret=rt.vault.seal(before.id, fresh),
+            sealed_old_secret=before.sealed_secret if overlap_seconds else None,
             old_secret_until_ms=rt.clock.now_ms() + overlap_seconds * SECOND_MS,
         )
+        return _with_settings(old, after)
 
-    revise(rt, integration, lambda old: _with_settings(old, change(old.integration)))
+    revise(rt, integration, change)
     return fresh
 
 
-def rotate_key(rt: Runtime, integration: str) -> str:
-    api_key = credentials.make_api_key(rt.clock.random(32))
-    key_hash = credentials.hash_api_key(api_key)
-    revise(rt, integration, lambda old: _with_settings(old, replace(old.integration, api_key_hash=key_hash)))
-    return api_key
+def rotate_key(rt: Runtime, integration: str, api_key: str | None = None) -> str:
+    fresh = credentials.make_api_key(rt.clock.random(32)) if api_key is None else api_key
+
+    def change(old: Snapshot) -> Snapshot:
+        return _with_settings(old, replace(old.integration, api_key_hash=_free_key_hash(rt, fresh, integration)))
+
+    revise(rt, integration, change)
+    return fresh
 
 
 def revoke_key(rt: Runtime, integration: str) -> Snapshot:
@@ -190,7 +195,17 @@ def _revise_feed(rt: Runtime, integration: str, change: Callable[[Feed], Feed]) 
 
 
 def _with_settings(old: Snapshot, integration: Integration) -> Snapshot:
+    if integration == old.integration:
+        return old
     return replace(old, integration=integration, feed=transitions.touch(old.feed))
+
+
+def _free_key_hash(rt: Runtime, api_key: str, integration: str) -> str:
+    credentials.check_api_key(api_key)
+    key_hash = credentials.hash_api_key(api_key)
+    if (owner := rt.integrations.owner_of_key(key_hash)) not in (None, integration):
+        raise Conflict(f"this API key belongs to {owner}")
+    return key_hash
 
 
 def _pinned(snapshot: Snapshot) -> Snapshot:

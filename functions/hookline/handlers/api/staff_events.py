@@ -5,13 +5,14 @@ from dataclasses import asdict
 from typing import Annotated, Any
 
 from aws_lambda_powertools.event_handler import Response
-from aws_lambda_powertools.event_handler.openapi.params import Path, Query
+from aws_lambda_powertools.event_handler.openapi.params import Header, Path, Query
 from pydantic import BaseModel, Field
 
 from hookline.adapters.rejected import Rejected
 from hookline.core import publication, rawjson
-from hookline.core.errors import Invalid
+from hookline.core.errors import Invalid, Unavailable
 from hookline.core.event import EventStatus
+from hookline.core.jobs import digest
 from hookline.core.times import format_ms, parse_us
 from hookline.handlers.api.paging import Room
 from hookline.handlers.api.resolver import Routes, raw_json
@@ -29,6 +30,10 @@ _SEARCH_LIMIT = 1000
 _REJECTED_MS = 10_000
 _Sequence = Annotated[int, Path(ge=0, le=2**53)]
 _Text = Annotated[str | None, Query(min_length=1, max_length=publication.MAX_TEXT_LENGTH)]
+_IdempotencyKey = Annotated[
+    str | None, Header(pattern=r"^[ -~]{1,256}$", description="The same request with the same key records nothing more")
+]
+_PARTLY_RECORDED = "Some events may have been recorded; a repeat with the same keys or Idempotency-Key doubles none"
 
 
 class Published(BaseModel):
@@ -81,19 +86,22 @@ class RejectedView(BaseModel):
         for status, meaning in ((200, "Recorded"), (202, "Recorded, with an audience still to be fanned out"))
     },
 )
-def publish() -> Response[Any]:
+def publish(idempotency_key: _IdempotencyKey = None) -> Response[Any]:
     # Read as text: a model would re-spell the numbers in `data`.
-    texts = rawjson.elements(router.current_event.decoded_body or "", "the body")
-    if len(texts) > publication.MAX_EVENTS_PER_REQUEST:
-        raise Invalid(f"a request holds at most {publication.MAX_EVENTS_PER_REQUEST} events")
-    publications = [_read_publication(position, text) for position, text in enumerate(texts, 1)]
+    texts = rawjson.elements(router.current_event.decoded_body or "", "the body", publication.MAX_EVENTS_PER_REQUEST)
+    request_key = idempotency_key or router.rt.clock.token()
+    publications = [_read_publication(position, text, request_key) for position, text in enumerate(texts, 1)]
+    try:
+        receipts = recording.record_request(router.rt, publications)
+    except Unavailable as error:
+        raise Unavailable(f"{error}. {_PARTLY_RECORDED}") from error
     published = [
         Published(
             integration=None if each.to_audience else each.target,
             audience=each.target if each.to_audience else None,
             **asdict(receipt),
         )
-        for each, receipt in zip(publications, recording.record_request(router.rt, publications), strict=True)
+        for each, receipt in zip(publications, receipts, strict=True)
     ]
     router.note(events=len(published))
     return raw_json(One(data=published).model_dump_json(), 202 if any(p.audience for p in published) else 200)
@@ -136,9 +144,12 @@ def skip(id: str, sequence: _Sequence) -> One[StaffEventView]:
 
 
 @router.post(f"{_EVENTS}/<sequence>/redeliver", summary="Record a new event with today's payload")
-def redeliver(id: str, sequence: _Sequence, request: Redelivery) -> One[redelivery.Redelivered]:
+def redeliver(
+    id: str, sequence: _Sequence, request: Redelivery, idempotency_key: _IdempotencyKey = None
+) -> One[redelivery.Redelivered]:
     router.note(integration=id)
-    new_sequence = redelivery.redeliver(router.rt, id, sequence, same_data=request.same_data)
+    key = idempotency_key and digest(idempotency_key, "redeliver", str(sequence))
+    new_sequence = redelivery.redeliver(router.rt, id, sequence, same_data=request.same_data, key=key)
     return One(data=redelivery.Redelivered(sequence, new_sequence))
 
 
@@ -186,9 +197,9 @@ def _rejected_page(after: str | None, reason_for: Callable[[Rejected], str | Non
     return Page(data=views, next_after=None)
 
 
-def _read_publication(position: int, text: str) -> publication.Publication:
+def _read_publication(position: int, text: str, request_key: str) -> publication.Publication:
     try:
-        return publication.from_request(text, router.rt.clock.token(), router.rt.clock.now_ms())
+        return publication.from_request(text, digest(request_key, str(position), text), router.rt.clock.now_ms())
     except Invalid as error:
         raise Invalid(f"event {position}: {error}") from None
 
