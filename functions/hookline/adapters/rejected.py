@@ -34,8 +34,8 @@ class RejectedStore:
         body = json.dumps({"v": 1, **asdict(rejected)}).encode()
         self._aws.s3.put_object(Bucket=self._bucket, Key=_PREFIX + rejected.id, Body=body)
 
-    def drop(self, rejected: Rejected) -> None:
-        self._aws.s3.delete_object(Bucket=self._bucket, Key=_PREFIX + rejected.id)
+    def drop(self, rejected_id: str) -> None:
+        self._aws.s3.delete_object(Bucket=self._bucket, Key=_PREFIX + rejected_id)
 
     def each(self, after: str | None) -> Iterator[Rejected]:
         """In order of id, fetched one at a time."""

@@ -52,7 +52,15 @@ class Delete:
     expect: Expect = field(default_factory=dict)
 
 
-Write = Put | Update | Delete
+@dataclass(frozen=True, slots=True)
+class ConditionCheck:
+    """Changes nothing, but can refuse the transaction that it is part of."""
+
+    key: Key
+    expect: Expect
+
+
+Write = Put | Update | Delete | ConditionCheck
 
 
 class Table:
@@ -79,8 +87,7 @@ class Table:
         found: dict[Key, Item] = {}
         for start in range(0, len(unique), _MAX_READS):
             wanted = {"Keys": [_key(key) for key in unique[start : start + _MAX_READS]], "ConsistentRead": True}
-            items = self._batch("BatchGetItem", wanted | _projection(only), "UnprocessedKeys")
-            found |= {key_of(item): item for item in items}
+            found |= {key_of(item): item for item in self._batch_get(wanted | _projection(only))}
         return found
 
     def get_landed(self, keys: Sequence[Key], only: Sequence[str] = ()) -> dict[Key, Item]:
@@ -94,11 +101,6 @@ class Table:
             items = (decode_item(answer["Item"]) for answer in answers if answer and "Item" in answer)
             found |= {key_of(item): item for item in items}
         return found
-
-    def delete_many(self, keys: Sequence[Key]) -> None:
-        for start in range(0, len(keys), 25):
-            deletes = [{"DeleteRequest": {"Key": _key(key)}} for key in keys[start : start + 25]]
-            self._batch("BatchWriteItem", deletes, "UnprocessedItems")
 
     def pages(
         self,
@@ -148,19 +150,19 @@ class Table:
             request = request | {"ExclusiveStartKey": answer["LastEvaluatedKey"]}
             size = size and min(2 * size, _MAX_PAGE)
 
-    def _batch(self, operation: str, work: Any, leftover: str) -> list[Item]:
+    def _batch_get(self, work: Any) -> list[Item]:
         items: list[Item] = []
         idle_rounds = 0
         while idle_rounds < _MAX_IDLE_ROUNDS:
-            answer = self._dynamo.call(operation, {"RequestItems": {self._name: work}})
+            answer = self._dynamo.call("BatchGetItem", {"RequestItems": {self._name: work}})
             items += map(decode_item, answer.get("Responses", {}).get(self._name, []))
-            left = answer.get(leftover, {}).get(self._name)
+            left = answer.get("UnprocessedKeys", {}).get(self._name)
             if not left:
                 return items
             idle_rounds += left == work
             work = left
             self._clock.back_off(idle_rounds)
-        raise Unavailable(f"DynamoDB keeps throttling {operation}")
+        raise Unavailable("DynamoDB keeps throttling BatchGetItem")
 
     def _request(self, write: Write) -> dict[str, Any]:
         request: dict[str, Any] = {"TableName": self._name}

@@ -43,10 +43,12 @@ class Cancel:
     integration: str
     after: int
     through: int
+    created_ms: int | None = None
+    """The integration's, which keeps the job apart from a namesake's."""
 
     @property
     def id(self) -> str:
-        return f"cancel/{self.integration}/{self.through}"
+        return f"cancel/{self.integration}/{self.through}" + (f"-{self.created_ms}" if self.created_ms else "")
 
 
 @dataclass(frozen=True, slots=True)

@@ -8,7 +8,7 @@ from hookline.adapters.rejected import Rejected
 from hookline.adapters.table import MAX_WRITE_BYTES, MAX_WRITES
 from hookline.core import state_index, transitions
 from hookline.core.event import EventStatus
-from hookline.core.publication import mentions
+from hookline.core.rejection import stated
 from hookline.service import endings
 from hookline.service.runtime import Budget, Runtime
 
@@ -42,7 +42,7 @@ class Erasure:
             return erased, after or ""  # Look again: a repair may have made a copy meanwhile.
         rejected, next_after = self._rejected(after)
         for each in rejected:
-            self._rt.rejected.drop(each)
+            self._rt.rejected.drop(each.id)
         return len(rejected), next_after
 
     def _erase_from_table(self) -> Iterator[bool]:
@@ -98,8 +98,8 @@ class Erasure:
     def _rejected(self, after: str | None) -> tuple[list[Rejected], str | None]:
         found = []
         for rejected in self._rt.rejected.each(after):
-            ours = not self._integration or mentions(rejected.event, "integration", self._integration)
-            if ours and mentions(rejected.event, "resource", self._resource):
+            ours = not self._integration or self._integration in stated(rejected.event, "integration")
+            if ours and self._resource in stated(rejected.event, "resource"):
                 found.append(rejected)
             if self._budget.spent:
                 return found, rejected.id

@@ -44,7 +44,7 @@ def retry_rejected(rt: Runtime, rejected: Rejected) -> str | None:
         recording.record_request(rt, [from_bus(rejected.event, rt.clock.now_ms())])
     except (Invalid, NotFound) as error:
         return str(error)
-    rt.rejected.drop(rejected)
+    rt.rejected.drop(rejected.id)
     return None
 
 

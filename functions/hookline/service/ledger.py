@@ -72,6 +72,11 @@ class Ledger:
 
     def stamp(self, event: Event, status: EventStatus) -> None:
         """Stores that an event has ended without being sent."""
+        # A cancellation is read off the feed, and by now the id and the event may be a namesake's.
+        if status is EventStatus.CANCELLED and self._rt.integrations.feed_version(self.feed.id) != self.feed.version:
+            self.line.put_back([event])
+            self.reload()
+            return
         self.line.done(endings.stamp(self._rt, event, status))
 
     def close(self, event: Event, attempt: Attempt, claimed: Snapshot) -> None:

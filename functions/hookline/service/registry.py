@@ -178,7 +178,7 @@ def _jobs(old: Snapshot, new: Snapshot) -> Sequence[Job]:
     if new.integration.deleting:
         return [Purge(new.integration.id, new.integration.created_ms)]
     if new.feed.cancelled_through > old.feed.cancelled_through:
-        return [Cancel(new.integration.id, old.feed.passed, new.feed.cancelled_through)]
+        return [Cancel(new.integration.id, old.feed.passed, new.feed.cancelled_through, new.integration.created_ms)]
     return []
 
 

@@ -2,16 +2,16 @@
 
 from contextlib import suppress
 from dataclasses import replace
-from functools import partial
 from itertools import islice
 
 from hookline.adapters.dynamo import Refused
-from hookline.adapters.table import key_of
 from hookline.core.errors import NotFound
 from hookline.core.event import EventStatus
+from hookline.core.feed import Feed
 from hookline.core.jobs import Cancel, FanOut, Job, Purge, Repair
-from hookline.core.publication import Publication, mentions
+from hookline.core.publication import Publication
 from hookline.service import endings, recording
+from hookline.service.purge import purge
 from hookline.service.repair import TopicRepair
 from hookline.service.runtime import Budget, Runtime
 
@@ -44,7 +44,7 @@ def _step(rt: Runtime, job: Job, budget: Budget) -> Job | None:
         case Cancel():
             left = _cancel(rt, job)
         case Purge():
-            left = _purge(rt, job)
+            left = purge(rt, job)
     if left is None:
         rt.table.write(rt.jobs.finish(job.id))
     return left
@@ -62,43 +62,31 @@ def _fan_out(rt: Runtime, job: FanOut) -> FanOut | None:
 
 
 def _cancel(rt: Runtime, job: Cancel) -> Cancel | None:
-    snapshot = rt.integrations.landed_snapshot(job.integration)
-    # A feed that is being deleted needs no stamps, and one made since under the same id must get none.
-    if snapshot is None or snapshot.integration.deleting or snapshot.feed.cancelled_through < job.through:
-        return None
     if job.after < job.through:
         reached = min(job.after + _ITEMS_PER_PAGE, job.through)
         sequences = list(range(job.after + 1, reached + 1))
     else:
-        reached = job.through
-        rt.log.await_touched(snapshot.feed)
-        retries = (retry.sequence for retry in rt.log.all_retries(job.integration) if retry.sequence <= job.through)
-        if not (sequences := list(islice(retries, _ITEMS_PER_PAGE))):
-            return None
-    for event in rt.log.get_many(job.integration, sequences, payloads=False).values():
+        reached, sequences = job.through, _cancelled_retries(rt, job)
+    events = rt.log.get_many(job.integration, sequences, payloads=False)
+    # After the events were read, so that they cannot be those of a namesake which has not cancelled them.
+    if not sequences or _cancelling(rt, job) is None:
+        return None
+    for event in events.values():
         endings.stamp(rt, event, EventStatus.CANCELLED)
     return replace(job, after=reached)
 
 
-def _purge(rt: Runtime, job: Purge) -> Purge | None:
+def _cancelled_retries(rt: Runtime, job: Cancel) -> list[int]:
+    if (feed := _cancelling(rt, job)) is None:
+        return []
+    rt.log.await_touched(feed)
+    retries = (retry.sequence for retry in rt.log.all_retries(job.integration) if retry.sequence <= job.through)
+    return list(islice(retries, _ITEMS_PER_PAGE))
+
+
+def _cancelling(rt: Runtime, job: Cancel) -> Feed | None:
+    """The feed, if the job is its own. One that is being deleted needs no stamps."""
     snapshot = rt.integrations.landed_snapshot(job.integration)
-    if snapshot is None or snapshot.integration.created_ms != job.created_ms:
+    if snapshot is None or snapshot.integration.deleting or snapshot.feed.cancelled_through < job.through:
         return None
-    for pk in (*rt.log.partitions(job.integration), rt.states.partition(job.integration)):
-        if items := next(rt.table.pages(pk, size=10 * _ITEMS_PER_PAGE, only=("v",)), None):
-            rt.table.delete_many([key_of(item) for item in items])
-            return job
-    seen = None
-    for rejected in islice(rt.rejected.each(job.rejected_after), _ITEMS_PER_PAGE):
-        seen = rejected.id
-        if mentions(rejected.event, "integration", job.integration):
-            rt.rejected.drop(rejected)
-    if seen:
-        return replace(job, rejected_after=seen)
-    rt.optimistically(partial(_remove, rt, job.integration))
-    return None
-
-
-def _remove(rt: Runtime, integration: str) -> None:
-    if (snapshot := rt.integrations.snapshot(integration)) and snapshot.integration.deleting:
-        rt.table.write(*rt.integrations.remove(snapshot))
+    return snapshot.feed

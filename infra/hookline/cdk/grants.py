@@ -16,7 +16,7 @@ from hookline.cdk.functions import Functions
 from hookline.cdk.messaging import Messaging
 from hookline.cdk.storage import Storage
 
-_READ = ("GetItem", "BatchGetItem", "Query")
+_READ = ("GetItem", "BatchGetItem", "Query")  # GetItem covers TransactGetItems.
 _WRITE = ("PutItem", "UpdateItem", "DeleteItem")
 _READ_STREAM = ("GetShardIterator", "GetRecords")
 _RECORDING = ("INTEGRATION#*", "LOG#*", "KEY#*", "STATE#*", "JOBS")
@@ -61,7 +61,7 @@ def _grant_table(functions: Functions, storage: Storage) -> None:
     for function, actions, partitions in (
         (functions.ingest, _WRITE, _RECORDING),
         (functions.sender, _WRITE, ("INTEGRATION#*", "LOG#*", "RETRY#*")),
-        (functions.worker, (*_WRITE, "BatchWriteItem"), (*_RECORDING, "RETRY#*", "DIRECTORY")),
+        (functions.worker, (*_WRITE, "ConditionCheckItem"), (*_RECORDING, "RETRY#*", "DIRECTORY")),
         (functions.partner_api, ("UpdateItem",), ("INTEGRATION#*",)),
     ):
         only = {"ForAllValues:StringLike": {"dynamodb:LeadingKeys": list(partitions)}}

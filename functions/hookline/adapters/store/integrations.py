@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from hookline.adapters.store.codec import dump_attempts, read_attempts
-from hookline.adapters.table import ABSENT, Delete, Item, Key, Put, Table, Update, Write
+from hookline.adapters.table import ABSENT, ConditionCheck, Delete, Item, Key, Put, Table, Update, Write
 from hookline.core.event import Retry
 from hookline.core.feed import Counter, Feed, FeedStatus, Lease, Snapshot, Touch
 from hookline.core.integration import Dialect, Integration
@@ -75,6 +75,9 @@ class IntegrationStore:
             ),
             *_index_writes(old.integration, new.integration),
         ]
+
+    def unrevised(self, old: Snapshot) -> Write:
+        return ConditionCheck((_pk(old.integration.id), "SETTINGS"), {"revision": old.revision})
 
     def remove(self, old: Snapshot) -> list[Write]:
         integration = old.integration.id

@@ -47,7 +47,8 @@ def _values(job: Job, now_ms: int, *, signal: bool) -> Item:
         case Repair():
             return values | {"integration": job.integration, "topic": job.topic}
         case Cancel():
-            return values | {"integration": job.integration, "after": job.after, "through": job.through}
+            progress = {"after": job.after, "through": job.through}
+            return values | {"integration": job.integration, "created": job.created_ms} | progress
         case Purge():
             return values | {"integration": job.integration, "created": job.created_ms, "after": job.rejected_after}
 
@@ -59,7 +60,7 @@ def _read_job(item: Item) -> Job:
         case "repair":
             return Repair(item["integration"], item["topic"])
         case "cancel":
-            return Cancel(item["integration"], item["after"], item["through"])
+            return Cancel(item["integration"], item["after"], item["through"], item.get("created"))
         case "purge":
             return Purge(item["integration"], item["created"], item.get("after"))
     raise ValueError(f"unknown kind of job: {item['sk']}")

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from hookline.adapters.store.codec import content_values, read_content
-from hookline.adapters.table import ABSENT, Delete, Item, Key, Put, Table, Write, key_of
+from hookline.adapters.table import ABSENT, ConditionCheck, Delete, Item, Key, Put, Table, Write, key_of
 from hookline.core.event import Content, Event, EventStatus
 from hookline.core.state_index import Entry, Mark, Topic, topic_id
 from hookline.core.window import ALL, Window
@@ -62,8 +62,7 @@ class StateStore:
         return Delete((self.partition(integration), old.id), {"token": old.token})
 
     def no_topic(self, integration: str, topic: str) -> Write:
-        """Changes nothing, but refuses its transaction if the topic exists."""
-        return Delete((self.partition(integration), topic), ABSENT)
+        return ConditionCheck((self.partition(integration), topic), ABSENT)
 
     def save_entry(self, event: Event) -> Write:
         # The head names the resource. Naming it here too would bill a write to the resource index for every entry.

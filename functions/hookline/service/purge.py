@@ -1,0 +1,64 @@
+"""Removes what is stored for a deleted integration, and nothing of one that is made later under the same id."""
+
+from dataclasses import replace
+from functools import partial
+from itertools import islice
+
+from hookline.adapters.table import MAX_WRITES, Delete, key_of
+from hookline.core.feed import Snapshot
+from hookline.core.jobs import Purge
+from hookline.core.rejection import stated
+from hookline.service.runtime import Runtime
+
+_REJECTED_PER_STEP = 100
+_LANDING_MS = 5000
+"""No read can wait for an item whose key it does not know, so the last look comes this long after the deletion."""
+
+
+def purge(rt: Runtime, job: Purge) -> Purge | None:
+    """Does one step, and returns what is left of the job."""
+    if rt.optimistically(partial(_delete_some, rt, job)):
+        return job
+    if reached := _drop_rejected(rt, job):
+        return replace(job, rejected_after=reached)
+    rt.clock.sleep_ms(_LANDING_MS)
+    if rt.optimistically(partial(_delete_some, rt, job)):
+        return job
+    rt.optimistically(partial(_remove, rt, job))
+    return None
+
+
+def _doomed(rt: Runtime, job: Purge) -> Snapshot | None:
+    """None once another run of this job has finished it. The id may then belong to someone else."""
+    snapshot = rt.integrations.landed_snapshot(job.integration)
+    return snapshot if snapshot and snapshot.integration.created_ms == job.created_ms else None
+
+
+def _delete_some(rt: Runtime, job: Purge) -> bool:
+    if (snapshot := _doomed(rt, job)) is None:
+        return False
+    for pk in (*rt.log.partitions(job.integration), rt.states.partition(job.integration)):
+        # A page is at most 1 MB, well within what a transaction may delete.
+        if items := next(rt.table.pages(pk, size=MAX_WRITES - 1, only=("v",)), None):
+            rt.table.write(rt.integrations.unrevised(snapshot), *(Delete(key_of(item)) for item in items))
+            return True
+    return False
+
+
+def _drop_rejected(rt: Runtime, job: Purge) -> str | None:
+    """The id of the last rejected event looked at, if there was any."""
+    reached, ours = None, []
+    for rejected in islice(rt.rejected.each(job.rejected_after), _REJECTED_PER_STEP):
+        reached = rejected.id
+        if job.integration in stated(rejected.event, "integration"):
+            ours.append(rejected.id)
+    if _doomed(rt, job) is None:
+        return None
+    for rejected_id in ours:
+        rt.rejected.drop(rejected_id)
+    return reached
+
+
+def _remove(rt: Runtime, job: Purge) -> None:
+    if snapshot := _doomed(rt, job):
+        rt.table.write(*rt.integrations.remove(snapshot))
