@@ -39,6 +39,7 @@ def calls_of(world, step):
 )
 def test_dynamodb_calls_from_the_bus_to_the_partner(world, count, fields, recording, sending):
     world.create()
+    world.run_for(600)  # In its first minutes a feed also looks for erasures.
     for _ in range(count):
         world.put_on_bus({"integration": "acme", "data": 1, **fields})
     assert calls_of(world, world.run_ingest) == recording

@@ -1,17 +1,9 @@
 """Disconnecting, erasing and deleting."""
 
-import zlib
-
 import pytest
 
 from hookline.client import ApiError
-
-
-def stored_text(world):
-    items = [
-        item | {"payload": zlib.decompress(item["payload"])} if "payload" in item else item for item in world.items()
-    ]
-    return repr([items, list(world.rt.rejected.each(None))])
+from tests.support.stored import stored_text
 
 
 def test_disconnecting_ten_thousand_pending_takes_one_write_and_nothing_more_is_sent(world):

@@ -181,6 +181,7 @@ def test_an_in_order_state_event_costs_the_same_whatever_is_pending_or_indexed(w
         return dict(world.calls)
 
     world.create(held=True)
+    world.run_for(600)  # In its first minutes a feed also looks for erasures.
     world.admin.publish(map(rolling, range(10)))
     few = calls_for(rolling(10))
     world.admin.publish(map(rolling, range(11, 366)))
@@ -190,7 +191,7 @@ def test_an_in_order_state_event_costs_the_same_whatever_is_pending_or_indexed(w
         few
         == a_year
         == calls_for(rolling(367))
-        == {"Query": 2, "BatchGetItem": 1, "GetItem": 1, "TransactWriteItems": 1}
+        == {"Query": 2, "BatchGetItem": 1, "GetItem": 1, "TransactGetItems": 1, "TransactWriteItems": 1}
     )
 
 

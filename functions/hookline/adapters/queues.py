@@ -8,6 +8,8 @@ from botocore.exceptions import ClientError
 
 from hookline.adapters.aws import Aws
 
+_RECEIVED = "received"
+
 
 class Queues:
     def __init__(self, aws: Aws) -> None:
@@ -24,7 +26,8 @@ class Queues:
             QueueUrl=queue_url,
             MaxNumberOfMessages=10,
             WaitTimeSeconds=1,  # A short poll asks only some of SQS's servers, and may miss messages.
-            MessageSystemAttributeNames=["MessageGroupId"],
+            MessageSystemAttributeNames=["MessageGroupId", "SentTimestamp"],
+            MessageAttributeNames=[_RECEIVED],
         )
         for message in answer.get("Messages", []):
             yield message
@@ -33,7 +36,10 @@ class Queues:
     def send_back(self, queue_url: str, message: Any) -> None:
         group = message.get("Attributes", {}).get("MessageGroupId")
         fifo = {"MessageGroupId": group, "MessageDeduplicationId": message["MessageId"]} if group else {}
-        self._aws.sqs.send_message(QueueUrl=queue_url, MessageBody=message["Body"], **fifo)
+        # It keeps its first time of arrival, by which an erasure decides.
+        first = {_RECEIVED: {"DataType": "Number", "StringValue": message["Attributes"]["SentTimestamp"]}}
+        kept: Any = message.get("MessageAttributes") or first
+        self._aws.sqs.send_message(QueueUrl=queue_url, MessageBody=message["Body"], MessageAttributes=kept, **fifo)
 
     def signals_given_up(self, failure: str) -> list[str] | None:
         """Reads again the stream records that a failure notice points to. None once the stream has dropped them."""
@@ -61,6 +67,12 @@ class Queues:
                 if int(record["dynamodb"]["SequenceNumber"]) >= last:
                     return
             position = answer.get("NextShardIterator")
+
+
+def received_ms(record: Any) -> int:
+    """When a message that Lambda hands over first reached the queue, though it may have been redriven since."""
+    first = record.get("messageAttributes", {}).get(_RECEIVED)
+    return int(first["stringValue"] if first else record["attributes"]["SentTimestamp"])
 
 
 def signal_of(stream_record: Any) -> str | None:

@@ -18,6 +18,7 @@ class Rejected:
     """The bus event's text, as it arrived."""
     reason: str
     rejected_ms: int
+    received_ms: int
 
     @property
     def id(self) -> str:
@@ -50,4 +51,5 @@ class RejectedStore:
                     if error.response["Error"]["Code"] != "NoSuchKey":
                         raise
                 else:
-                    yield Rejected(stored["event"], stored["reason"], stored["rejected_ms"])
+                    at_ms = stored["rejected_ms"]
+                    yield Rejected(stored["event"], stored["reason"], at_ms, stored.get("received_ms", at_ms))

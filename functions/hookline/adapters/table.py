@@ -38,6 +38,13 @@ class Put:
 
 
 @dataclass(frozen=True, slots=True)
+class Plus:
+    """As a value of an `Update`, adds to the number that is there."""
+
+    amount: int
+
+
+@dataclass(frozen=True, slots=True)
 class Update:
     """Sets `values`; None removes an attribute. `expect` is required, since a bare update would create the item."""
 
@@ -76,6 +83,11 @@ class Table:
         elif writes:
             actions = [{type(write).__name__: self._request(write)} for write in writes]
             self._dynamo.call("TransactWriteItems", {"TransactItems": actions})
+
+    def update(self, update: Update) -> Item:
+        """Like `write`, and returns the item as it then is."""
+        answer = self._dynamo.call("UpdateItem", self._request(update) | {"ReturnValues": "ALL_NEW"})
+        return decode_item(answer["Attributes"])
 
     def get(self, key: Key, only: Sequence[str] = ()) -> Item | None:
         request = {"TableName": self._name, "Key": _key(key), "ConsistentRead": True}
@@ -196,8 +208,8 @@ class _Terms:
 
     def equal(self, name: str, value: object) -> str:
         placeholder = f":v{len(self._values)}"
-        self._values[placeholder] = _encode(value)
-        return f"{self.name(name)} = {placeholder}"
+        self._values[placeholder] = _encode(value.amount if isinstance(value, Plus) else value)
+        return f"{self.name(name)} = " + (f"#{name} + {placeholder}" if isinstance(value, Plus) else placeholder)
 
     def placeholders(self) -> dict[str, Any]:
         both = {"ExpressionAttributeNames": self._names, "ExpressionAttributeValues": self._values}

@@ -28,6 +28,8 @@ class Content:
     """The JSON object `{...envelope, "data": ...}` as the producer spelled it. Empty once erased."""
     resource: str | None = None
     window: Window | None = None
+    received_ms: int = 0
+    """When it reached Hookline, by our clock. An erasure covers what had by the time that it began."""
 
     @property
     def is_state(self) -> bool:

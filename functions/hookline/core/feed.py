@@ -6,12 +6,16 @@ from enum import StrEnum
 from hookline.core.event import Attempt, Retry
 from hookline.core.integration import Integration
 from hookline.core.signals import Signal
+from hookline.core.times import MINUTE_MS
 
 EARLY_MS = 2000
 """A wake-up may come this much before its time. The sender sleeps it off, because no second one will follow."""
 
 CLAIM_MS = 2000
 """A request starts within this time of its claim, or is claimed again. So a change by staff holds this long after."""
+
+_LATE_WRITE_MS = 5 * MINUTE_MS
+"""Far more than can pass between reading the clock and the landing of a write that holds that time."""
 
 
 class FeedStatus(StrEnum):
@@ -101,6 +105,10 @@ class Counter:
     version: int
     first_sequence: int
     last_sequence: int
+    recorded_ms: int | None = None
+    """When the latest event was recorded, if that is known."""
+    fenced_ms: int = 0
+    """When an erasure last came by."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -115,6 +123,10 @@ class Snapshot:
     @property
     def has_unsent(self) -> bool:
         return self.counter.last_sequence > self.feed.passed
+
+    def may_have_erased(self, received_ms: int) -> bool:
+        """False if no erasure that has reached this feed, or came before it, can cover what was received then."""
+        return received_ms <= max(self.counter.fenced_ms, self.integration.created_ms) + _LATE_WRITE_MS
 
     def may_send(self, at_ms: int) -> bool:
         feed = self.feed

@@ -25,13 +25,15 @@ class Entry:
     """Of the latest copy. Any earlier copy that is still pending is superseded."""
     size: int
     """Of the payload, in bytes."""
+    received_ms: int = 0
 
     @classmethod
     def of(cls, event: Event) -> "Entry":
         content = event.content
         if content.window is None or event.origin is None:
             raise ValueError("not a state event")
-        return cls(content.window, content.occurred_us, event.origin, event.sequence, len(content.payload))
+        size = len(content.payload)
+        return cls(content.window, content.occurred_us, event.origin, event.sequence, size, content.received_ms)
 
     @property
     def rank(self) -> tuple[int, int]:

@@ -2,15 +2,16 @@
 
 from typing import Any
 
+from hookline.adapters.queues import received_ms
 from hookline.handlers.batches import answer, put_off
 from hookline.handlers.wiring import Context, LambdaEvent, entry_point
-from hookline.service.intake import ingest
+from hookline.service.intake import Message, ingest
 from hookline.service.runtime import Runtime
 
 
 def handle(rt: Runtime, event: LambdaEvent, context: Context) -> dict[str, Any]:
     records = {record["messageId"]: record for record in event["Records"]}
-    failed = ingest(rt, {message_id: record["body"] for message_id, record in records.items()})
+    failed = ingest(rt, [Message(each, record["body"], received_ms(record)) for each, record in records.items()])
     return answer(put_off(rt, rt.resources.intake_url, records[message_id]) for message_id in failed)
 
 

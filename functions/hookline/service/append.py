@@ -64,7 +64,7 @@ class Append:
         if not self._events:
             return
         rt = self._rt
-        rt.table.write(rt.integrations.count_to(self._snapshot, self._events[-1].sequence), *self._writes, *also)
+        rt.table.write(rt.integrations.count_to(self._snapshot, self._events[-1]), *self._writes, *also)
         rt.telemetry.count(Metric.RECORDED, len(self._events))
         for event in self._events:
             rt.telemetry.log(

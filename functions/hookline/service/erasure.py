@@ -1,19 +1,52 @@
-"""Removes every stored payload about one resource. Each call does a stretch of the work, and may be repeated."""
+"""Removes every payload about one resource that Hookline had received when the erasure began.
 
+A dated tombstone comes first. Then each feed is fenced, which refuses any append that was decided without looking at
+the tombstone, and only then searched. Each call does a stretch of the work, and may be repeated.
+"""
+
+import re
+from collections import defaultdict
 from collections.abc import Iterator
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import partial
+from itertools import chain, takewhile
 
 from hookline.adapters.rejected import Rejected
 from hookline.adapters.table import MAX_WRITE_BYTES, MAX_WRITES
 from hookline.core import state_index, transitions
-from hookline.core.event import EventStatus
+from hookline.core.errors import Invalid
+from hookline.core.event import Event, EventStatus
+from hookline.core.feed import CLAIM_MS, Counter, Snapshot
+from hookline.core.jobs import FanOut
 from hookline.core.rejection import stated
+from hookline.core.times import DAY_MS, MINUTE_MS
 from hookline.service import endings
 from hookline.service.runtime import Budget, Runtime
 
-_STRETCH_MS = 15_000
-_INDEX_LAG_MS = 1000
+_STRETCH_MS = 12_000
+_RECENT_MS = 5 * MINUTE_MS
+"""Events this recent are looked for in the log itself, because the index by resource may not have them yet."""
+_QUEUED_MS = 30 * DAY_MS
+"""How much longer than a rejected event a tombstone is kept. A message waits in a queue for up to 14 days."""
+_PLACE = re.compile(r"([0-9]{1,15})/(feeds|rejected)/([A-Za-z0-9_-]{0,64})")
+
+
+@dataclass(frozen=True, slots=True)
+class _Place:
+    """How far an erasure has come. Callers carry it from one stretch to the next."""
+
+    began_ms: int
+    stage: str = "feeds"
+    after: str = ""
+
+    def __str__(self) -> str:
+        return f"{self.began_ms}/{self.stage}/{self.after}"
+
+    @classmethod
+    def parse(cls, text: str) -> "_Place":
+        if (match := _PLACE.fullmatch(text)) is None:
+            raise Invalid("after must be the next_after of the call before")
+        return cls(int(match[1]), match[2], match[3])
 
 
 class Erasure:
@@ -22,85 +55,143 @@ class Erasure:
         self._resource = resource
         self._integration = integration and rt.existing(integration).integration.id
         self._budget = Budget(rt.clock, _STRETCH_MS)
+        self._erased = 0
 
     def count(self, after: str | None) -> tuple[int, str | None]:
-        """How many events `run` would erase, and where to go on counting."""
-        stored = sum(1 for _ in self._rt.log.about(self._resource, self._integration)) if after is None else 0
-        rejected, next_after = self._rejected(after)
-        return stored + len(self._fan_outs() if after is None else []) + len(rejected), next_after
+        """How many events `run` would erase, as far as the index knows, and where to go on counting."""
+        place, stored = _Place(self._rt.clock.now_ms(), "rejected") if after is None else _Place.parse(after), 0
+        if after is None:
+            stored = len([*self._rt.log.about(self._resource, self._integration), *self._fan_outs(place)])
+        rejected, reached = self._rejected(place)
+        return stored + len(rejected), str(reached) if reached else None
 
     def run(self, after: str | None) -> tuple[int, str | None]:
         """How many events it erased, and the `after` for the next call. That is None once nothing is left."""
-        if after is None:
-            self._rt.clock.sleep_ms(_INDEX_LAG_MS)
-        erased, found = 0, False
-        for was_event in self._erase_from_table():
-            erased, found = erased + was_event, True
-            if self._budget.spent:
-                break
-        if found:
-            return erased, after or ""  # Look again: a repair may have made a copy meanwhile.
-        rejected, next_after = self._rejected(after)
+        rt, place = self._rt, self._begin() if after is None else _Place.parse(after)
+        if place.stage == "feeds":
+            place = self._erase_from_feeds(place)
+        if place.stage == "feeds" or self._budget.spent:
+            return self._erased, str(place)
+        rejected, reached = self._rejected(place)
         for each in rejected:
-            self._rt.rejected.drop(each.id)
-        return len(rejected), next_after
+            rt.rejected.drop(each.id)
+        if reached is None:
+            rt.clock.sleep_ms(CLAIM_MS + 1)  # By then a request that was claimed before has started, or never will.
+        return self._erased + len(rejected), str(reached) if reached else None
 
-    def _erase_from_table(self) -> Iterator[bool]:
+    def _begin(self) -> _Place:
         rt = self._rt
-        for job in self._fan_outs():
-            rt.table.write(rt.jobs.finish(job))
-            yield True
-        # Events before the index, or the pending ones would pass for superseded.
+        place = _Place(rt.clock.now_ms())
+        tombstone = partial(rt.erasures.begin, self._resource, self._integration, place.began_ms)
+        rt.optimistically(lambda: rt.table.write(*tombstone(rt.expiry_ms() + _QUEUED_MS)))
+        for job in self._fan_outs(place):
+            self._erased += rt.jobs.drop(job)
+        return place
+
+    def _erase_from_feeds(self, place: _Place) -> _Place:
+        rt = self._rt
+        sequences: dict[str, set[int]] = defaultdict(set)
+        topics: dict[str, set[str]] = defaultdict(set)
         for integration, sequence in rt.log.about(self._resource, self._integration):
-            if rt.optimistically(partial(self._erase_event, integration, sequence)):
-                yield True
+            sequences[integration].add(sequence)
         for integration, topic in rt.states.about(self._resource, self._integration):
-            while rt.optimistically(partial(self._erase_entries, integration, topic)):
+            topics[integration].add(topic)
+        for integration in [self._integration] if self._integration else rt.integrations.ids(place.after or None):
+            feed = _FeedErasure(rt, integration, self._resource, place.began_ms)
+            for was_event in feed.steps(sequences[integration], topics[integration]):
+                self._erased += was_event
+                if self._budget.spent:
+                    return place
+            place = replace(place, after=integration)
+            if self._budget.spent and not self._integration:
+                return place
+        return _Place(place.began_ms, "rejected")
+
+    def _fan_outs(self, place: _Place) -> list[FanOut]:
+        if self._integration:
+            return []  # The audience's other members are still owed the event.
+        about = (job for job in self._rt.jobs.fan_outs() if job.content.resource == self._resource)
+        return [job for job in about if job.content.received_ms <= place.began_ms]
+
+    def _rejected(self, place: _Place) -> tuple[list[Rejected], _Place | None]:
+        found = []
+        for each in self._rt.rejected.each(place.after):
+            ours = not self._integration or self._integration in stated(each.event, "integration")
+            if ours and each.received_ms <= place.began_ms and self._resource in stated(each.event, "resource"):
+                found.append(each)
+            if self._budget.spent:
+                return found, replace(place, after=each.id)
+        return found, None
+
+
+class _FeedErasure:
+    def __init__(self, rt: Runtime, integration: str, resource: str, began_ms: int) -> None:
+        self._rt = rt
+        self._integration = integration
+        self._resource = resource
+        self._began_ms = began_ms
+
+    def steps(self, sequences: set[int], topics: set[str]) -> Iterator[bool]:
+        """Takes what the index knows of. Yields after each change, and says whether that erased an event."""
+        counter = self._rt.integrations.fence(self._integration, self._rt.clock.now_ms())
+        if counter is None:
+            return
+        for event in self._recent(counter):
+            if event.content.resource == self._resource:
+                sequences.add(event.sequence)
+            # One that names no resource may have been erased by a run that did not get as far as its topic.
+            if event.content.resource in (self._resource, None):
+                topics.add(state_index.topic_id(replace(event.content, resource=self._resource)))
+        # Events before the index, or the pending ones would pass for superseded.
+        for sequence in sorted(sequences):
+            if self._rt.optimistically(partial(self._erase_event, sequence)):
+                yield True
+        for topic in self._rt.states.existing(self._integration, topics):
+            while self._rt.optimistically(partial(self._erase_entries, topic)):
                 yield False
 
-    def _erase_event(self, integration: str, sequence: int) -> bool:
+    def _recent(self, counter: Counter) -> Iterator[Event]:
+        since_ms = self._began_ms - _RECENT_MS
+        if counter.recorded_ms is not None and counter.recorded_ms < since_ms:
+            return iter(())
+        low, high = counter.first_sequence, counter.last_sequence
+        pages = self._rt.log.pages(self._integration, low, high, 25, reverse=True, payloads=False)
+        return takewhile(lambda event: event.created_ms >= since_ms, chain.from_iterable(pages))
+
+    def _erase_event(self, sequence: int) -> bool:
         rt = self._rt
-        snapshot, event = rt.integrations.snapshot(integration), rt.log.get(integration, sequence)
-        if snapshot is None or event is None or event.content.resource != self._resource:
+        event = rt.log.get(self._integration, sequence)
+        if event is None or event.content.resource != self._resource or event.content.received_ms > self._began_ms:
             return False
-        if event.status is not EventStatus.PENDING:
-            rt.table.write(*rt.log.revise(event, event, erase=True))
-            return True
-        status = transitions.standing(event, snapshot.feed, covered=bool(rt.states.covered([event])))
-        status = EventStatus.CANCELLED if status is EventStatus.PENDING else status
-        blocking = snapshot.integration.policy.ordered and event.attempts and sequence > snapshot.feed.passed
-        feed = transitions.unblocked(snapshot.feed, rt.clock.now_ms()) if blocking else transitions.touch(snapshot.feed)
-        ended = endings.end_for_staff(rt, snapshot, event, status, feed)
-        rt.table.write(*rt.log.revise(ended, ended, erase=True))
+        # Whatever ended the event must have reached the feed too, or a sender could still claim it.
+        snapshot = rt.integrations.landed_snapshot(self._integration)
+        if snapshot and event.status is EventStatus.PENDING:
+            event = self._cancel(snapshot, event)
+        rt.table.write(*rt.log.revise(event, event, erase=True))
         return True
 
-    def _erase_entries(self, integration: str, name: str) -> bool:
+    def _cancel(self, snapshot: Snapshot, event: Event) -> Event:
+        rt, feed = self._rt, snapshot.feed
+        status = transitions.standing(event, feed, covered=bool(rt.states.covered([event])))
+        status = EventStatus.CANCELLED if status is EventStatus.PENDING else status
+        blocking = snapshot.integration.policy.ordered and event.attempts and event.sequence > feed.passed
+        changed = transitions.unblocked(feed, rt.clock.now_ms()) if blocking else transitions.touch(feed)
+        return endings.end_for_staff(rt, snapshot, event, status, changed)
+
+    def _erase_entries(self, name: str) -> bool:
         """Removes some of a topic. Its head goes last, because only the head can be found by resource."""
-        states = self._rt.states
-        topic = states.topic(integration, name)
+        states, integration = self._rt.states, self._integration
+        topic = states.landed_topic(integration, name)
         if topic is None:
             return False
         entries = states.entries(integration, topic)
-        some = state_index.leading(entries, MAX_WRITES - 1, MAX_WRITE_BYTES)
-        drops = [states.drop_entry(integration, name, entry) for entry in some]
-        if len(drops) < len(entries):
+        covered = [entry for entry in entries if entry.received_ms <= self._began_ms]
+        if entries and not covered:
+            return False
+        some = state_index.leading(covered, MAX_WRITES - 1, MAX_WRITE_BYTES)
+        if len(some) < len(entries):
             head = states.save_topic(integration, topic, replace(topic, token=self._rt.clock.token()))
         else:
             head = states.drop_topic(integration, topic)
-        self._rt.table.write(head, *drops)
+        self._rt.table.write(head, *(states.drop_entry(integration, name, entry) for entry in some))
         return True
-
-    def _fan_outs(self) -> list[str]:
-        if self._integration:
-            return []  # The audience's other members are still owed the event.
-        return [job for job in self._rt.jobs.about(self._resource) if self._rt.jobs.get(job)]
-
-    def _rejected(self, after: str | None) -> tuple[list[Rejected], str | None]:
-        found = []
-        for rejected in self._rt.rejected.each(after):
-            ours = not self._integration or self._integration in stated(rejected.event, "integration")
-            if ours and self._resource in stated(rejected.event, "resource"):
-                found.append(rejected)
-            if self._budget.spent:
-                return found, rejected.id
-        return found, None

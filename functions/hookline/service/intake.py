@@ -1,34 +1,34 @@
 """Takes events from the bus. One that cannot be recorded is kept with its reason, and holds up no other."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 
 from hookline.adapters.rejected import Rejected
 from hookline.core.errors import Invalid, NotFound
 from hookline.core.observability import Line, Metric
 from hookline.core.publication import Publication, from_bus
-from hookline.service import recording
+from hookline.service import recording, tombstones
 from hookline.service.runtime import Runtime
 
 
 @dataclass(frozen=True, slots=True)
-class _Message:
+class Message:
     id: str
     text: str
-    publication: Publication
+    received_ms: int
 
 
-def ingest(rt: Runtime, messages: Mapping[str, str]) -> list[str]:
-    """Takes each message's text by its id, and returns the ids of those to be offered again."""
+def ingest(rt: Runtime, messages: Iterable[Message]) -> list[str]:
+    """Returns the ids of the messages to be offered again."""
     failed: list[str] = []
-    feeds: dict[str, list[_Message]] = {}
-    for message_id, text in messages.items():
+    feeds: dict[str, dict[Message, Publication]] = {}
+    for message in messages:
         try:
-            if publication := _admit(rt, text):
-                feeds.setdefault(publication.target, []).append(_Message(message_id, text, publication))
+            if publication := _admit(rt, message):
+                feeds.setdefault(publication.target, {})[message] = publication
         except Exception as error:
             rt.telemetry.error(error)
-            failed.append(message_id)
+            failed.append(message.id)
     for integration, batch in feeds.items():
         try:
             _record(rt, integration, batch)
@@ -41,19 +41,20 @@ def ingest(rt: Runtime, messages: Mapping[str, str]) -> list[str]:
 def retry_rejected(rt: Runtime, rejected: Rejected) -> str | None:
     """Tries a kept event again, and drops it if that works. Otherwise returns today's reason."""
     try:
-        recording.record_request(rt, [from_bus(rejected.event, rt.clock.now_ms())])
+        publication = from_bus(rejected.event, rt.clock.now_ms())
+        recording.record_request(rt, [recording.received(publication, rejected.received_ms)])
     except (Invalid, NotFound) as error:
         return str(error)
     rt.rejected.drop(rejected.id)
     return None
 
 
-def _admit(rt: Runtime, text: str) -> Publication | None:
+def _admit(rt: Runtime, message: Message) -> Publication | None:
     """The publication, if it is for one feed. Anything else is dealt with here."""
     try:
-        publication = from_bus(text, rt.clock.now_ms())
+        publication = recording.received(from_bus(message.text, rt.clock.now_ms()), message.received_ms)
     except Invalid as error:
-        _reject(rt, text, str(error))
+        _reject(rt, message, str(error))
         return None
     if publication.to_audience:
         recording.queue_for_audience(rt, publication)
@@ -61,17 +62,22 @@ def _admit(rt: Runtime, text: str) -> Publication | None:
     return publication
 
 
-def _record(rt: Runtime, integration: str, batch: Sequence[_Message]) -> None:
-    publications = sorted((message.publication for message in batch), key=lambda each: each.content.occurred_us)
+def _record(rt: Runtime, integration: str, batch: Mapping[Message, Publication]) -> None:
     try:
-        recording.record(rt, integration, publications)
+        recording.record(rt, integration, sorted(batch.values(), key=lambda each: each.content.occurred_us))
     except NotFound as error:
         for message in batch:
-            _reject(rt, message.text, str(error))
+            _reject(rt, message, str(error))
 
 
-def _reject(rt: Runtime, text: str, reason: str) -> None:
-    rejected = Rejected(text, reason, rt.clock.now_ms())
-    rt.rejected.keep(rejected)
+def _reject(rt: Runtime, message: Message, reason: str) -> None:
+    rejected = Rejected(message.text, reason, rt.clock.now_ms(), message.received_ms)
+    # S3 cannot make the write depend on the tombstone. So look afterwards too: after a crash the message returns.
+    if not tombstones.erased_rejected(rt, rejected):
+        rt.rejected.keep(rejected)
+    if tombstones.erased_rejected(rt, rejected):
+        rt.rejected.drop(rejected.id)
+        recording.report_ignored(rt, recording.Result.ERASED.value)
+        return
     rt.telemetry.count(Metric.REJECTED)
     rt.telemetry.log(Line.REJECTED, rejected_id=rejected.id, reason=reason)

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import StrEnum
 
 from hookline.adapters.dynamo import Refused
@@ -12,6 +12,7 @@ from hookline.core.feed import FeedStatus, Snapshot
 from hookline.core.jobs import FanOut
 from hookline.core.observability import Line, Metric
 from hookline.core.publication import Publication
+from hookline.service import tombstones
 from hookline.service.append import Append
 from hookline.service.runtime import Runtime
 
@@ -24,6 +25,7 @@ class Result(StrEnum):
     UNSUBSCRIBED = "unsubscribed"
     DISCONNECTED = "disconnected"
     QUEUED = "queued"
+    ERASED = "erased"
 
 
 @dataclass(frozen=True, slots=True)
@@ -31,6 +33,10 @@ class Receipt:
     result: Result
     sequence: int | None = None
     id: str | None = None
+
+
+def received(publication: Publication, at_ms: int) -> Publication:
+    return replace(publication, content=replace(publication.content, received_ms=at_ms))
 
 
 def record(rt: Runtime, integration: str, publications: Sequence[Publication]) -> list[Receipt]:
@@ -49,6 +55,9 @@ def record(rt: Runtime, integration: str, publications: Sequence[Publication]) -
 
 
 def queue_for_audience(rt: Runtime, publication: Publication) -> Receipt:
+    if tombstones.erased_everywhere(rt, publication.content):
+        report_ignored(rt, Result.ERASED.value, audience=publication.target, type=publication.content.type)
+        return Receipt(Result.ERASED)
     job = FanOut(publication.target, publication.key, publication.content)
     with suppress(Refused):  # The same key is being fanned out already.
         rt.table.write(rt.jobs.start(job, rt.clock.now_ms(), ABSENT))
@@ -77,6 +86,7 @@ def report_ignored(rt: Runtime, reason: str, **fields: str) -> None:
 def _record_some(rt: Runtime, snapshot: Snapshot, publications: Sequence[Publication]) -> list[Receipt]:
     """As many from the front as one transaction holds."""
     seen = rt.log.seen(snapshot.integration, [publication.key for publication in publications])
+    erased = tombstones.erased_for_feed(rt, snapshot, [publication.content for publication in publications])
     now_ms = rt.clock.now_ms()
     append = Append(rt, snapshot)
     receipts = []
@@ -87,6 +97,8 @@ def _record_some(rt: Runtime, snapshot: Snapshot, publications: Sequence[Publica
             receipts.append(Receipt(Result.DISCONNECTED))
         elif not snapshot.integration.wants(publication.content.type):
             receipts.append(Receipt(Result.UNSUBSCRIBED))
+        elif publication.content in erased:
+            receipts.append(Receipt(Result.ERASED))
         elif append.fits(publication.content):
             event = append.add(publication.content, publication.key)
             append.remember(publication.key, event, lapsed=first)

@@ -8,7 +8,7 @@ from hookline.core.errors import Conflict, HooklineError
 from hookline.core.event import Content, Event, EventStatus
 from hookline.core.feed import FeedStatus, Snapshot
 from hookline.core.state_index import topic_id
-from hookline.service import backlog, endings, history
+from hookline.service import backlog, endings, history, tombstones
 from hookline.service.append import Append
 from hookline.service.runtime import Budget, Runtime
 
@@ -55,7 +55,7 @@ def redeliver(
     def write() -> int:
         snapshot = _connected(rt, integration)
         stored = rt.log.again(event)
-        if stored is None or stored.erased:
+        if stored is None or stored.erased or tombstones.erased_for_feed(rt, snapshot, [stored.content]):
             raise _Erased(f"event {sequence} was erased")
         if stored.redelivered_as and not again:
             return stored.redelivered_as
@@ -63,7 +63,7 @@ def redeliver(
         if first and rt.clock.now_ms() < first.until_ms:
             return first.sequence
         append = Append(rt, snapshot)
-        new = append.add(_as_newest(rt, integration, fresh), None) if fresh else _rebuild(rt, append, event)
+        new = append.add(_as_newest(rt, integration, fresh), None) if fresh else _rebuild(rt, snapshot, append, event)
         if key:
             append.remember(key, new, lapsed=first)
         append.commit(*rt.log.revise(stored, replace(stored, redelivered_as=new.sequence)))
@@ -122,14 +122,17 @@ def _as_newest(rt: Runtime, integration: str, content: Content) -> Content:
     return content
 
 
-def _rebuild(rt: Runtime, append: Append, event: Event) -> Event:
+def _rebuild(rt: Runtime, snapshot: Snapshot, append: Append, event: Event) -> Event:
     name, window = topic_id(event.content), event.content.window
     topic = rt.states.topic(event.integration, name)
     entry = state_index.newest_cover(rt.states.entries(event.integration, topic), window) if topic and window else None
+    erased = Conflict(f"the state that event {event.sequence} describes was erased")
     if topic is None or entry is None:
-        raise Conflict(f"the state that event {event.sequence} describes was erased")
+        raise erased
     content = rt.states.content(event.integration, topic, entry)
     if content is None:
         raise Refused
+    if tombstones.erased_for_feed(rt, snapshot, [content]):
+        raise erased
     append.ask_for_repair(name)
     return append.add_copy(topic, entry, content)[0]

@@ -8,6 +8,7 @@ from hookline.core import state_index
 from hookline.core.feed import FeedStatus, Snapshot
 from hookline.core.jobs import Repair
 from hookline.core.state_index import Entry, Topic
+from hookline.service import tombstones
 from hookline.service.append import Append
 from hookline.service.runtime import Budget, Runtime
 
@@ -35,7 +36,7 @@ class TopicRepair:
         if topic and topic != self._topic:
             self._topic, self._entries = topic, rt.states.entries(job.integration, topic)
         if topic is None:
-            rt.table.write(rt.states.no_topic(job.integration, job.topic), rt.jobs.finish(job.id))
+            rt.table.write(rt.states.no_topic(job.integration, job.topic), rt.jobs.finish(job))
             return True
         if obsolete := state_index.leading(state_index.obsolete(self._entries), MAX_WRITES - 1, MAX_WRITE_BYTES):
             self._drop(topic, obsolete)
@@ -46,7 +47,7 @@ class TopicRepair:
             self._copy(snapshot, topic, entry)
             return False
         # Conditional on the topic: an arrival that asks for repair just now must not lose its job.
-        rt.table.write(rt.states.save_topic(job.integration, topic, topic), rt.jobs.finish(job.id))
+        rt.table.write(rt.states.save_topic(job.integration, topic, topic), rt.jobs.finish(job))
         return True
 
     def _drop(self, topic: Topic, entries: list[Entry]) -> None:
@@ -60,6 +61,9 @@ class TopicRepair:
         content = self._rt.states.content(self._job.integration, topic, entry)
         if content is None:
             raise Refused
+        if tombstones.erased_for_feed(self._rt, snapshot, [content]):
+            self._drop(topic, [entry])  # The erasure has yet to get here.
+            return
         append = Append(self._rt, snapshot)
         event, touched = append.add_copy(topic, entry, content)
         append.commit()

@@ -17,7 +17,13 @@ def content_values(content: Content) -> Item:
         "payload": zlib.compress(content.payload) if content.payload else None,
         "resource": content.resource,
         "window": window and (window.first, window.last),
+        "received": received_of(content),
     }
+
+
+def received_of(content: Content) -> int | None:
+    """Only what has a resource can be erased. What an earlier release stored has no time, and precedes any erasure."""
+    return content.received_ms if content.resource and content.received_ms else None
 
 
 def read_content(item: Item) -> Content:
@@ -27,6 +33,7 @@ def read_content(item: Item) -> Content:
         payload=zlib.decompress(item["payload"]) if "payload" in item else b"",
         resource=item.get("resource"),
         window=Window(*item["window"]) if "window" in item else None,
+        received_ms=item.get("received", 0),
     )
 
 

@@ -4,9 +4,10 @@ import json
 from collections.abc import Iterator
 from dataclasses import replace
 
+from hookline.adapters.dynamo import Refused
 from hookline.adapters.store.codec import dump_attempts, read_attempts
-from hookline.adapters.table import ABSENT, ConditionCheck, Delete, Item, Key, Put, Table, Update, Write
-from hookline.core.event import Retry
+from hookline.adapters.table import ABSENT, ConditionCheck, Delete, Item, Key, Plus, Put, Table, Update, Write
+from hookline.core.event import Event, Retry
 from hookline.core.feed import Counter, Feed, FeedStatus, Lease, Snapshot, Touch
 from hookline.core.integration import Dialect, Integration
 from hookline.core.policy import Policy
@@ -36,8 +37,11 @@ class IntegrationStore:
         item = self._table.get((_pk(integration), "FEED"), only=("version",))
         return item["version"] if item else None
 
-    def ids(self) -> Iterator[str]:
-        return (item["sk"] for item in self._table.all(_DIRECTORY))
+    def ids(self, after: str | None = None) -> Iterator[str]:
+        return (item["sk"] for page in self._table.pages(_DIRECTORY, after=after) for item in page)
+
+    def listing_key(self, integration: str) -> Key:
+        return _DIRECTORY, integration
 
     def id_page(self, after: str | None, limit: int) -> list[str]:
         return [item["sk"] for item in self._table.first(_DIRECTORY, limit, after=after)]
@@ -96,14 +100,23 @@ class IntegrationStore:
         update = self.save_feed(old, new)
         return replace(update, expect={**update.expect, "sender_touch": _dump_touch(old.sender_touch)})
 
-    def count_to(self, old: Snapshot, last_sequence: int) -> Write:
-        """Takes the sequences up to `last_sequence`, unless anything was recorded or revised since `old` was read."""
+    def count_to(self, old: Snapshot, last: Event) -> Write:
+        """Takes the sequences up to `last`, unless anything was recorded, revised or fenced since `old` was read."""
         integration, version = old.integration.id, old.counter.version
+        values = {"version": version + 1, "last": last.sequence, "recorded": last.created_ms}
         return Update(
             (_pk(integration), "COUNTER"),
-            {"version": version + 1, "last": last_sequence, "signal": dump_signals([Recorded(integration)])},
+            values | {"signal": dump_signals([Recorded(integration)])},
             {"version": version, "revision": old.revision},
         )
+
+    def fence(self, integration: str, now_ms: int) -> Counter | None:
+        """Refuses every append that was decided before now, and cannot itself be starved by them."""
+        values = {"version": Plus(1), "fenced": now_ms, "signal": None}
+        try:
+            return _read_counter(self._table.update(Update((_pk(integration), "COUNTER"), values, {"sk": "COUNTER"})))
+        except Refused:
+            return None
 
 
 def _pk(integration: str) -> str:
@@ -133,7 +146,7 @@ def _read_snapshot(integration: str, items: dict[str, Item]) -> Snapshot | None:
     return Snapshot(
         _read_integration(integration, settings),
         _read_feed(integration, feed),
-        Counter(counter["version"], counter["first"], counter["last"]),
+        _read_counter(counter),
         settings["revision"],
     )
 
@@ -179,6 +192,10 @@ def _read_integration(integration: str, item: Item) -> Integration:
 
 def _counter_values(counter: Counter) -> Item:
     return {"version": counter.version, "first": counter.first_sequence, "last": counter.last_sequence}
+
+
+def _read_counter(item: Item) -> Counter:
+    return Counter(item["version"], item["first"], item["last"], item.get("recorded"), item.get("fenced", 0))
 
 
 def _feed_values(feed: Feed) -> Item:

@@ -2,8 +2,9 @@
 
 from collections.abc import Iterator
 
-from hookline.adapters.store.codec import content_values, read_content, ttl
-from hookline.adapters.table import Delete, Expect, Item, Put, Table, Write
+from hookline.adapters.dynamo import Refused
+from hookline.adapters.store.codec import content_values, read_content, received_of, ttl
+from hookline.adapters.table import Delete, Expect, Item, Put, Table, Update, Write
 from hookline.core.jobs import Cancel, FanOut, Job, Purge, Repair, job_group
 from hookline.core.signals import Work, dump_signals
 from hookline.core.times import DAY_MS
@@ -22,41 +23,62 @@ class JobStore:
     def last_touched(self) -> Iterator[tuple[str, int]]:
         return ((item["sk"], item["touched"]) for item in self._table.all(_JOBS, only=("touched",)))
 
-    def about(self, resource: str) -> Iterator[str]:
-        return (job_id for _, job_id in self._table.keys_about(resource, _JOBS))
+    def fan_outs(self) -> Iterator[FanOut]:
+        return map(_read_fan_out, self._table.all(_JOBS, between=("fan-out/", "fan-out0")))
 
     def start(self, job: Job, now_ms: int, expect: Expect | None = None) -> Write:
-        return Put((_JOBS, job.id), _values(job, now_ms, signal=True), expect or {})
+        return Put((_JOBS, job.id), _progress(job, now_ms, signal=True) | _values(job), expect or {})
 
     def save_progress(self, job: Job, now_ms: int, *, signal: bool) -> Write:
-        return Put((_JOBS, job.id), _values(job, now_ms, signal=signal), {"pk": _JOBS})
+        return Update((_JOBS, job.id), _progress(job, now_ms, signal=signal), _still(job))
 
-    def finish(self, job_id: str) -> Write:
-        return Delete((_JOBS, job_id))
+    def finish(self, job: Repair) -> Write:
+        return Delete((_JOBS, job.id))
+
+    def drop(self, job: Job) -> bool:
+        """False if it was gone already."""
+        try:
+            self._table.write(Delete((_JOBS, job.id), _still(job)))
+        except Refused:
+            return False
+        return True
 
     def signal_again(self, token: str, signals: str, now_ms: int) -> Write:
         """Puts signals that the relay gave up on back into the stream."""
         return Put((f"SIGNAL#{token}", "-"), {"signal": signals, "ttl": ttl(now_ms + DAY_MS)})
 
 
-def _values(job: Job, now_ms: int, *, signal: bool) -> Item:
-    values = {"touched": now_ms, "signal": dump_signals([Work(job.id, job_group(job.id))]) if signal else None}
+def _still(job: Job) -> Expect:
+    """After an erasure, a later event with the same key makes a new fan-out under the same id."""
+    return {"pk": _JOBS, "received": received_of(job.content) if isinstance(job, FanOut) else None}
+
+
+def _progress(job: Job, now_ms: int, *, signal: bool) -> Item:
+    after = None if isinstance(job, Repair) else job.rejected_after if isinstance(job, Purge) else job.after
+    signals = dump_signals([Work(job.id, job_group(job.id))]) if signal else None
+    return {"touched": now_ms, "signal": signals, "after": after}
+
+
+def _values(job: Job) -> Item:
     match job:
         case FanOut():
-            return values | {"audience": job.audience, "key": job.key, "after": job.after} | content_values(job.content)
+            return {"audience": job.audience, "key": job.key} | content_values(job.content)
         case Repair():
-            return values | {"integration": job.integration, "topic": job.topic}
+            return {"integration": job.integration, "topic": job.topic}
         case Cancel():
-            progress = {"after": job.after, "through": job.through}
-            return values | {"integration": job.integration, "created": job.created_ms} | progress
+            return {"integration": job.integration, "created": job.created_ms, "through": job.through}
         case Purge():
-            return values | {"integration": job.integration, "created": job.created_ms, "after": job.rejected_after}
+            return {"integration": job.integration, "created": job.created_ms}
+
+
+def _read_fan_out(item: Item) -> FanOut:
+    return FanOut(item["audience"], item["key"], read_content(item), item.get("after"))
 
 
 def _read_job(item: Item) -> Job:
     match item["sk"].partition("/")[0]:
         case "fan-out":
-            return FanOut(item["audience"], item["key"], read_content(item), item.get("after"))
+            return _read_fan_out(item)
         case "repair":
             return Repair(item["integration"], item["topic"])
         case "cancel":

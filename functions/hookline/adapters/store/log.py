@@ -17,7 +17,7 @@ _LOG = "LOG#"
 _LARGEST_EVENTS_IN_4_MB = 12
 _ALL_BUT_PAYLOAD = (
     *("id", "created", "type", "occurred", "resource", "window", "key", "origin", "supersedable"),
-    *("status", "attempts", "retry", "redelivered_as", "ttl"),
+    *("status", "attempts", "retry", "redelivered_as", "ttl", "received"),
 )
 
 

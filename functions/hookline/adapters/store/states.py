@@ -1,6 +1,6 @@
 """The state index: each topic's head, and its entries in order of their first date."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 
 from hookline.adapters.store.codec import content_values, read_content
@@ -10,7 +10,7 @@ from hookline.core.state_index import Entry, Mark, Topic, topic_id
 from hookline.core.window import ALL, Window
 
 _STATE = "STATE#"
-_ENTRY = ("occurred", "sequence", "size")
+_ENTRY = ("occurred", "sequence", "size", "received")
 
 
 class StateStore:
@@ -19,7 +19,14 @@ class StateStore:
 
     def topic(self, integration: str, topic: str) -> Topic | None:
         item = self._table.get((self.partition(integration), topic))
-        return Topic(topic, item["resource"], item["newest"], item["token"], item.get("latest")) if item else None
+        return _read_topic(item) if item else None
+
+    def landed_topic(self, integration: str, topic: str) -> Topic | None:
+        return next(map(_read_topic, self._table.get_landed([(self.partition(integration), topic)]).values()), None)
+
+    def existing(self, integration: str, topics: Iterable[str]) -> list[str]:
+        keys = [(self.partition(integration), topic) for topic in sorted(topics)]
+        return [topic for _, topic in self._table.get_landed(keys, only=("v",))]
 
     def about(self, resource: str, integration: str | None) -> Iterator[tuple[str, str]]:
         """The integration and id of each topic about a resource."""
@@ -81,6 +88,10 @@ class StateStore:
         return self.partition(integration), f"{topic}#{first:07d}#{last:07d}#{origin}"
 
 
+def _read_topic(item: Item) -> Topic:
+    return Topic(item["sk"], item["resource"], item["newest"], item["token"], item.get("latest"))
+
+
 def _read_entry(item: Item) -> Entry:
     first, last, origin = map(int, item["sk"].split("#")[1:])
-    return Entry(Window(first, last), item["occurred"], origin, item["sequence"], item["size"])
+    return Entry(Window(first, last), item["occurred"], origin, item["sequence"], item["size"], item.get("received", 0))

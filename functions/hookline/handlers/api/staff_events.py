@@ -198,8 +198,9 @@ def _rejected_page(after: str | None, reason_for: Callable[[Rejected], str | Non
 
 
 def _read_publication(position: int, text: str, request_key: str) -> publication.Publication:
+    now_ms, default_key = router.rt.clock.now_ms(), digest(request_key, str(position), text)
     try:
-        return publication.from_request(text, digest(request_key, str(position), text), router.rt.clock.now_ms())
+        return recording.received(publication.from_request(text, default_key, now_ms), now_ms)
     except Invalid as error:
         raise Invalid(f"event {position}: {error}") from None
 
