@@ -157,13 +157,3 @@ def _text(fields: Fields, name: str, limit: int | None = MAX_TEXT_LENGTH) -> str
     if _SURROGATE.search(text):
         raise Invalid(f"{name} holds half of a surrogate pair, which is not text")
     return text
-
-
-def mentions(bus_event: str, field: str, value: str) -> bool:
-    """Whether a rejected event gives `field` this value. It may be malformed anywhere, so its text is searched."""
-    pattern = rf'"{field}"\s*:\s*("[^"\\]*(?:\\.[^"\\]*)*"|[0-9]+)'
-    for found in re.finditer(pattern, bus_event):
-        with suppress(ValueError):
-            if json.loads(found[1], parse_int=str) == value:
-                return True
-    return False
