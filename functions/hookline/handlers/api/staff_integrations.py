@@ -51,6 +51,10 @@ class Rotation(Strict):
     overlap_seconds: int = Field(24 * 3600, ge=0, le=30 * 24 * 3600)
 
 
+class KeyRotation(Strict):
+    api_key: str | None = Field(None, repr=False, description="Generated unless given; the current one changes nothing")
+
+
 class Import(Strict):
     integrations: list[dict[str, Any]] = Field(max_length=100, description="Each as for POST /admin/integrations")
     dry_run: bool = False
@@ -137,9 +141,9 @@ def revoke_key(id: str) -> One[IntegrationView]:
 
 
 @router.post(f"{_ONE}/rotate-key", summary="Replace the API key")
-def rotate_key(id: str) -> One[NewKey]:
+def rotate_key(id: str, rotation: KeyRotation | None = None) -> One[NewKey]:
     router.note(integration=id)
-    return One(data=NewKey(id=id, api_key=registry.rotate_key(router.rt, id)))
+    return One(data=NewKey(id=id, api_key=registry.rotate_key(router.rt, id, rotation.api_key if rotation else None)))
 
 
 @router.post(f"{_ONE}/rotate-secret", summary="Replace the secret; both sign during the overlap")
