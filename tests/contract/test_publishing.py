@@ -179,6 +179,13 @@ def test_a_request_with_one_bad_event_records_none(world, second, message):
     assert world.statuses() == []
 
 
+def test_a_bad_event_in_a_later_request_says_what_was_recorded_before_it(world):
+    world.create(event_types=["other"])
+    events = [{"type": "t", "integration": "acme", "data": 1}] * 501 + [{"type": "t", "integration": "acme"}]
+    with pytest.raises(ApiError, match=r"event 2: .*1 to 500 recorded, events 501 to 502 not.*counts from event 501"):
+        world.admin.publish(events)
+
+
 def test_a_long_list_is_refused_by_a_route_that_takes_none_without_being_read(world):
     with pytest.raises(ApiError, match="the body must be an object"):
         world.admin._api.call("POST", "/erase", b"[1, 2, this is never reached")

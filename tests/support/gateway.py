@@ -2,6 +2,7 @@
 
 import io
 from base64 import b64encode
+from http import HTTPStatus
 from urllib.parse import parse_qsl, unquote, urlsplit
 
 import requests
@@ -27,10 +28,14 @@ def gateway_event(method, url, headers, body=None, caller=None):
 class Gateway(requests.adapters.BaseAdapter):
     def __init__(self, invoke, caller=None):
         self._invoke, self._caller = invoke, caller
+        self.relay = lambda event, invoke: invoke(event)
+        """Stands between the client and the handler. A test replaces it to lose a request or its answer."""
 
     def send(self, request, **_):
-        answer = self._invoke(gateway_event(request.method, request.url, request.headers, request.body, self._caller))
+        event = gateway_event(request.method, request.url, request.headers, request.body, self._caller)
+        answer = self.relay(event, self._invoke)
         response = requests.Response()
+        response.reason = HTTPStatus(answer["statusCode"]).phrase
         response.status_code, response.raw = answer["statusCode"], io.BytesIO(answer["body"].encode())
         response.headers.update(answer["headers"])
         return response

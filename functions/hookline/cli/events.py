@@ -1,16 +1,14 @@
 """The commands about events."""
 
-import time
 from collections import Counter
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
 
-from hookline.cli import inputs
+from hookline.cli import inputs, publishing
 from hookline.cli.session import Id, Session, Yes, command, plural
-from hookline.client import ApiError
-from hookline.core import publication, rawjson
+from hookline.core import rawjson
 from hookline.core.errors import HooklineError, Invalid
 from hookline.core.event import EventStatus
 
@@ -18,7 +16,6 @@ app = typer.Typer()
 
 _Sequence = Annotated[int, typer.Argument(metavar="SEQUENCE", min=0, help="The event's number in the feed.")]
 _Since = Annotated[str | None, typer.Option(metavar="T", help="Recorded since: 2h, 7d, a date or a time (UTC).")]
-_PUBLISH_BATCH = 100
 
 
 @command(app)
@@ -32,6 +29,7 @@ def publish(
     key: Annotated[str | None, typer.Option(help="An idempotency key.")] = None,
     resource: Annotated[str | None, typer.Option(help="What the event is about.")] = None,
     window: Annotated[str | None, typer.Option(metavar="all|FROM..TO", help="The dates that it describes.")] = None,
+    resume: Annotated[str | None, typer.Option(metavar="TOKEN", help="Finish a publish that stopped.")] = None,
 ) -> None:
     """Record an event, or a file of them, in order."""
     if (data is None) == (file is None):
@@ -43,10 +41,10 @@ def publish(
     given_too = {"key": key, "resource": resource, "window": dates}
     defaults = {name: rawjson.dump(value) for name, value in {**given, **given_too}.items() if value is not None}
     if file is None:
-        published = cli.admin.publish([_checked(defaults | {"data": rawjson.value(data or "", "--data")})])
+        published = publishing.one(cli, defaults | {"data": rawjson.value(data or "", "--data")}, resume)
         cli.out.table(published, ("audience" if audience else "integration", "result", "sequence", "id"), "")
         return
-    published = _publish_lines(cli, file, defaults)
+    published = publishing.lines(cli, file, defaults, resume)
     counts = Counter(each["result"] for each in published)
     cli.out.done(published, (", ".join(f"{count} {result}" for result, count in counts.items()) or "No events") + ".")
 
@@ -122,7 +120,8 @@ def erase(
         count = cli.admin.erase(resource, integration=integration, dry_run=True)
     cli.confirm(f"erases {plural(count, 'event')} about {resource} in {integration or 'every integration'}", yes)
     with cli.out.working("Erasing"):
-        erased = cli.admin.erase(resource, integration=integration)
+        # What a try erased is missing from the total if its answer was lost.
+        erased = max(count, cli.admin.erase(resource, integration=integration))
     cli.out.done({"resource": resource, "erased": erased}, f"Erased {plural(erased, 'event')}.")
 
 
@@ -151,40 +150,3 @@ def redrive(cli: Session) -> None:
     with cli.out.working("Redriving"):
         moved = cli.admin.redrive()
     cli.out.record(moved)
-
-
-def _checked(fields: dict[str, str]) -> str:
-    text = rawjson.join(fields.items())
-    publication.from_request(text, "", time.time_ns() // 1_000_000)
-    return text
-
-
-def _publish_lines(cli: Session, file: Path, defaults: dict[str, str]) -> list[dict[str, Any]]:
-    """Checks every line before it sends any."""
-    lines = []
-    for number, text in inputs.numbered_lines(file):
-        try:
-            fields = rawjson.members(text, "the line")
-            targeted = fields.keys() & {"integration", "audience"}
-            kept = {
-                name: raw for name, raw in defaults.items() if not (targeted and name in ("integration", "audience"))
-            }
-            lines.append((number, _checked(kept | fields)))
-        except Invalid as error:
-            raise Invalid(f"{file}, line {number}: {error}; nothing was published") from None
-    _check_integrations(cli, file, lines)
-    published: list[dict[str, Any]] = []
-    for start in cli.out.track(range(0, len(lines), _PUBLISH_BATCH), "Publishing"):
-        try:
-            published += cli.admin.publish(text for _, text in lines[start : start + _PUBLISH_BATCH])
-        except ApiError as error:
-            raise HooklineError(f"{file}: {error}; the lines before {lines[start][0]} were published") from None
-    return published
-
-
-def _check_integrations(cli: Session, file: Path, lines: list[tuple[int, str]]) -> None:
-    known = {rawjson.dump(each["id"]) for each in cli.admin.integrations()}
-    for number, text in lines:
-        named = rawjson.members(text, "the line").get("integration", "null")
-        if named != "null" and named not in known:
-            raise Invalid(f"{file}, line {number}: there is no integration {named}; nothing was published")

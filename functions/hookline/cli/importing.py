@@ -7,6 +7,7 @@ from typing import Any
 from hookline.cli import inputs
 from hookline.cli.session import Session, plural
 from hookline.cli.terminal import complain
+from hookline.client import ApiError
 from hookline.core import rawjson
 from hookline.core.errors import Invalid
 
@@ -15,10 +16,12 @@ Lines = dict[int, dict[str, Any]]
 
 def run(cli: Session, file: Path, *, dry_run: bool) -> None:
     lines, results = _read(file)
-    results += _send(cli, lines, dry_run=True)
+    checking = cli.admin.import_integrations(list(lines.values()), dry_run=True)
+    plan = list(cli.out.track(checking, "Checking", len(lines)))
+    results += _numbered(lines, plan)
     applied = not dry_run and not any(result["error"] for result in results)
     if applied:
-        results = _send(cli, lines, dry_run=False)
+        results = _numbered(lines, _apply(cli, lines, plan))
     results.sort(key=lambda result: result["line"])
     bad = [result for result in results if result["error"]]
     counts = Counter(result["result"] for result in results)
@@ -51,10 +54,19 @@ def _read(file: Path) -> tuple[Lines, list[dict[str, Any]]]:
     return lines, errors
 
 
-def _send(cli: Session, lines: Lines, *, dry_run: bool) -> list[dict[str, Any]]:
-    results = cli.admin.import_integrations(list(lines.values()), dry_run=dry_run)
-    tracked = cli.out.track(results, "Checking" if dry_run else "Importing", len(lines))
+def _apply(cli: Session, lines: Lines, plan: list[dict[str, Any]]) -> list[dict[str, Any]]:
+    importing = cli.admin.importing(list(lines.values()), plan)
+    try:
+        return list(cli.out.track(importing, "Importing", len(lines)))
+    except ApiError:
+        raise  # It carries the credentials.
+    except BaseException:
+        cli.hand_over(importing.credentials)  # Ctrl-C, say, or an AWS session that has expired.
+        raise
+
+
+def _numbered(lines: Lines, results: list[dict[str, Any]]) -> list[dict[str, Any]]:
     return [
         {"line": number, "id": line.get("id"), **result}
-        for (number, line), result in zip(lines.items(), tracked, strict=True)
+        for (number, line), result in zip(lines.items(), results, strict=True)
     ]

@@ -1,7 +1,7 @@
 """What every command shares: --json, --stack, and the question asked before events are discarded."""
 
 import inspect
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import cached_property, wraps
 from typing import Annotated, Any
 
@@ -9,7 +9,7 @@ import typer
 
 from hookline.cli import inputs
 from hookline.cli.terminal import Terminal, complain
-from hookline.client import Admin, HooklineError
+from hookline.client import Admin, ApiError, HooklineError
 
 Id = Annotated[str, typer.Argument(metavar="ID", help="The integration's id.")]
 Yes = Annotated[bool, typer.Option("--yes", "-y", help="Do not ask before discarding events.")]
@@ -25,6 +25,12 @@ class Session:
     @cached_property
     def admin(self) -> Admin:
         return Admin(self.stack)
+
+    def hand_over(self, credentials: Sequence[dict[str, Any]]) -> None:
+        """Prints the credentials that a failed command made. Nothing can read them back later."""
+        if credentials:
+            self.out.say("These credentials were generated and may be in force. They are not shown again:")
+            self.out.table(credentials, ("id", "secret", "api_key"), "")
 
     def confirm(self, what: str, yes: bool) -> None:
         notice = f"On stack {self.stack}, this {what}."
@@ -46,7 +52,12 @@ def command(app: typer.Typer, name: str | None = None) -> Callable[[Callable[...
         def run(*, stack: str, as_json: bool, **options: Any) -> None:
             for option, value in {"stack": stack, **options}.items():
                 inputs.check_text(option, value)
-            function(Session(stack, as_json=as_json), **options)
+            cli = Session(stack, as_json=as_json)
+            try:
+                function(cli, **options)
+            except ApiError as error:
+                cli.hand_over(error.credentials)
+                raise
 
         keyword = inspect.Parameter.KEYWORD_ONLY
         parameters = [

@@ -2,26 +2,28 @@
 
 import time
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from datetime import UTC, datetime
 from typing import Any
 
 import boto3
 
-from hookline.client.api import Api, ApiError
-from hookline.client.batching import batches
+from hookline.client import creating
+from hookline.client.api import REPEATABLE, Answer, Api, ApiError, Json
 from hookline.client.deployment import Deployment
+from hookline.client.publishing import Publishing
 from hookline.core import names, rawjson
 from hookline.core.publication import MAX_EVENTS_PER_REQUEST
 
-Json = dict[str, Any]
-
-_IMPORT_BATCH = 25
-_MAX_REQUEST_BYTES = 1_500_000  # Lambda takes 6 MB, after the gateway has escaped it.
+_DETAIL = ("body", "attempt_log", "superseded_by")
 _EXPORTED = ("id", "name", "url", "dialect", "event_types", "audiences")
 
 
 class Admin:
-    """Manages the deployment in `stack` (by default `HOOKLINE_STACK`, or `Hookline`). Refusals raise `ApiError`."""
+    """Manages the deployment in `stack` (by default `HOOKLINE_STACK`, or `Hookline`).
+
+    A call that meets a passing fault is repeated, with no second effect. Refusals and lasting faults raise `ApiError`.
+    """
 
     def __init__(self, stack: str | None = None, *, session: boto3.Session | None = None) -> None:
         self._deployment = Deployment(stack, session)
@@ -33,7 +35,7 @@ class Admin:
 
     def create(self, integration: str, *, url: str, **settings: Any) -> Json:
         """Returns `id`, `secret` and `api_key`. `settings` are the other fields of an import line."""
-        return self._data("POST", "/integrations", {"id": integration, "url": url, **settings})
+        return creating.create(self._api, {"id": integration, "url": url, **settings})
 
     def show(self, integration: str, *, quick: bool = False) -> Json:
         """With `quick`, a long `backlog` may count superseded events too."""
@@ -59,11 +61,16 @@ class Admin:
         return self._data("POST", _path(integration, "ping"))
 
     def rotate_secret(self, integration: str, *, secret: str | None = None, overlap_seconds: int = 86400) -> Json:
-        rotation = {"secret": secret, "overlap_seconds": overlap_seconds}
-        return self._data("POST", _path(integration, "rotate-secret"), rotation)
+        made = {"secret": creating.make("secret")} if secret is None else {}
+        # A second new secret would push out the one that the partner has.
+        doubt = "the secret may have been replaced: run rotate-secret again with this same secret in --secret-file"
+        request = {"secret": secret, "overlap_seconds": overlap_seconds} | made
+        return self._rotate(integration, "rotate-secret", request, made, doubt)
 
     def rotate_key(self, integration: str) -> Json:
-        return self._data("POST", _path(integration, "rotate-key"))
+        made = {"api_key": creating.make("api_key")}
+        doubt = "the key may have been replaced by the one made for it: run rotate-key again to be sure of one"
+        return self._rotate(integration, "rotate-key", made, made, doubt)
 
     def revoke_key(self, integration: str) -> Json:
         return self._data("POST", _path(integration, "revoke-key"))
@@ -73,26 +80,33 @@ class Admin:
 
     def delete(self, integration: str, *, wait_seconds: float = 600) -> bool:
         """True once everything is removed. If the wait ends first, the removal goes on by itself."""
-        self._api.call("DELETE", _path(integration))
+        try:
+            self._api.call("DELETE", _path(integration))
+        except ApiError as error:
+            if error.uncertain and error.code == "not_found":
+                return True
+            raise
         until = time.monotonic() + wait_seconds
         while time.monotonic() < until:
             try:
                 self.show(integration)
             except ApiError as error:
-                if error.status != 404:
-                    raise
-                return True
+                if error.status == 404:
+                    return True
+                error.uncertain = True
+                error.add(f"{integration} is disconnected, and its removal goes on by itself")
+                raise
             time.sleep(0.5)
         return False
 
     def import_integrations(self, lines: Sequence[Mapping[str, Any]], *, dry_run: bool = False) -> Iterator[Json]:
         """Yields a `result` for each line, in order: created, updated, unchanged, or error with an `error`."""
-        done = 0
-        while done < len(lines):
-            request = {"integrations": list(lines[done : done + _IMPORT_BATCH]), "dry_run": dry_run}
-            results = self._api.call("POST", "/import", request)["data"]
-            done += len(results)
-            yield from results
+        plan = creating.check(self._api, lines)
+        yield from plan if dry_run else self.importing(lines, list(plan))
+
+    def importing(self, lines: Sequence[Mapping[str, Any]], plan: Sequence[Json]) -> creating.Import:
+        """Internal: an import that the command line can follow, and account for when it is interrupted."""
+        return creating.Import(self._api, lines, plan)
 
     def export_integrations(self) -> Iterator[Json]:
         """Import lines, without secrets, keys and header values: those are never read back."""
@@ -106,15 +120,30 @@ class Admin:
                 }
                 yield {field: shown[field] for field in _EXPORTED} | state
 
-    def publish(self, events: Iterable[Mapping[str, Any] | str]) -> list[Json]:
-        """Records events in the order given. Each is a mapping, or JSON text, which keeps its spelling."""
-        texts = [
-            (each if isinstance(each, str) else rawjson.dump(each)).encode(errors="backslashreplace") for each in events
-        ]
-        published: list[Json] = []
-        for batch in batches(texts, [len(text) + 1 for text in texts], MAX_EVENTS_PER_REQUEST, _MAX_REQUEST_BYTES):
-            published += self._api.call("POST", "/events", b"[" + b",".join(batch) + b"]")["data"]
-        return published
+    def publish(self, events: Iterable[Mapping[str, Any] | str], *, resume: str | None = None) -> list[Json]:
+        """Records events in the order given. Each is a mapping, or JSON text, which keeps its spelling.
+
+        If it stops midway, give the same events again with the error's `resume`. That returns the rest of the results.
+        """
+        texts = [each if isinstance(each, str) else rawjson.dump(each) for each in events]
+        run = self.publishing(texts, MAX_EVENTS_PER_REQUEST, resume)
+        try:
+            return list(run)
+        except ApiError as error:
+            if not (run.recorded or run.in_doubt):
+                raise
+            error.uncertain = True
+            error.add(run.account("event", range(1, len(texts) + 1)))
+            if error.code == "invalid" and not run.in_doubt:
+                error.add(f"the refusal counts from event {run.recorded + 1}: mend it, and publish only the rest")
+            else:
+                error.resume = run.token
+                error.add(f"to finish, publish the same events with resume={run.token!r}")
+            raise
+
+    def publishing(self, texts: Sequence[str], batch_size: int, resume: str | None) -> Publishing:
+        """Internal: a `publish` that the command line can follow, and account for when it is interrupted."""
+        return Publishing(self._api, texts, batch_size, resume)
 
     def events(
         self,
@@ -133,21 +162,43 @@ class Admin:
         return self._data("GET", _path(integration, "events", sequence))
 
     def skip(self, integration: str, sequence: int) -> Json:
-        return self._data("POST", _path(integration, "events", sequence, "skip"))
+        doubt = f"event {sequence} may have been skipped: `hookline event {integration} {sequence}` shows if it is dead"
+        try:
+            return _data(self._api.call("POST", _path(integration, "events", sequence, "skip"), doubt=doubt))
+        except ApiError as error:
+            if error.uncertain and error.code == "conflict":
+                with suppress(ApiError):
+                    if (event := self.event(integration, sequence))["status"] == "dead":
+                        return {field: value for field, value in event.items() if field not in _DETAIL}
+            raise
 
     def redeliver(self, integration: str, sequence: int, *, same_data: bool = False) -> Json:
-        return self._data("POST", _path(integration, "events", sequence, "redeliver"), {"same_data": same_data})
+        path = _path(integration, "events", sequence, "redeliver")
+        doubt = (
+            f"event {sequence} may have been redelivered: "
+            f"before you ask again, look for a new `redelivered as` in `hookline event {integration} {sequence}`"
+        )
+        return _data(self._api.call("POST", path, {"same_data": same_data}, doubt=doubt))
 
     def redeliver_dead(self, integration: str, *, since: datetime | None = None, same_data: bool = False) -> list[Json]:
         """For each dead event not redelivered before: its `sequence`, and `redelivered_as` or an `error`."""
+        last = self.show(integration, quick=True)["last_sequence"]
         request = {"since": _time(since), "same_data": same_data}
-        pages = self._stretches(_path(integration, "redeliver-dead"), request)
-        return [result for page in pages for result in page["data"]]
+        answers = list(self._stretches(_path(integration, "redeliver-dead"), request))
+        results = {result["sequence"]: result for answer in answers for result in answer.body["data"]}
+        if any(answer.repeated for answer in answers):
+            # A repeat passes over what its first try redelivered.
+            for event in self.events(integration, status="dead", since=since):
+                sequence, new = event["sequence"], event["redelivered_as"]
+                if new and new > last:
+                    results[sequence] = {"sequence": sequence, "redelivered_as": new, "error": None}
+        return [results[sequence] for sequence in sorted(results)]
 
     def erase(self, resource: str, *, integration: str | None = None, dry_run: bool = False) -> int:
         """Removes every stored payload about a resource, and returns the number of events."""
         request = {"resource": resource, "integration": integration, "dry_run": dry_run}
-        return sum(page["events"] for page in self._stretches("/erase", request))
+        answers = self._stretches("/erase", request, None if dry_run else REPEATABLE)
+        return sum(answer.body["events"] for answer in answers)
 
     def rejected(self) -> Iterator[Json]:
         return self._api.pages("GET", "/rejected")
@@ -166,15 +217,26 @@ class Admin:
                 return total
 
     def _data(self, method: str, path: str, body: object = None) -> Json:
-        data: Json = self._api.call(method, path, body)["data"]
-        return data
+        return _data(self._api.call(method, path, body))
 
-    def _stretches(self, path: str, request: Json) -> Iterator[Json]:
-        page = self._api.call("POST", path, request)
-        yield page
-        while page["next_after"] is not None:
-            page = self._api.call("POST", path, request | {"after": page["next_after"]})
-            yield page
+    def _rotate(self, integration: str, action: str, request: Json, made: dict[str, str], doubt: str) -> Json:
+        try:
+            return _data(self._api.call("POST", _path(integration, action), request, doubt=doubt))
+        except ApiError as error:
+            error.credentials = creating.held_back(integration, made) if error.uncertain else []
+            raise
+
+    def _stretches(self, path: str, request: Json, doubt: str | None = REPEATABLE) -> Iterator[Answer]:
+        answer = self._api.call("POST", path, request, doubt=doubt)
+        yield answer
+        while (after := answer.body["next_after"]) is not None:
+            answer = self._api.call("POST", path, request | {"after": after}, doubt=doubt)
+            yield answer
+
+
+def _data(answer: Answer) -> Json:
+    data: Json = answer.body["data"]
+    return data
 
 
 def _path(integration: str, *rest: str | int) -> str:

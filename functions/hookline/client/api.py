@@ -1,31 +1,54 @@
-"""Signed calls to the staff routes."""
+"""Signed calls to the staff routes, repeated until there is an answer."""
 
 import json
+import random
 import time
 from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
 from typing import Any
 from urllib.parse import quote, urlencode
+from uuid import uuid4
 
 import requests
 from botocore.auth import SigV4Auth
 from botocore.awsrequest import AWSRequest
-from botocore.exceptions import NoCredentialsError
+from botocore.exceptions import BotoCoreError, ClientError, NoCredentialsError
 
 from hookline.client.deployment import Deployment
 from hookline.core.errors import HooklineError
 from hookline.core.outputs import Output
 
-_TIMEOUT_SECONDS = 35  # API Gateway gives up after 30.
-_THROTTLED_WAITS_SECONDS = (0.2, 0.5, 1, 2, 4)
+Json = dict[str, Any]
+
+MAX_REQUEST_BYTES = 1_500_000  # Lambda takes 6 MB, after the gateway has escaped it.
+REPEATABLE = "the change may have been made, and it is safe to ask for it again"
+_TIMEOUT_SECONDS = (5, 35)  # To connect, and for the answer. API Gateway gives up after 30.
+_WAITS_SECONDS = (0.2, 0.5, 1, 2, 4)  # DynamoDB may take 5 s to settle a transaction that is in progress.
 
 
 class ApiError(HooklineError):
-    """The API refused a call. `code` and the message are those of its error body."""
+    """The API refused a call, or did not answer (`status` 0). `code` and the message are those of its error body."""
 
     def __init__(self, status: int, code: str, message: str) -> None:
         super().__init__(message)
         self.status = status
         self.code = code
+        self.uncertain = False
+        """Whether the call may have changed something all the same."""
+        self.credentials: list[Json] = []
+        """Secrets and keys that were made for the call, and may be in force. The message never holds them."""
+        self.resume: str | None = None
+        """What finishes a `publish` that stopped."""
+
+    def add(self, advice: str) -> None:
+        self.args = (f"{self}; {advice}",)
+
+
+@dataclass(frozen=True, slots=True)
+class Answer:
+    body: Json
+    repeated: bool
+    """Whether an earlier try may have done the work, so that `body` can tell of less than was done."""
 
 
 class Api:
@@ -34,30 +57,55 @@ class Api:
         self.http = requests.Session()
         self.http.auth = self._sign
 
-    def call(self, method: str, path: str, body: object = None, query: Mapping[str, object] | None = None) -> Any:
-        """`body` is sent as it is if it is bytes, and otherwise as JSON."""
-        url = self._deployment.outputs[Output.API_URL].rstrip("/") + "/admin" + path
-        if given := {name: value for name, value in (query or {}).items() if value is not None}:
-            url += "?" + urlencode(given, quote_via=quote)  # SigV4 wants %20, not +.
-        data = body if body is None or isinstance(body, bytes) else json.dumps(body).encode()
-        headers = {"Content-Type": "application/json"}
-        for wait_seconds in (*_THROTTLED_WAITS_SECONDS, None):
-            response = self.http.request(method, url, data=data, headers=headers, timeout=_TIMEOUT_SECONDS)
-            # Only a throttled call is known not to have run, so only that is safe to repeat.
-            if response.status_code != 429 or wait_seconds is None:
-                break
-            time.sleep(wait_seconds)
-        if not response.ok:
-            raise _error(response)
-        return response.json()
+    def call(
+        self, method: str, path: str, body: object = None, *, doubt: str | None = REPEATABLE, key: str | None = None
+    ) -> Answer:
+        """`body` is sent as it is if it is bytes, and otherwise as JSON. Every try has the same idempotency `key`.
 
-    def pages(self, method: str, path: str, query: Mapping[str, object] | None = None) -> Iterator[dict[str, Any]]:
-        after = None
+        If the call fails but may have changed something, the error is `uncertain`, and `doubt` ends its message.
+        `doubt` is None for a call that changes nothing.
+        """
+        url = self._deployment.outputs[Output.API_URL].rstrip("/") + "/admin" + path
+        data = body if body is None or isinstance(body, bytes) else json.dumps(body).encode()
+        headers = {"Content-Type": "application/json", "Idempotency-Key": key or str(uuid4())}
+        may_have_run = False
+        for wait_seconds in (*_WAITS_SECONDS, None):
+            try:
+                return Answer(self._try(method, url, data, headers), may_have_run)
+            except ApiError as error:
+                failure, may_have_run = error, may_have_run or _may_have_run(error)
+            except (BotoCoreError, ClientError) as error:  # From signing, so this try was not sent.
+                if not may_have_run:
+                    raise
+                failure = ApiError(0, "no_answer", f"the API did not answer, and cannot be asked again: {error}")
+                break
+            if wait_seconds is None or not _is_passing(failure):
+                break
+            time.sleep(wait_seconds * random.uniform(1, 1.5))
+        failure.uncertain = may_have_run and method != "GET" and doubt is not None
+        if failure.uncertain and doubt:
+            failure.add(doubt)
+        raise failure
+
+    def pages(self, method: str, path: str, query: Mapping[str, object] | None = None) -> Iterator[Json]:
+        given = {name: value for name, value in (query or {}).items() if value is not None}
         while True:
-            page = self.call(method, path, query={**(query or {}), "after": after})
+            # SigV4 wants %20, not +.
+            page = self.call(method, f"{path}?{urlencode(given, quote_via=quote)}" if given else path).body
             yield from page["data"]
-            if (after := page["next_after"]) is None:
+            if page["next_after"] is None:
                 return
+            given["after"] = page["next_after"]
+
+    def _try(self, method: str, url: str, data: bytes | None, headers: Mapping[str, str]) -> Json:
+        try:
+            response = self.http.request(method, url, data=data, headers=headers, timeout=_TIMEOUT_SECONDS)
+            if not response.ok:
+                raise _error(response)
+            answer: Json = response.json()
+        except requests.RequestException as error:
+            raise ApiError(0, "no_answer", f"the API did not answer ({type(error).__name__})") from None
+        return answer
 
     def _sign(self, request: requests.PreparedRequest) -> requests.PreparedRequest:
         session = self._deployment.session
@@ -68,6 +116,15 @@ class Api:
         SigV4Auth(credentials.get_frozen_credentials(), "execute-api", session.region_name).add_auth(signed)
         request.headers.update(signed.headers.items())
         return request
+
+
+def _may_have_run(error: ApiError) -> bool:
+    return not 400 <= error.status < 500 and error.code != "provider_failed"
+
+
+def _is_passing(error: ApiError) -> bool:
+    """The gateway answers Lambda's throttles and its own timeouts with a 5xx. A fault in Hookline would only recur."""
+    return error.status == 429 or (_may_have_run(error) and error.code != "internal")
 
 
 def _error(response: requests.Response) -> ApiError:

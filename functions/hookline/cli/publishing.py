@@ -1,0 +1,64 @@
+"""`hookline publish`: checks every event before it sends any, and says how to finish if it has to stop."""
+
+import time
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from botocore.exceptions import BotoCoreError, ClientError
+
+from hookline.cli import inputs
+from hookline.cli.session import Session
+from hookline.core import publication, rawjson
+from hookline.core.errors import HooklineError, Invalid, quoted
+
+_BATCH = 100
+_TARGETS = {"integration", "audience"}
+
+
+def one(cli: Session, fields: Mapping[str, str], resume: str | None) -> list[dict[str, Any]]:
+    text = rawjson.join(fields.items())
+    _read(text)
+    return _send(cli, {1: text}, "event", resume)
+
+
+def lines(cli: Session, file: Path, defaults: Mapping[str, str], resume: str | None) -> list[dict[str, Any]]:
+    texts: dict[int, str] = {}
+    first_use: dict[str, int] = {}
+    for number, line in inputs.numbered_lines(file):
+        try:
+            texts[number] = _filled_in(rawjson.members(line, "the line"), defaults)
+            read = _read(texts[number])
+        except Invalid as error:
+            raise Invalid(f"{file}, line {number}: {error}; nothing was published") from None
+        if not read.to_audience:
+            first_use.setdefault(read.target, number)
+    known = {each["id"] for each in cli.admin.integrations()}
+    for integration, number in first_use.items():
+        if integration not in known:
+            raise Invalid(
+                f"{file}, line {number}: there is no integration {quoted(integration)}; nothing was published"
+            )
+    return _send(cli, texts, "line", resume)
+
+
+def _filled_in(fields: dict[str, str], defaults: Mapping[str, str]) -> str:
+    overruled = _TARGETS if fields.keys() & _TARGETS else set()
+    return rawjson.join(({name: raw for name, raw in defaults.items() if name not in overruled} | fields).items())
+
+
+def _read(text: str) -> publication.Publication:
+    return publication.from_request(text, "", time.time_ns() // 1_000_000)
+
+
+def _send(cli: Session, texts: Mapping[int, str], noun: str, resume: str | None) -> list[dict[str, Any]]:
+    run = cli.admin.publishing(list(texts.values()), _BATCH, resume)
+    try:
+        return list(cli.out.track(run, "Publishing", len(texts) - run.recorded))
+    except (HooklineError, BotoCoreError, ClientError, KeyboardInterrupt) as error:
+        if not (run.recorded or run.in_doubt):
+            raise
+        raise HooklineError(
+            f"{str(error) or 'interrupted'}; {run.account(noun, list(texts))}; "
+            f"to finish without doubling any, run the same command with --resume {run.token}"
+        ) from None
