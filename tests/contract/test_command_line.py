@@ -1,56 +1,22 @@
 """The commands, as staff would use them, against the virtual-clock world."""
 
-import io
-import json
-from dataclasses import dataclass
-
 import pytest
+from hypothesis import Phase, given, settings
+from hypothesis import strategies as st
 
-from hookline.cli import main
 from hookline.verify import verify
+from tests.support import command_line
+from tests.support.command_line import jsonl
+from tests.support.fuzzing import awkward_text, damaged
 from tests.support.gateway import STAFF_ARN
+
+hookline, save = command_line.hookline, command_line.save
 
 AS_SAVED = {
     "clean": lambda text: text,
     "crlf and bom": lambda text: "\ufeff" + text.replace("\n", "\r\n"),
     "blank lines and spaces": lambda text: "\n  \n" + text.replace("\n", "  \n\n\t") + "\n",
 }
-
-
-@dataclass
-class Ran:
-    code: int
-    out: str
-    err: str
-
-    @property
-    def json(self):
-        assert self.code == 0, self.err
-        return json.loads(self.out)
-
-
-@pytest.fixture
-def hookline(world, monkeypatch, capsys):
-    monkeypatch.setattr("hookline.cli.session.Admin", lambda stack: world.admin)
-
-    def run(*arguments, typed=""):
-        monkeypatch.setattr("sys.stdin", io.StringIO(typed))
-        return Ran(main.run([str(argument) for argument in arguments]), *capsys.readouterr())
-
-    return run
-
-
-@pytest.fixture
-def save(tmp_path):
-    def write(text, name="input"):
-        (tmp_path / name).write_bytes(text if isinstance(text, bytes) else text.encode())
-        return tmp_path / name
-
-    return write
-
-
-def jsonl(lines):
-    return "".join(f"{line if isinstance(line, str) else json.dumps(line)}\n" for line in lines)
 
 
 def test_five_hundred_partners_are_imported_repeatably_and_keep_their_numbering(world, hookline, save):
@@ -275,3 +241,42 @@ def test_each_change_is_logged_with_the_caller(world, hookline):
         (STAFF_ARN, "POST /admin/integrations", "acme"),
         (STAFF_ARN, "POST /admin/integrations/acme/pause", "acme"),
     ]
+
+
+COMMANDS = [
+    "integration create new --url URL --policy ordered --event-types a --audience a --header A:b --first-sequence 1",
+    "integration update acme --url URL --name n --dialect full --stack Hookline",
+    "integration rotate-secret acme --overlap 1h",
+    "publish t --integration acme --data 1 --key k --resource r --window 2027-01-01..2027-01-31",
+    "publish t --audience a --data 1 --resume token",
+    "events acme --status dead --type t --resource r --key k --since 2h",
+    "event acme 1",
+    "redeliver acme --dead --since 2h",
+    "erase --resource r --integration acme --yes",
+]
+FILES = {
+    "integration import": {"id": "b", "url": None, "policy": {"max_attempts": 3}, "headers": {"A": "b"}, "held": True},
+    "publish --file": {"type": "t", "integration": "acme", "key": "k", "data": {"a": [1]}},
+}
+
+
+def test_no_argument_or_line_ends_in_a_traceback(world, hookline, save):
+    world.create(held=True)  # And no sender runs, so nothing is sent to a generated URL.
+    codes = set()
+
+    @settings(max_examples=settings().max_examples // 2, phases=[Phase.generate])
+    @given(st.sampled_from([*COMMANDS, *FILES]), st.data())
+    def check(command, data):
+        arguments = command.replace("URL", world.url).split()
+        if command in FILES:
+            arguments.append(save(data.draw(damaged(FILES[command]))))
+        else:
+            values = [at for at, each in enumerate(arguments) if at and not each.startswith("--")]
+            arguments[data.draw(st.sampled_from(values))] = data.draw(awkward_text)
+        ran = hookline(*arguments)
+        codes.add(ran.code)
+        assert not world.errors
+        assert not ran.code or ran.err.splitlines()[-1].startswith("error: ")
+
+    check()
+    assert codes >= {0, 1}

@@ -16,10 +16,10 @@ from hookline.core.event import Event
 from hookline.core.policy import retry_after_ms
 from hookline.core.times import format_us, parse_us, to_us
 from tests.support.doubles import bus_event
+from tests.support.fuzzing import any_text
 
 NOW_MS = 1_798_761_600_000
 
-any_text = st.text(st.characters(exclude_categories=()))
 space = st.text(" \t\r\n", max_size=2)
 numbers = st.from_regex(r"-?(0|[1-9][0-9]{0,25})(\.[0-9]{1,20})?([eE][+-]?[0-9]{1,3})?", fullmatch=True)
 strings = st.builds(json.dumps, st.text() | st.text('"\\{}[],:'), ensure_ascii=st.booleans())
