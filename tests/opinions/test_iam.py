@@ -75,6 +75,11 @@ def access_to(policies, function, action, variable, partition=None):
     return Access(function, action, resource + ("/rejected/id" if action.startswith("s3:") else ""), partition)
 
 
+def allowed_of(policies, needed, function):
+    its_own = {access for access in needed if access.function == function}
+    return its_own - policies.refused(its_own)
+
+
 def test_every_call_that_a_handler_made_is_allowed(policies, needed):
     assert {access.function for access in needed} == policies.functions.keys()
     services = {access.action.partition(":")[0] for access in needed}
@@ -132,16 +137,18 @@ def test_no_function_may_scan_the_table_or_destroy_what_holds_data(policies):
     [("sender", "kms:Decrypt"), ("relay", "states:StartExecution"), ("ingest", "dynamodb:PutItem")],
 )
 def test_a_grant_that_is_removed_is_missed(policies, needed, function, action):
+    allowed = allowed_of(policies, needed, function)
     for statement in policies.statements[function]:
         statement["Action"] = [each for each in listed(statement["Action"]) if each != action]
     policies.statements[function] = [statement for statement in policies.statements[function] if statement["Action"]]
-    refused = policies.refused(access for access in needed if access.function == function)
-    assert {access.action for access in refused} == {action}
+    assert {access.action for access in policies.refused(allowed)} == {action}
 
 
 def test_a_partition_that_is_removed_from_a_grant_is_missed(policies, needed):
+    allowed = allowed_of(policies, needed, "sender")
     for statement in policies.statements["sender"]:
         for condition in statement.get("Condition", {}).values():
-            condition["dynamodb:LeadingKeys"] = [key for key in condition["dynamodb:LeadingKeys"] if key != "RETRY#*"]
-    refused = policies.refused(access for access in needed if access.function == "sender")
-    assert {access.partition.partition("#")[0] for access in refused} == {"RETRY"}
+            condition["dynamodb:LeadingKeys"] = [
+                "OTHER#*" if key == "RETRY#*" else key for key in listed(condition["dynamodb:LeadingKeys"])
+            ]
+    assert {access.partition.partition("#")[0] for access in policies.refused(allowed)} == {"RETRY"}
