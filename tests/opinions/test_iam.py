@@ -22,7 +22,7 @@ FORBIDDEN = [
     # The functions, their actions, the resource and the partition.
     ("partner_api ingest relay worker sweeper", "kms:Decrypt", KEY, None),
     ("partner_api ingest relay worker sweeper sender", "kms:Encrypt", KEY, None),
-    ("partner_api relay", f"{WRITES} dynamodb:BatchWriteItem", TABLE, "LOG#acme"),
+    ("partner_api relay", WRITES, TABLE, "LOG#acme"),
     ("partner_api relay ingest sender sweeper", WRITES, TABLE, "APIKEY#hash"),
     ("partner_api relay ingest sender sweeper", WRITES, TABLE, "AUDIENCE#all"),
     ("partner_api relay", "dynamodb:PutItem dynamodb:DeleteItem", TABLE, "INTEGRATION#acme"),
@@ -118,12 +118,13 @@ def test_what_a_function_must_not_do_is_denied(policies):
     assert {access[1:] for access in allowed} == {access[1:] for access in forbidden}
 
 
-def test_no_function_may_scan_the_table_or_destroy_what_holds_data(policies):
+def test_no_function_may_scan_write_in_bulk_or_destroy_what_holds_data(policies):
     forbidden = {
         access_to(policies, function, action, variable)
         for function in policies.functions
         for action, variable in (
             ("dynamodb:Scan", TABLE),
+            ("dynamodb:BatchWriteItem", TABLE),
             ("dynamodb:DeleteTable", TABLE),
             ("kms:ScheduleKeyDeletion", KEY),
             ("sqs:PurgeQueue", "HOOKLINE_INTAKE_URL"),
