@@ -176,3 +176,38 @@ def test_openapi_describes_partner_and_staff_routes_and_the_api_still_works_afte
     named = {part.partition('"')[0] for part in response.text.split("#/components/schemas/")[1:]}
     assert {"FeedPage", "Error"} <= named <= document["components"]["schemas"].keys()
     assert (partner("/me").status_code, world.admin.show("acme")["id"]) == (200, "acme")
+
+
+@pytest.mark.parametrize(("after", "missed"), [(1990, True), (1998, True), (1999, False), (0, False)])
+def test_a_cursor_from_before_an_import_is_told_that_it_missed_events(world, after, missed):
+    partner = world.partner(world.create(next_sequence=2000)["api_key"])
+    world.publish()
+    assert partner("/events", after_sequence=after).json()["cursor"]["missed_expired"] is missed
+
+
+def test_after_a_good_ping_the_feed_says_that_it_is_sending(world):
+    partner, said = world.partner(world.create()["api_key"]), []
+    world.answer = lambda request: 410
+    world.publish()
+    world.settle()
+    world.answer = lambda request: said.append(partner("/me").json()["data"]["health"]["why"]) or 200
+    world.run_for(1800)
+    assert said[-1] == "Sending."
+
+
+@pytest.mark.parametrize("crash", [["UpdateItem", "LOG#"], ["Query"]], ids=["with the lease", "without"])
+def test_a_feed_whose_sender_has_died_does_not_say_that_it_is_sending(world, crash):
+    world.create()
+    world.publish()
+    world.run_relay()
+    world.crash_when(*crash)
+    world.run_for(60)
+    assert "no sender is at work" in world.admin.show("acme")["why"]
+
+
+def test_a_redirect_is_said_not_to_be_followed(world):
+    world.create()
+    world.answer = lambda request: 307
+    world.publish()
+    world.settle()
+    assert world.admin.show("acme")["last_error"] == "HTTP 307 (redirects are not followed)"

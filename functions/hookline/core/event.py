@@ -49,7 +49,8 @@ class Outcome:
         return self.status is not None and 200 <= self.status < 300
 
     def __str__(self) -> str:
-        return self.error or f"HTTP {self.status}"
+        hint = " (redirects are not followed)" if self.status in (301, 302, 303, 307, 308) else ""
+        return self.error or f"HTTP {self.status}{hint}"
 
 
 @dataclass(frozen=True, slots=True)

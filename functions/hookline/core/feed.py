@@ -6,7 +6,7 @@ from enum import StrEnum
 from hookline.core.event import Attempt, Retry
 from hookline.core.integration import Integration
 from hookline.core.signals import Signal
-from hookline.core.times import MINUTE_MS
+from hookline.core.times import MINUTE_MS, SECOND_MS
 
 EARLY_MS = 2000
 """A wake-up may come this much before its time. The sender sleeps it off, because no second one will follow."""
@@ -139,6 +139,13 @@ class Snapshot:
         if feed.lease is not None or feed.ping_due(at_ms):
             return True
         return self.may_send(at_ms) and (self.has_unsent or feed.due_by(at_ms))
+
+    def is_unserved(self, pending_since_ms: int, now_ms: int) -> bool:
+        """Whether its sender has died, or none has come for a minute."""
+        feed = self.feed
+        if feed.lease:  # It lasts one attempt longer than its holder can.
+            return now_ms >= feed.lease.until_ms - self.integration.policy.timeout_seconds * SECOND_MS
+        return now_ms >= max(pending_since_ms, feed.due_ms or 0) + MINUTE_MS
 
     def new_events_need_wakeup(self, now_ms: int) -> bool:
         """False where a wake-up is owed anyway, which bounds how many a feed can have queued.

@@ -67,7 +67,8 @@ def catch_up(
     Returns the sequence to go on from, and whether any event up to there is no longer kept.
     """
     budget, last = Budget(rt.clock, _SEARCH_MS), snapshot.counter.last_sequence
-    reached, missed, taken = max(after, snapshot.counter.first_sequence - 1), False, 0
+    reached, taken = max(after, snapshot.counter.first_sequence - 1), 0
+    missed = 0 < after < reached  # The feed was imported, and those events stayed with the sender before.
     for event in walk(rt, snapshot, reached + 1, last, max(limit, 100)):
         if event.status is not EventStatus.SUPERSEDED and not event.erased:
             if not take(event):

@@ -93,7 +93,7 @@ class Health(BaseModel):
         return cls(
             backlog=backlog.count,
             last_sequence=snapshot.counter.last_sequence,
-            why=_why(snapshot, backlog, blocked),
+            why=_why(snapshot, backlog, now_ms),
             blocking_event=EventView.of(snapshot, first, now_ms) if first and blocked else None,
             last_error=feed.last_error or (first.last_error if first else None),
             last_success_at=_time(feed.last_ok_ms),
@@ -158,7 +158,7 @@ class PingView(BaseModel):
         return cls(ok=attempt.outcome.ok, attempt=AttemptView.of(attempt), status=feed.status)
 
 
-def _why(snapshot: Snapshot, backlog: Backlog, blocked: bool) -> str:
+def _why(snapshot: Snapshot, backlog: Backlog, now_ms: int) -> str:
     feed, first, event_types = snapshot.feed, backlog.first, snapshot.integration.event_types
     match feed.status:
         case FeedStatus.DISCONNECTED:
@@ -167,18 +167,25 @@ def _why(snapshot: Snapshot, backlog: Backlog, blocked: bool) -> str:
             return "Held by staff. Events are recorded, and go when staff resume it."
         case FeedStatus.PAUSED:
             return f"Paused because {feed.reason}. Events are recorded, and go once a ping is answered with 2xx."
-    if first and blocked:
-        return f"Event {first.sequence} is first in line and waits for a retry after {feed.last_error}."
-    if first and first.attempts:
-        return f"Some events wait for a retry; the oldest, event {first.sequence}, after {first.last_error}."
     if first:
-        return "Sending."
+        return _why_pending(snapshot, first, now_ms)
     idle = (
         "Nothing is pending." if snapshot.counter.last_sequence >= snapshot.counter.first_sequence else "No events yet."
     )
     if feed.last_error:
         idle += f" The last attempt failed with {feed.last_error}, and that event was given up."
     return idle if event_types is None else f"{idle} Only these types are sent: {', '.join(event_types) or 'none'}."
+
+
+def _why_pending(snapshot: Snapshot, first: Event, now_ms: int) -> str:
+    feed = snapshot.feed
+    if not snapshot.may_send(now_ms):
+        return f"Event {first.sequence} is first in line and waits for a retry after {feed.last_error}."
+    if snapshot.is_unserved(first.created_ms, now_ms):
+        return "Events are due, but no sender is at work on them. That mends itself, usually within five minutes."
+    if first.retry and now_ms < feed.retry_ms(first.retry):
+        return f"Some events wait for a retry; the oldest, event {first.sequence}, after {first.last_error}."
+    return "Sending."
 
 
 def _time(at_ms: int | None) -> str | None:
