@@ -17,6 +17,8 @@ Network = IPv4Network | IPv6Network
 Origin = tuple[bool, str, int]
 
 MAX_URL_LENGTH = 2048
+HIDDEN = "***"
+"""Stands for the password in a URL that is stored or shown."""
 _ASCII_HOST = re.compile(r"([a-z0-9_-]{1,63}\.)*[a-z0-9_-]{1,63}\.?")
 
 # Spelled out, because `is_global` passes several of these and differs between Python versions.
@@ -71,6 +73,18 @@ def parse_url(url: str) -> Endpoint:
     userinfo = None if parts.username is None else unquote_to_bytes(f"{parts.username}:{parts.password or ''}")
     basic_auth = None if userinfo is None else f"Basic {b64encode(userinfo).decode()}"
     return Endpoint(tls, _ascii_host(parts.hostname), port or (443 if tls else 80), target, basic_auth)
+
+
+def password_of(url: str) -> str | None:
+    """As the URL spells it."""
+    return urlsplit(url).password or None
+
+
+def with_password(url: str, password: str) -> str:
+    """Replaces the password of a URL that has one."""
+    parts = urlsplit(url)
+    old = f"{parts.username}:{parts.password}@"
+    return url.replace(old, f"{parts.username}:{password}@", 1) if parts.password else url
 
 
 @lru_cache(maxsize=1024)

@@ -1,8 +1,10 @@
 """An integration's settings, which only staff change."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from enum import StrEnum
 
+from hookline.core.addresses import HIDDEN, with_password
 from hookline.core.policy import Policy
 
 
@@ -30,6 +32,20 @@ class Integration:
     """None for every type."""
     audiences: tuple[str, ...] = ()
     deleting: bool = False
+    sealed_password: bytes | None = field(default=None, repr=False)
+    """The URL's. Without it, `url` is whole: it has no password, or has kept it from before they were sealed."""
+
+    @property
+    def shown_url(self) -> str | None:
+        return self.url and with_password(self.url, HIDDEN)
+
+    def whole_url(self, unseal: Callable[[str, bytes], str]) -> str | None:
+        if self.url and self.sealed_password:
+            return with_password(self.url, unseal(self.id, self.sealed_password))
+        return self.url
+
+    def has_url_of(self, other: "Integration") -> bool:
+        return (self.url, self.sealed_password) == (other.url, other.sealed_password)
 
     def wants(self, event_type: str) -> bool:
         return self.event_types is None or event_type in self.event_types

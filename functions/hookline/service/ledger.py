@@ -90,7 +90,7 @@ class Ledger:
             try:
                 if attempt.outcome.ok:
                     return self._write_success(event, attempt)
-                if self.snapshot.integration.url != claimed.integration.url:
+                if not self.snapshot.integration.has_url_of(claimed.integration):
                     # The old URL's failure says nothing about the event. No write will tell if staff have ended it.
                     event = rt.log.again(event) or _deleted(event)
                     return None

@@ -3,11 +3,12 @@
 import json
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
+from urllib.parse import urlsplit
 
 from hookline.adapters.dynamo import Refused
 from hookline.core import credentials, transitions
-from hookline.core.addresses import parse_url
-from hookline.core.errors import Conflict
+from hookline.core.addresses import HIDDEN, parse_url, password_of, with_password
+from hookline.core.errors import Conflict, Invalid
 from hookline.core.feed import Counter, Feed, Snapshot
 from hookline.core.integration import Integration, default_dialect
 from hookline.core.jobs import Cancel, Job, Purge
@@ -72,7 +73,7 @@ def plan_update(rt: Runtime, old: Snapshot, changes: Changes) -> Snapshot:
     if after.policy.ordered != before.policy.ordered:
         _require_rest(rt, old)
         new = _pinned(replace(new, feed=transitions.unblocked(new.feed, now_ms)))
-    if after.url == before.url:
+    if after.whole_url(rt.vault.open) == before.whole_url(rt.vault.open):
         return new
     if after.url is None:
         return _disconnected(new, "its URL was removed")
@@ -228,9 +229,28 @@ def _settings(rt: Runtime, old: Integration, changes: Changes) -> Integration:
     if new.dialect is not old.dialect:
         for sealed in old.signing_secrets(rt.clock.now_ms()):
             credentials.signing_key(rt.vault.open(old.id, sealed), new.dialect)
-    if "url" in changes.model_fields_set and changes.url != old.url:
-        new = _moved(rt, new, changes.url)
+    present = old.whole_url(rt.vault.open)
+    url = _with_kept_password(changes.url, present) if "url" in changes.model_fields_set else present
+    if url != present:
+        new = _moved(rt, new, url)
+    if new.url and not new.sealed_password and (password := password_of(new.url)):
+        new = replace(new, url=new.shown_url, sealed_password=rt.vault.seal(new.id, password))
     return new if changes.headers is None else _with_headers(rt, new, changes.headers)
+
+
+def _with_kept_password(url: str | None, present: str | None) -> str | None:
+    """A URL that was shown or exported stands for the password that it hides, but only for the same user and host."""
+    if url is None or url == present:
+        return url
+    host = parse_url(url).host
+    if password_of(url) != HIDDEN:
+        return url
+    password = present and parse_url(present).host == host and password_of(present)
+    if not password or urlsplit(url).username != urlsplit(present).username:
+        raise Invalid(
+            f"the URL has {HIDDEN} for its password, and none is stored for that user and host; give it whole"
+        )
+    return with_password(url, password)
 
 
 def _moved(rt: Runtime, old: Integration, url: str | None) -> Integration:
@@ -239,7 +259,7 @@ def _moved(rt: Runtime, old: Integration, url: str | None) -> Integration:
         rt.guard.addresses(endpoint, _DNS_SECONDS)
     same_host = endpoint and old.url and parse_url(old.url).host == endpoint.host
     # Staff headers are often credentials for the old host.
-    return replace(old if same_host else _with_headers(rt, old, {}), url=url)
+    return replace(old if same_host else _with_headers(rt, old, {}), url=url, sealed_password=None)
 
 
 def _with_headers(rt: Runtime, old: Integration, headers: dict[str, str]) -> Integration:

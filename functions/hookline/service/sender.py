@@ -172,7 +172,7 @@ class _Turn:
         integration = self._ledger.snapshot.integration
         unseal = partial(self._rt.vault.open, integration.id)
         return Destination(
-            endpoint=parse_url(integration.url or ""),
+            endpoint=parse_url(integration.whole_url(self._rt.vault.open) or ""),
             dialect=integration.dialect,
             timeout_seconds=integration.policy.timeout_seconds,
             secrets=[unseal(sealed) for sealed in integration.signing_secrets(self._rt.clock.now_ms())],

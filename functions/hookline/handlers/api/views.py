@@ -106,7 +106,7 @@ class IntegrationView(BaseModel):
     id: str
     name: str
     status: FeedStatus
-    url: str | None
+    url: str | None = Field(description="A password in it reads ***")
     host: str | None
     policy_name: str
     policy: dict[str, Any]
@@ -129,7 +129,7 @@ class IntegrationView(BaseModel):
             id=integration.id,
             name=integration.name,
             status=snapshot.feed.status,
-            url=integration.url,
+            url=integration.shown_url,
             host=integration.url and parse_url(integration.url).host,
             policy_name=integration.policy.name,
             policy=integration.policy.as_document(),
