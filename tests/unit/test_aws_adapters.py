@@ -18,7 +18,7 @@ from hookline.adapters.outbox import Outbox
 from hookline.adapters.store.integrations import IntegrationStore
 from hookline.adapters.table import Table, encode_item
 from hookline.adapters.vault import Vault
-from hookline.core.errors import Unavailable
+from hookline.core.errors import TooNew, Unavailable
 from hookline.core.signals import Alert
 from tests.support.hostile import hostile
 
@@ -123,7 +123,7 @@ def test_a_query_that_sees_half_of_a_staff_change_waits_for_the_rest(world):
 
 def test_an_item_from_a_later_release_is_refused_and_not_misread():
     dynamo, _ = scripted((200, {"Item": encode_item({"pk": "p", "sk": "s", "v": 2})}))
-    with pytest.raises(DynamoError, match="later release"):
+    with pytest.raises(TooNew, match="later release"):
         Table(dynamo, "t", Sleepless()).get(("p", "s"))
 
 

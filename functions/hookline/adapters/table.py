@@ -11,8 +11,8 @@ from itertools import chain, islice
 from typing import Any
 
 from hookline.adapters.clock import Clock
-from hookline.adapters.dynamo import Dynamo, DynamoError
-from hookline.core.errors import Unavailable
+from hookline.adapters.dynamo import Dynamo
+from hookline.core.errors import TooNew, Unavailable
 
 FORMAT = 1
 RESOURCE_INDEX = "by-resource"
@@ -227,7 +227,7 @@ def encode_item(values: Item) -> Item:
 def decode_item(wire: Item) -> Item:
     item = {name: _decode(value) for name, value in wire.items()}
     if item.get("v", FORMAT) > FORMAT:
-        raise DynamoError(f"an item has format {item['v']}, which is from a later release of Hookline")
+        raise TooNew(f"the format of {item['pk']}")
     return item
 
 
@@ -250,7 +250,7 @@ def _decode(wire: Item) -> Any:
     ((kind, value),) = wire.items()
     match kind:
         case "N":
-            return int(value)
+            return int(value) if value.lstrip("-").isdigit() else value  # Only a later release stores fractions.
         case "B":
             return b64decode(value)
         case "L":

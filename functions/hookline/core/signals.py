@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Iterable
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, fields
 
 
 @dataclass(frozen=True, slots=True)
@@ -49,4 +49,6 @@ def dump_signals(signals: Iterable[Signal]) -> str:
 
 
 def load_signals(text: str) -> list[Signal]:
-    return [_KINDS[values.pop("kind")](**values) for values in json.loads(text)]
+    """Passes over the kinds and fields of a later release. They stay in their item, and the sweeper covers wake-ups."""
+    known = ((_KINDS[values["kind"]], values) for values in json.loads(text) if values["kind"] in _KINDS)
+    return [kind(*(values[field.name] for field in fields(kind))) for kind, values in known]

@@ -4,9 +4,10 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 
 from hookline.adapters.rejected import Rejected
-from hookline.core.errors import Invalid, NotFound
+from hookline.core.errors import Invalid, NotFound, TooNew
 from hookline.core.observability import Line, Metric
 from hookline.core.publication import Publication, from_bus
+from hookline.core.rejection import as_bus_event
 from hookline.service import recording, tombstones
 from hookline.service.runtime import Runtime
 
@@ -43,10 +44,15 @@ def retry_rejected(rt: Runtime, rejected: Rejected) -> str | None:
     try:
         publication = from_bus(rejected.event, rt.clock.now_ms())
         recording.record_request(rt, [recording.received(publication, rejected.received_ms)])
-    except (Invalid, NotFound) as error:
+    except (Invalid, NotFound, TooNew) as error:
         return str(error)
     rt.rejected.drop(rejected.id)
     return None
+
+
+def set_aside(rt: Runtime, publication: Publication, reason: str) -> None:
+    """Keeps one feed's copy as a rejected event, so that the rest of its audience need not wait."""
+    _reject(rt, Message("", as_bus_event(publication), publication.content.received_ms or rt.clock.now_ms()), reason)
 
 
 def _admit(rt: Runtime, message: Message) -> Publication | None:
@@ -65,7 +71,7 @@ def _admit(rt: Runtime, message: Message) -> Publication | None:
 def _record(rt: Runtime, integration: str, batch: Mapping[Message, Publication]) -> None:
     try:
         recording.record(rt, integration, sorted(batch.values(), key=lambda each: each.content.occurred_us))
-    except NotFound as error:
+    except (NotFound, TooNew) as error:
         for message in batch:
             _reject(rt, message, str(error))
 

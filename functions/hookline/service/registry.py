@@ -1,14 +1,14 @@
 """Creates integrations and changes their settings and credentials."""
 
 import json
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from urllib.parse import urlsplit
 
 from hookline.adapters.dynamo import Refused
 from hookline.core import credentials, transitions
 from hookline.core.addresses import HIDDEN, parse_url, password_of, with_password
-from hookline.core.errors import Conflict, Invalid
+from hookline.core.errors import Conflict, Invalid, TooNew
 from hookline.core.feed import Counter, Feed, Snapshot
 from hookline.core.integration import Integration, default_dialect
 from hookline.core.jobs import Cancel, Job, Purge
@@ -57,6 +57,15 @@ def plan_creation(rt: Runtime, spec: NewIntegration) -> Created:
         feed = transitions.disconnect(feed, feed.cursor, "it has no URL")
     counter = Counter(now_ms, spec.next_sequence, spec.next_sequence - 1)
     return Created(Snapshot(_settings(rt, blank, spec), feed, counter, revision=now_ms), secret, api_key)
+
+
+def readable(rt: Runtime, integrations: Iterable[str]) -> Iterator[Snapshot]:
+    """Leaves out, and logs, any that only a later release can read."""
+    for integration in integrations:
+        try:
+            yield from filter(None, [rt.integrations.snapshot(integration)])
+        except TooNew as error:
+            rt.telemetry.error(error, integration=integration)
 
 
 def update(rt: Runtime, integration: str, changes: Changes) -> Snapshot:

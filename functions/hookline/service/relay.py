@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 
+from hookline.core.errors import TooNew
 from hookline.core.feed import EARLY_MS
 from hookline.core.signals import Alert, Due, Recorded, Signal, Work
 from hookline.service.runtime import Runtime
@@ -13,6 +14,8 @@ def relay(rt: Runtime, signals: Iterable[Signal]) -> None:
     for signal in dict.fromkeys(signals):
         try:
             _pass_on(rt, signal)
+        except TooNew as error:
+            rt.telemetry.error(error)  # Trying again would only hold up the other feeds.
         except Exception as error:
             errors.append(error)
     if errors:

@@ -5,12 +5,12 @@ from dataclasses import replace
 from itertools import islice
 
 from hookline.adapters.dynamo import Refused
-from hookline.core.errors import NotFound
+from hookline.core.errors import NotFound, TooNew
 from hookline.core.event import EventStatus
 from hookline.core.feed import Feed
 from hookline.core.jobs import Cancel, FanOut, Job, Purge, Repair
 from hookline.core.publication import Publication
-from hookline.service import endings, recording, tombstones
+from hookline.service import endings, intake, recording, tombstones
 from hookline.service.purge import purge
 from hookline.service.repair import TopicRepair
 from hookline.service.runtime import Budget, Runtime
@@ -22,7 +22,11 @@ _ITEMS_PER_PAGE = 100
 
 def work(rt: Runtime, job_id: str) -> None:
     budget = Budget(rt.clock, SLICE_MS)
-    job = rt.jobs.get(job_id)
+    try:
+        job = rt.jobs.get(job_id)
+    except TooNew as error:
+        rt.telemetry.error(error, job=job_id)  # It stays in the table, for the release that knows it.
+        return
     while job and (job := _step(rt, job, budget)):
         out_of_time = budget.spent
         try:
@@ -58,8 +62,13 @@ def _fan_out(rt: Runtime, job: FanOut) -> FanOut | None:
         recording.report_ignored(rt, "empty audience", audience=job.audience, type=job.content.type)
     for member in members:
         # Each member's idempotency key is what makes it safe to repeat a page.
-        with suppress(NotFound):
-            recording.record(rt, member, [Publication(member, False, job.key, job.content)])
+        publication = Publication(member, False, job.key, job.content)
+        try:
+            recording.record(rt, member, [publication])
+        except NotFound:
+            continue
+        except TooNew as error:
+            intake.set_aside(rt, publication, str(error))
     return replace(job, after=members[-1]) if len(members) == _MEMBERS_PER_PAGE else None
 
 

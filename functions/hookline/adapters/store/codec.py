@@ -3,10 +3,15 @@
 import json
 import zlib
 from collections.abc import Sequence
+from enum import StrEnum
+from typing import TypeVar
 
 from hookline.adapters.table import Item
+from hookline.core.errors import TooNew, quoted
 from hookline.core.event import Attempt, Content, Outcome
 from hookline.core.window import Window
+
+Choice = TypeVar("Choice", bound=StrEnum)
 
 
 def content_values(content: Content) -> Item:
@@ -47,6 +52,18 @@ def read_attempts(text: str | None) -> tuple[Attempt, ...]:
         Attempt(started_ms, duration_ms, host, Outcome(status=end) if isinstance(end, int) else Outcome(error=end))
         for started_ms, duration_ms, host, end in json.loads(text or "[]")
     )
+
+
+def read_choice(choices: type[Choice], item: Item, name: str) -> Choice:
+    try:
+        return choices(item[name])
+    except ValueError:
+        raise TooNew(f"the {name} {quoted(item[name])} of {item['pk']}") from None
+
+
+def changes(before: Item, after: Item) -> Item:
+    """Writing only these keeps what someone else has written since, and what a later release has added."""
+    return {name: value for name, value in after.items() if value != before[name]}
 
 
 def ttl(expires_ms: int | None) -> int | None:

@@ -5,12 +5,13 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from hookline.adapters.dynamo import Refused
-from hookline.adapters.store.codec import dump_attempts, read_attempts
+from hookline.adapters.store.codec import changes, dump_attempts, read_attempts, read_choice
 from hookline.adapters.table import ABSENT, ConditionCheck, Delete, Item, Key, Plus, Put, Table, Update, Write
+from hookline.core.errors import TooNew
 from hookline.core.event import Event, Retry
 from hookline.core.feed import Counter, Feed, FeedStatus, Lease, Snapshot, Touch
 from hookline.core.integration import Dialect, Integration
-from hookline.core.policy import Policy
+from hookline.core.policy import MAX_PARALLEL, Policy
 from hookline.core.signals import Recorded, dump_signals
 
 _DIRECTORY = "DIRECTORY"
@@ -66,11 +67,12 @@ class IntegrationStore:
     def revise(self, old: Snapshot, new: Snapshot) -> list[Write]:
         """A staff change. Ingest and the sender are refused their next write, and so read the new settings."""
         pk, revision = _pk(old.integration.id), {"revision": old.revision + 1}
+        settings = changes(_integration_values(old.integration), _integration_values(new.integration))
         feed = self.save_feed(old.feed, new.feed)
         # Only a change that rests on the last sequence contends with ingest.
         pinned = new.counter != old.counter
         return [
-            Put((pk, "SETTINGS"), _integration_values(new.integration) | revision, {"revision": old.revision}),
+            Update((pk, "SETTINGS"), settings | revision, {"revision": old.revision}),
             Update(feed.key, feed.values | revision, feed.expect),
             Update(
                 (pk, "COUNTER"),
@@ -90,10 +92,9 @@ class IntegrationStore:
 
     def save_feed(self, old: Feed, new: Feed) -> Update:
         """Writes only what changed, so that staff do not undo progress that the sender made since they read."""
-        before, after = _feed_values(old), _feed_values(new)
-        changes = {name: value for name, value in after.items() if value != before[name]}
+        changed = changes(_feed_values(old), _feed_values(new))
         signal = dump_signals(new.outbox) if new.outbox else None
-        return Update((_pk(old.id), "FEED"), changes | {"signal": signal}, {"version": old.version})
+        return Update((_pk(old.id), "FEED"), changed | {"signal": signal}, {"version": old.version})
 
     def save_turn(self, old: Feed, new: Feed) -> Update:
         """A sender's write. It is also refused after a failure that was reported as not stored, and then was."""
@@ -176,8 +177,8 @@ def _read_integration(integration: str, item: Item) -> Integration:
         id=integration,
         name=item["name"],
         created_ms=item["created"],
-        policy=Policy.from_document(json.loads(item["policy"])),
-        dialect=Dialect(item["dialect"]),
+        policy=_read_policy(integration, item["policy"]),
+        dialect=read_choice(Dialect, item, "dialect"),
         url=item.get("url"),
         sealed_password=item.get("password"),
         api_key_hash=item.get("api_key"),
@@ -190,6 +191,14 @@ def _read_integration(integration: str, item: Item) -> Integration:
         audiences=item["audiences"],
         deleting=item["deleting"],
     )
+
+
+def _read_policy(integration: str, text: str) -> Policy:
+    policy = Policy.from_document(json.loads(text))
+    # Only a key that is unknown here can have made this safe, so passing over it would break the feed's order.
+    if policy.ordered and policy.parallel != 1:
+        raise TooNew(f"the policy of {integration}")
+    return replace(policy, parallel=min(policy.parallel, MAX_PARALLEL))
 
 
 def _counter_values(counter: Counter) -> Item:
@@ -228,7 +237,7 @@ def _feed_values(feed: Feed) -> Item:
 def _read_feed(integration: str, item: Item) -> Feed:
     return Feed(
         id=integration,
-        status=FeedStatus(item["status"]),
+        status=read_choice(FeedStatus, item, "status"),
         version=item["version"],
         generation=item["generation"],
         cursor=item["cursor"],

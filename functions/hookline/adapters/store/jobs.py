@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from hookline.adapters.dynamo import Refused
 from hookline.adapters.store.codec import content_values, read_content, received_of, ttl
 from hookline.adapters.table import Delete, Expect, Item, Put, Table, Update, Write
+from hookline.core.errors import TooNew
 from hookline.core.jobs import Cancel, FanOut, Job, Purge, Repair, job_group
 from hookline.core.signals import Work, dump_signals
 from hookline.core.times import DAY_MS
@@ -85,4 +86,4 @@ def _read_job(item: Item) -> Job:
             return Cancel(item["integration"], item["after"], item["through"], item.get("created"))
         case "purge":
             return Purge(item["integration"], item["created"], item.get("after"))
-    raise ValueError(f"unknown kind of job: {item['sk']}")
+    raise TooNew(f"the job {item['sk']}")

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import chain, islice
 
-from hookline.adapters.store.codec import content_values, dump_attempts, read_attempts, read_content, ttl
+from hookline.adapters.store.codec import content_values, dump_attempts, read_attempts, read_choice, read_content, ttl
 from hookline.adapters.table import ABSENT, Delete, Expect, Item, Key, Put, Table, Update, Write
 from hookline.core.event import Event, EventStatus, Retry
 from hookline.core.feed import Feed
@@ -183,7 +183,7 @@ def read_event(item: Item) -> Event:
         key=item.get("key"),
         origin=item.get("origin"),
         supersedable=item.get("supersedable", False),
-        status=EventStatus(item["status"]),
+        status=read_choice(EventStatus, item, "status"),
         attempts=read_attempts(item.get("attempts")),
         retry=Retry(item["retry"][0], item["retry"][1], sequence) if "retry" in item else None,
         redelivered_as=item.get("redelivered_as"),

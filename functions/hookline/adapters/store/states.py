@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 
 from hookline.adapters.store.codec import content_values, read_content
-from hookline.adapters.table import ABSENT, ConditionCheck, Delete, Item, Key, Put, Table, Write, key_of
+from hookline.adapters.table import ABSENT, ConditionCheck, Delete, Item, Key, Put, Table, Update, Write, key_of
 from hookline.core.event import Content, Event, EventStatus
 from hookline.core.state_index import Entry, Mark, Topic, topic_id
 from hookline.core.window import ALL, Window
@@ -63,7 +63,8 @@ class StateStore:
 
     def save_topic(self, integration: str, old: Topic | None, new: Topic) -> Write:
         values = {"resource": new.resource, "newest": new.newest_us, "token": new.token, "latest": new.latest}
-        return Put((self.partition(integration), new.id), values, {"token": old and old.token})
+        key = self.partition(integration), new.id
+        return Update(key, values, {"token": old.token}) if old else Put(key, values, ABSENT)
 
     def drop_topic(self, integration: str, old: Topic) -> Write:
         return Delete((self.partition(integration), old.id), {"token": old.token})

@@ -78,7 +78,7 @@ def create(spec: NewIntegration) -> One[Credentials]:
 def list_all(after: Annotated[str | None, Query(min_length=1, max_length=64)] = None) -> Page[Listed]:
     rt = router.rt
     ids = rt.integrations.id_page(after, _PAGE)
-    snapshots = filter(None, map(rt.integrations.snapshot, ids))
+    snapshots = registry.readable(rt, ids)
     listed = [Listed(**dict(_view(snapshot)), backlog=backlog.at_most(rt, snapshot)) for snapshot in snapshots]
     return Page(data=listed, next_after=ids[-1] if len(ids) == _PAGE else None)
 
