@@ -33,11 +33,11 @@ PRICES = {
 }
 _CONFLICT_PRONE = ("write units", "read units", "GB-seconds")
 PRICES |= {f"{name} lost to conflicts": PRICES[name] for name in _CONFLICT_PRONE}
-ALARMED_METRICS = 30
+ALARMED_METRICS = 31
 FIXED_MONTHLY = {
     "alarms, for each metric that they read": ALARMED_METRICS * 0.10,
     "2 keys": 2.00,
-    "the sweeper's 3 metrics": 0.90,
+    "the sweeper's 4 metrics": 1.20,
     "Lambda polling 3 queues": 5 * 3 * 43_200 * 1.4e-6,
 }
 
@@ -164,7 +164,7 @@ def per_million(feeds, burst, fields=lambda number: {}, total=1000, per_second=B
         for feed in range(feeds):
             world.create(f"partner-{feed}")
             world.emit(f"partner-{feed}", 0)
-        world.settle()
+        world.run_for(600)  # In its first minutes a feed also looks for erasures.
         with world.metering() as used:
             for number in range(total):
                 world.emit(f"partner-{number % feeds}", number, **fields(number))
@@ -197,6 +197,25 @@ def idle_month(partners):
     with MeteredWorld() as world:
         for feed in range(partners):
             world.create(f"partner-{feed}")
+        with world.metering():
+            world.sweep()
+        audited = world.used.copy()
         with world.metering() as used:
             world.sweep()
-    return {name: amount * 43_200 for name, amount in used.items()}
+    # An idle feed is audited in 120 of a month's sweeps.
+    return {name: used[name] * (43_200 - 120) + amount * 120 for name, amount in audited.items()}
+
+
+def audit(events):
+    """What one audit of a feed uses beyond the sweep that runs it, with `events` delivered since the last."""
+    with MeteredWorld() as world:
+        world.create()
+        for number in range(events):
+            world.emit("acme", number)
+        world.settle()
+        with world.metering():
+            world.sweep()
+        audited = world.used.copy()
+        with world.metering() as used:
+            world.sweep()
+    return audited - used

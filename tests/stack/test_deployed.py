@@ -277,7 +277,7 @@ def test_doctor_finds_faults_and_sends_a_real_event(stack, admin, hookline, part
     functions.update_event_source_mapping(UUID=mapping["UUID"], Enabled=True)
     cloudwatch.set_alarm_state(AlarmName="Hookline-StreamLag", StateValue="OK", StateReason="test")
     assert hookline("redrive")["intake"] == 1
-    assert len(hookline(f"doctor --url {partners.url}")) == 6
+    assert len(hookline(f"doctor --url {partners.url}")) == 7
     assert partners.seen[-1].event["type"] == "hookline.doctor"
     assert not [each for each in admin.integrations() if each["id"].startswith("doctor")]
 

@@ -30,9 +30,6 @@ class Telemetry:
         self._counts[metric] += amount
 
     def measure(self, metric: Metric, value: float) -> None:
-        if metric is Metric.BACKLOG_AGE:
-            # The sweeper's report each minute carries the zero for all functions, whose own would each be billed.
-            self.count(Metric.ERRORS, 0)
         self._metrics.add_metric(metric.value, UNITS.get(metric, "Count"), value)
 
     def flush(self) -> None:

@@ -12,12 +12,14 @@ from botocore.exceptions import ClientError
 
 from hookline.cli.session import Session, command, plural
 from hookline.client import Admin, HooklineError, Publisher
+from hookline.client.api import Api
 from hookline.client.deployment import Deployment
 from hookline.core.outputs import Output
 
 app = typer.Typer()
 
 _DELIVERY_SECONDS = 60
+_FINDINGS_SHOWN = 5
 
 
 @dataclass(frozen=True, slots=True)
@@ -36,6 +38,7 @@ def doctor(
     deployment = Deployment(cli.stack, None)
     checks: dict[str, Callable[[], str]] = {
         "staff API": partial(_staff_api, cli.admin),
+        "audit of the feeds": partial(audit_findings, Api(deployment)),
         "event source mappings": partial(_mappings, deployment),
         "dead-letter queues": partial(_dead_letters, deployment),
         "alarms": partial(_alarms, deployment),
@@ -60,6 +63,14 @@ def _run(name: str, check: Callable[[], str]) -> Finding:
 def _staff_api(admin: Admin) -> str:
     statuses = [each["status"] for each in admin.integrations()]
     return f"{plural(len(statuses), 'integration')}, {statuses.count('paused')} paused"
+
+
+def audit_findings(api: Api) -> str:
+    found = list(api.pages("GET", "/findings"))
+    if details := [each["detail"] for each in found if each["needs_staff"]]:
+        more = [f"And {len(details) - _FINDINGS_SHOWN} more."] if details[_FINDINGS_SHOWN:] else []
+        raise HooklineError(" ".join(details[:_FINDINGS_SHOWN] + more))
+    return f"{plural(len(found), 'finding')} in seven days" + (", all mended" if found else "")
 
 
 def _mappings(deployment: Deployment) -> str:

@@ -92,6 +92,8 @@ class Event:
     retry: Retry | None = None
     redelivered_as: int | None = None
     expires_ms: int | None = None
+    stranded: bool = False
+    """It is dead because the audit found it where no sender would."""
 
     @property
     def erased(self) -> bool:
@@ -99,6 +101,8 @@ class Event:
 
     @property
     def last_error(self) -> str | None:
+        if self.stranded:
+            return "Hookline lost track of this event, through no fault of the endpoint"
         return next((str(a.outcome) for a in reversed(self.attempts) if not a.outcome.ok), None)
 
     def expired(self, now_ms: int) -> bool:

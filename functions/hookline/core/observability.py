@@ -19,6 +19,7 @@ class Metric(StrEnum):
     DELIVERY_LATENCY = "DeliveryLatency"
     PAUSED_FEEDS = "PausedFeeds"
     BACKLOG_AGE = "OldestBacklogAge"
+    FINDINGS = "AuditFindings"
     ERRORS = "HandledErrors"
 
 
@@ -41,5 +42,6 @@ class Line(StrEnum):
     STATUS = "status"
     BEHIND = "behind"
     SWEPT = "swept"
+    FINDING = "finding"
     STAFF = "staff"
     ERROR = "error"

@@ -132,6 +132,21 @@ def pinged(feed: Feed, policy: Policy, attempt: Attempt, asked_ms: int | None) -
     return replace(feed, last_error=str(attempt.outcome), due_ms=due_ms)
 
 
+# The audit
+
+
+def give_up_forgotten(event: Event, status: EventStatus, expires_ms: int) -> Event:
+    """Later events have gone, so sending it now would break the order. As a dead event it can be redelivered."""
+    if status is EventStatus.PENDING:
+        return replace(finish(event, EventStatus.DEAD, expires_ms), stranded=True)
+    return finish(event, status, expires_ms)
+
+
+def rouse(feed: Feed, now_ms: int) -> Feed:
+    """Has a sender look at an unordered feed's retries, and ends no wait."""
+    return _wake(_control(feed, due_ms=now_ms), now_ms)
+
+
 # Staff and partners. None of these touches the lease: a request may still be on its way.
 
 

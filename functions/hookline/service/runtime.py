@@ -12,6 +12,7 @@ from hookline.adapters.outbox import Outbox
 from hookline.adapters.provider import StateProvider
 from hookline.adapters.queues import Queues
 from hookline.adapters.rejected import RejectedStore
+from hookline.adapters.store.audits import AuditStore
 from hookline.adapters.store.erasures import ErasureStore
 from hookline.adapters.store.integrations import IntegrationStore
 from hookline.adapters.store.jobs import JobStore
@@ -53,6 +54,7 @@ class Runtime:
         self.log = LogStore(self.table)
         self.states = StateStore(self.table)
         self.erasures = ErasureStore(self.table)
+        self.audits = AuditStore(self.table)
         self.jobs = JobStore(self.table)
         self.vault = Vault(aws, resources.key_arn)
         self.rejected = RejectedStore(aws, resources.rejected_bucket)

@@ -1,10 +1,11 @@
-"""The safety net: wakes feeds and jobs whose signal was lost, and measures how far behind the feeds are."""
+"""The safety net: wakes feeds and jobs whose signal was lost, measures how far behind feeds are, and audits them."""
 
 from hookline.core.feed import FeedStatus, Snapshot
 from hookline.core.jobs import job_group
 from hookline.core.observability import Line, Metric
 from hookline.core.times import MINUTE_MS, SECOND_MS
 from hookline.service import backlog
+from hookline.service.audit import audit_feeds
 from hookline.service.runtime import Runtime
 
 _OVERDUE_MS = MINUTE_MS
@@ -13,9 +14,11 @@ _STALLED_JOB_MS = 2 * MINUTE_MS
 
 def sweep(rt: Runtime) -> None:
     ages_ms, paused, woken = [], 0, 0
-    for integration in rt.integrations.ids():
+    feeds = []
+    for integration, audited in rt.audits.directory():
         try:
             if snapshot := rt.integrations.snapshot(integration):
+                feeds.append((snapshot, audited))
                 paused += snapshot.feed.status is FeedStatus.PAUSED
                 woken += _wake_if_overdue(rt, snapshot)
                 ages_ms.append(_backlog_age_ms(rt, snapshot))
@@ -24,6 +27,10 @@ def sweep(rt: Runtime) -> None:
     for job, touched_ms in rt.jobs.last_touched():
         if touched_ms < rt.clock.now_ms() - _STALLED_JOB_MS:
             rt.outbox.run_job(job, job_group(job), f"sweep-{touched_ms}")
+    audit_feeds(rt, feeds)
+    # An alarm needs the zeros too. These stand for every function, whose own would each be billed.
+    for metric in (Metric.FINDINGS, Metric.ERRORS):
+        rt.telemetry.count(metric, 0)
     rt.telemetry.measure(Metric.PAUSED_FEEDS, paused)
     rt.telemetry.measure(Metric.BACKLOG_AGE, max(ages_ms, default=0) // SECOND_MS)
     rt.telemetry.log(Line.SWEPT, feeds=len(ages_ms), woken=woken)

@@ -1,6 +1,5 @@
 """Runs background jobs, a page at a time. Progress is stored after each page, so a crash repeats at most one."""
 
-from contextlib import suppress
 from dataclasses import replace
 from itertools import islice
 

@@ -57,6 +57,8 @@ class Alarms(Construct):
         self._alarm("BacklogAge", age, behind, "integration list", threshold=backlog_minutes * 60)
         rejected = "Bus events were malformed, too large or for an unknown integration. They are kept whole."
         self._alarm("RejectedEvents", emitted(self, Metric.REJECTED), rejected, "rejected")
+        found = "The audit found a hole in a log, or an event or a retry that nothing would have served."
+        self._alarm("AuditFindings", emitted(self, Metric.FINDINGS), found, "doctor")
 
     def _watch_queues(self, messaging: Messaging) -> None:
         for name, queue in messaging.dead_letter_queues.items():

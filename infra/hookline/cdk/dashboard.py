@@ -26,7 +26,7 @@ _FAILING = [
 ]
 _WHY = [f"filter {_FAILED}", "stats count(*) as failures by integration, outcome", "sort failures desc"]
 _CHANGES = [
-    f'filter message in ["{Line.STATUS}", "{Line.REJECTED}"] or status = "dead"',
+    f'filter message in ["{Line.STATUS}", "{Line.REJECTED}", "{Line.FINDING}"] or status = "dead"',
     "fields @timestamp, message, integration, sequence, status, outcome, reason",
     "sort @timestamp desc",
 ]
@@ -113,7 +113,7 @@ class Dashboard(Construct):
         queues = (messaging.intake, messaging.wakeups, messaging.jobs)
         dead = messaging.dead_letter_queues.items()
         return [
-            _graph("Errors", [*errors, emitted(self, Metric.ERRORS), refused]),
+            _graph("Errors", [*errors, emitted(self, Metric.ERRORS), emitted(self, Metric.FINDINGS), refused]),
             _graph(
                 "Throttles, and senders at work",
                 [function.metric_throttles(label=function.node.id) for function in functions.all],

@@ -18,6 +18,7 @@ from hookline.cdk.storage import Storage
 
 _READ = ("GetItem", "BatchGetItem", "Query")  # GetItem covers TransactGetItems.
 _WRITE = ("PutItem", "UpdateItem", "DeleteItem")
+_MEND = (*_WRITE, "ConditionCheckItem")
 _READ_STREAM = ("GetShardIterator", "GetRecords")
 _RECORDING = ("INTEGRATION#*", "LOG#*", "KEY#*", "STATE#*", "JOBS")
 
@@ -61,7 +62,8 @@ def _grant_table(functions: Functions, storage: Storage) -> None:
     for function, actions, partitions in (
         (functions.ingest, _WRITE, _RECORDING),
         (functions.sender, _WRITE, ("INTEGRATION#*", "LOG#*", "RETRY#*")),
-        (functions.worker, (*_WRITE, "ConditionCheckItem"), (*_RECORDING, "RETRY#*", "DIRECTORY")),
+        (functions.worker, _MEND, (*_RECORDING, "RETRY#*", "DIRECTORY")),
+        (functions.sweeper, _MEND, ("DIRECTORY", "FINDINGS", "INTEGRATION#*", "LOG#*", "RETRY#*")),
         (functions.partner_api, ("UpdateItem",), ("INTEGRATION#*",)),
     ):
         only = {"ForAllValues:StringLike": {"dynamodb:LeadingKeys": list(partitions)}}

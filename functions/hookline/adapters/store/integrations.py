@@ -14,7 +14,7 @@ from hookline.core.integration import Dialect, Integration
 from hookline.core.policy import MAX_PARALLEL, Policy
 from hookline.core.signals import Recorded, dump_signals
 
-_DIRECTORY = "DIRECTORY"
+DIRECTORY = "DIRECTORY"
 _PARTS = ("SETTINGS", "FEED", "COUNTER")
 
 
@@ -39,13 +39,13 @@ class IntegrationStore:
         return item["version"] if item else None
 
     def ids(self, after: str | None = None) -> Iterator[str]:
-        return (item["sk"] for page in self._table.pages(_DIRECTORY, after=after) for item in page)
+        return (item["sk"] for page in self._table.pages(DIRECTORY, after=after) for item in page)
 
     def listing_key(self, integration: str) -> Key:
-        return _DIRECTORY, integration
+        return DIRECTORY, integration
 
     def id_page(self, after: str | None, limit: int) -> list[str]:
-        return [item["sk"] for item in self._table.first(_DIRECTORY, limit, after=after)]
+        return [item["sk"] for item in self._table.first(DIRECTORY, limit, after=after)]
 
     def members(self, audience: str, after: str | None, limit: int) -> list[str]:
         return [item["sk"] for item in self._table.first(f"AUDIENCE#{audience}", limit, after=after)]
@@ -60,7 +60,7 @@ class IntegrationStore:
             Put((pk, "SETTINGS"), _integration_values(new.integration) | revision, ABSENT),
             Put((pk, "FEED"), _feed_values(new.feed) | revision),
             Put((pk, "COUNTER"), _counter_values(new.counter) | revision),
-            Put((_DIRECTORY, new.integration.id), {}),
+            Put((DIRECTORY, new.integration.id), {}),
             *_index_writes(None, new.integration),
         ]
 
@@ -88,7 +88,7 @@ class IntegrationStore:
     def remove(self, old: Snapshot) -> list[Write]:
         integration = old.integration.id
         deletes = [Delete((_pk(integration), part), {"revision": old.revision}) for part in _PARTS]
-        return [*deletes, Delete((_DIRECTORY, integration))]
+        return [*deletes, Delete((DIRECTORY, integration))]
 
     def save_feed(self, old: Feed, new: Feed) -> Update:
         """Writes only what changed, so that staff do not undo progress that the sender made since they read."""

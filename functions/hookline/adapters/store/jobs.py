@@ -27,6 +27,9 @@ class JobStore:
     def fan_outs(self) -> Iterator[FanOut]:
         return map(_read_fan_out, self._table.all(_JOBS, between=("fan-out/", "fan-out0")))
 
+    def cancelling(self, integration: str) -> bool:
+        return any(self._table.all(_JOBS, between=(f"cancel/{integration}/", f"cancel/{integration}0"), only=("v",)))
+
     def start(self, job: Job, now_ms: int, expect: Expect | None = None) -> Write:
         return Put((_JOBS, job.id), _progress(job, now_ms, signal=True) | _values(job), expect or {})
 

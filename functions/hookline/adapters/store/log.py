@@ -17,7 +17,7 @@ _LOG = "LOG#"
 _LARGEST_EVENTS_IN_4_MB = 12
 _ALL_BUT_PAYLOAD = (
     *("id", "created", "type", "occurred", "resource", "window", "key", "origin", "supersedable"),
-    *("status", "attempts", "retry", "redelivered_as", "ttl", "received"),
+    *("status", "attempts", "retry", "redelivered_as", "ttl", "received", "stranded"),
 )
 
 
@@ -85,6 +85,15 @@ class LogStore:
     def all_retries(self, integration: str) -> Iterator[Retry]:
         return map(_read_retry, self._table.all(f"RETRY#{integration}"))
 
+    def with_retry(self, integration: str, sequence: int, retry: Retry | None) -> tuple[Event | None, bool]:
+        """The event, and whether `retry` is listed, both as of one moment."""
+        key, retry_keys = _key(integration, sequence), [_retry_key(integration, retry)] if retry else []
+        items = self._table.get_landed([key, *retry_keys], _ALL_BUT_PAYLOAD)
+        return read_event(items[key]) if key in items else None, any(each in items for each in retry_keys)
+
+    def drop_retry(self, integration: str, retry: Retry) -> Write:
+        return Delete(_retry_key(integration, retry))
+
     def seen(self, integration: Integration, keys: Sequence[str]) -> dict[str, Seen]:
         names = {_idempotency_key(integration, key): key for key in keys}
         items = self._table.get_many(list(names))
@@ -110,7 +119,7 @@ class LogStore:
         erased = dict.fromkeys(("payload", "resource", "window", "key", "origin", "supersedable") if erase else ())
         writes: list[Write] = [Update(_key(old.integration, old.sequence), _progress(new) | erased, _unchanged(old))]
         if old.retry and old.retry != new.retry:
-            writes.append(Delete(_retry_key(old.integration, old.retry)))
+            writes.append(self.drop_retry(old.integration, old.retry))
         if new.retry and old.retry != new.retry:
             writes.append(Put(_retry_key(new.integration, new.retry), {}))
         return writes
@@ -160,6 +169,7 @@ def _progress(event: Event) -> Item:
         "retry": event.retry and (event.retry.epoch, event.retry.due_ms),
         "redelivered_as": event.redelivered_as,
         "ttl": ttl(event.expires_ms),
+        "stranded": event.stranded or None,
     }
 
 
@@ -188,4 +198,5 @@ def read_event(item: Item) -> Event:
         retry=Retry(item["retry"][0], item["retry"][1], sequence) if "retry" in item else None,
         redelivered_as=item.get("redelivered_as"),
         expires_ms=item["ttl"] * 1000 if "ttl" in item else None,
+        stranded=item.get("stranded", False),
     )

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import asdict
+from itertools import islice
 from typing import Annotated, Any
 
 from aws_lambda_powertools.event_handler import Response
@@ -16,8 +17,8 @@ from hookline.core.jobs import digest
 from hookline.core.times import format_ms, parse_us
 from hookline.handlers.api.paging import Room
 from hookline.handlers.api.resolver import Routes, raw_json
-from hookline.handlers.api.views import AttemptView, One, Page, StaffEventView
-from hookline.service import history, intake, recording, redelivery
+from hookline.handlers.api.views import AttemptView, FindingView, One, Page, StaffEventView
+from hookline.service import audit, history, intake, recording, redelivery
 from hookline.service.erasure import Erasure
 from hookline.service.redrive import Redriven, redrive
 from hookline.service.runtime import Budget
@@ -28,6 +29,7 @@ router = Routes()
 _EVENTS = "/admin/integrations/<id>/events"
 _SEARCH_LIMIT = 1000
 _REJECTED_MS = 10_000
+_FINDINGS_PER_PAGE = 100
 _Sequence = Annotated[int, Path(ge=0, le=2**53)]
 _Text = Annotated[str | None, Query(min_length=1, max_length=publication.MAX_TEXT_LENGTH)]
 _IdempotencyKey = Annotated[
@@ -178,6 +180,14 @@ def rejected(after: _Text = None) -> Page[RejectedView]:
 @router.post("/admin/rejected/retry", summary="Try the rejected events again")
 def retry_rejected(after: _Text = None) -> Page[RejectedView]:
     return _rejected_page(after, lambda each: intake.retry_rejected(router.rt, each))
+
+
+@router.get("/admin/findings", summary="What the audit of the feeds has found in the last seven days")
+def findings(after: _Text = None) -> Page[FindingView]:
+    rt = router.rt
+    found = list(islice(rt.audits.findings(after, rt.clock.now_ms()), _FINDINGS_PER_PAGE))
+    views = [FindingView.of(finding, needs_staff=audit.needs_staff(rt, finding)) for _, finding in found]
+    return Page(data=views, next_after=found[-1][0] if len(found) == _FINDINGS_PER_PAGE else None)
 
 
 @router.post("/admin/redrive", summary="Bring back a batch from each dead-letter queue")

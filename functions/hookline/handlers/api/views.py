@@ -5,6 +5,7 @@ from typing import Any, Generic, TypeVar
 from pydantic import BaseModel, Field
 
 from hookline.core.addresses import parse_url
+from hookline.core.audit import Fault, Finding
 from hookline.core.event import Attempt, Event, EventStatus
 from hookline.core.feed import Feed, FeedStatus, Snapshot
 from hookline.core.integration import Dialect
@@ -156,6 +157,28 @@ class PingView(BaseModel):
         if attempt is None:
             return cls(ok=None, attempt=None, status=feed.status)
         return cls(ok=attempt.outcome.ok, attempt=AttemptView.of(attempt), status=feed.status)
+
+
+class FindingView(BaseModel):
+    integration: str
+    fault: Fault
+    sequence: int
+    through: int = Field(description="The last sequence of a hole, and otherwise the same as `sequence`")
+    found_at: str
+    detail: str
+    needs_staff: bool = Field(description="False once it is mended or redelivered")
+
+    @classmethod
+    def of(cls, finding: Finding, *, needs_staff: bool) -> "FindingView":
+        return cls(
+            integration=finding.integration,
+            fault=finding.fault,
+            sequence=finding.sequence,
+            through=finding.through,
+            found_at=format_ms(finding.found_ms),
+            detail=str(finding),
+            needs_staff=needs_staff,
+        )
 
 
 def _why(snapshot: Snapshot, backlog: Backlog, now_ms: int) -> str:

@@ -1,0 +1,60 @@
+"""How far each feed has been audited, kept in its directory entry, and what the audit has found."""
+
+from collections.abc import Iterator
+from dataclasses import astuple
+
+from hookline.adapters.store.codec import read_choice, ttl
+from hookline.adapters.store.integrations import DIRECTORY
+from hookline.adapters.table import Item, Key, Put, Table, Update, Write
+from hookline.core.audit import Fault, Finding, Position, Progress
+from hookline.core.signals import dump_signals
+from hookline.core.times import DAY_MS
+
+FINDING_LIFETIME_MS = 7 * DAY_MS
+_FINDINGS = "FINDINGS"
+
+
+class AuditStore:
+    def __init__(self, table: Table) -> None:
+        self._table = table
+
+    def directory(self) -> Iterator[tuple[str, Progress | None]]:
+        for item in self._table.all(DIRECTORY):
+            yield item["sk"], _read_progress(*item["audit"]) if "audit" in item else None
+
+    def save_progress(self, integration: str, progress: Progress) -> Write:
+        return Update((DIRECTORY, integration), {"audit": astuple(progress)}, {"pk": DIRECTORY})
+
+    def findings(self, after: str | None, now_ms: int) -> Iterator[tuple[str, Finding]]:
+        """Each with the `after` that leads on from it."""
+        items = (item for page in self._table.pages(_FINDINGS, after=after) for item in page)
+        return ((item["sk"], _read_finding(item)) for item in items if now_ms < item["ttl"] * 1000)
+
+    def knows(self, finding: Finding) -> bool:
+        return self._table.get(_key(finding), only=("v",)) is not None
+
+    def add(self, finding: Finding, *, alert: bool) -> Write:
+        values = {
+            "fault": finding.fault.value,
+            "through": finding.through,
+            "found": finding.found_ms,
+            "ttl": ttl(finding.found_ms + FINDING_LIFETIME_MS),
+            "signal": dump_signals([finding.as_alert()]) if alert else None,
+        }
+        return Put(_key(finding), values)
+
+
+def _key(finding: Finding) -> Key:
+    return _FINDINGS, f"{finding.integration}/{finding.created_ms}/{finding.sequence:016d}/{finding.fault}"
+
+
+def _read_finding(item: Item) -> Finding:
+    integration, created_ms, sequence, _ = item["sk"].split("/")
+    fault = read_choice(Fault, item, "fault")
+    return Finding(integration, int(created_ms), fault, int(sequence), item["through"], item["found"])
+
+
+def _read_progress(
+    created_ms: int, at_ms: int, cancelled_through: int, seen: tuple[int, int], ended: tuple[int, int]
+) -> Progress:
+    return Progress(created_ms, at_ms, cancelled_through, Position(*seen), Position(*ended))

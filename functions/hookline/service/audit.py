@@ -1,0 +1,144 @@
+"""Checks that the table is in a state which a correct run can leave, and mends what it can without breaking order."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+from itertools import islice
+
+from hookline.adapters.dynamo import Refused
+from hookline.adapters.table import Write
+from hookline.core import audit, transitions
+from hookline.core.audit import Fault, Finding, Position, Progress
+from hookline.core.event import Event, Retry
+from hookline.core.feed import Snapshot
+from hookline.core.observability import Line, Metric
+from hookline.service import report
+from hookline.service.runtime import Budget, Runtime
+
+_BUDGET_MS = 30_000
+_PAGE = 1000
+_RETRIES_CHECKED = 25
+"""A sender looks at as many, so it is these that could keep it from the rest."""
+
+
+def audit_feeds(rt: Runtime, feeds: Sequence[tuple[Snapshot, Progress | None]]) -> None:
+    """Audits those that are due, the longest waiting first, for as long as there is time."""
+    budget = Budget(rt.clock, _BUDGET_MS)
+    known = ((snapshot, Progress.of(snapshot, stored)) for snapshot, stored in feeds)
+    due = [(snapshot.feed.id, progress) for snapshot, progress in known if progress.is_due(snapshot, rt.clock.now_ms())]
+    for integration, progress in sorted(due, key=lambda each: each[1].at_ms):
+        if budget.spent:
+            break
+        try:
+            began_ms, snapshot = rt.clock.now_ms(), rt.integrations.snapshot(integration)
+            # If refused, staff or a sender have changed the feed meanwhile, and the next sweep looks again.
+            with suppress(Refused):
+                if snapshot and not snapshot.integration.deleting:
+                    _FeedAudit(rt, snapshot, began_ms, budget).run(Progress.of(snapshot, progress))
+        except Exception as error:
+            rt.telemetry.error(error, integration=integration)
+
+
+def needs_staff(rt: Runtime, finding: Finding) -> bool:
+    snapshot = rt.integrations.snapshot(finding.integration)
+    if snapshot is None or snapshot.integration.created_ms != finding.created_ms:
+        return False
+    if finding.fault is not Fault.STRANDED:
+        return finding.fault is Fault.HOLE
+    event = rt.log.get(finding.integration, finding.sequence)
+    return event is not None and event.redelivered_as is None and not event.erased
+
+
+class _FeedAudit:
+    """Reads without a lease. So it confirms each suspicion in one transactional read, and reports on a condition."""
+
+    def __init__(self, rt: Runtime, snapshot: Snapshot, began_ms: int, budget: Budget) -> None:
+        self._rt = rt
+        self._snapshot = snapshot
+        self._feed = snapshot.feed
+        self._began_ms = began_ms
+        self._budget = budget
+        self._listed: set[Retry] = set()
+        self._alerted = False
+
+    def run(self, progress: Progress) -> None:
+        seen, ended = progress.seen, progress.ended
+        if not self._is_being_cancelled(progress):
+            self._rt.log.await_touched(self._feed)
+            retries = list(self._rt.log.all_retries(self._feed.id))
+            self._listed = set(retries)
+            self._check_retries(retries)
+            ended = self._check_log(ended, audit.ended_through(self._snapshot, retries))
+            seen = max(seen, ended, key=lambda each: (each.sequence, each.floor_ms))
+            seen = self._check_log(seen, self._snapshot.counter.last_sequence)
+        reached = Progress(progress.created_ms, self._began_ms, self._feed.cancelled_through, seen, ended)
+        self._rt.table.write(self._rt.audits.save_progress(self._feed.id, reached))
+
+    def _is_being_cancelled(self, progress: Progress) -> bool:
+        """After a disconnect it waits one round, since the job may land later than the feed."""
+        if self._feed.cancelled_through <= progress.ended.sequence:
+            return False
+        return self._feed.cancelled_through != progress.cancelled_through or self._rt.jobs.cancelling(self._feed.id)
+
+    def _check_retries(self, retries: list[Retry]) -> None:
+        due = (retry for retry in retries if self._feed.retry_ms(retry) <= self._began_ms)
+        suspects = list(islice(due, _RETRIES_CHECKED))
+        events = self._rt.log.get_many(self._feed.id, [retry.sequence for retry in suspects], payloads=False)
+        valid = [retry for retry in suspects if (event := events.get(retry.sequence)) and event.retry == retry]
+        for retry in (each for each in suspects if each not in valid):
+            event, listed = self._rt.log.with_retry(self._feed.id, retry.sequence, retry)
+            if listed and (event is None or event.retry != retry):
+                self._report(Fault.RETRY, retry.sequence, self._rt.log.drop_retry(self._feed.id, retry))
+        if valid and audit.is_asleep(self._snapshot, valid[0], self._began_ms):
+            woken = transitions.rouse(self._feed, self._rt.clock.now_ms())
+            self._report(Fault.RETRY, valid[0].sequence, self._rt.integrations.save_feed(self._feed, woken))
+
+    def _check_log(self, at: Position, high: int) -> Position:
+        for events in self._rt.log.pages(self._feed.id, at.sequence + 1, high, _PAGE, payloads=False):
+            for event in events:
+                self._check_gap(at, event.sequence - 1)
+                if audit.is_forgotten(event, self._snapshot, listed=event.retry in self._listed):
+                    self._end_if_forgotten(event)
+                at = Position(event.sequence, max(at.floor_ms, event.created_ms))
+                if self._budget.spent:
+                    return at
+        self._check_gap(at, high)
+        caught_up = high >= self._snapshot.counter.last_sequence
+        return Position(max(at.sequence, high), self._began_ms if caught_up else at.floor_ms)
+
+    def _check_gap(self, at: Position, through: int) -> None:
+        if through > at.sequence and self._rt.clock.now_ms() < self._rt.settings.expiry_ms(at.floor_ms):
+            finding = self._finding(Fault.HOLE, at.sequence + 1, through)
+            if not self._rt.audits.knows(finding):
+                self._commit(finding)
+
+    def _end_if_forgotten(self, suspect: Event) -> None:
+        rt = self._rt
+        event, listed = rt.log.with_retry(self._feed.id, suspect.sequence, suspect.retry)
+        if (
+            event is None
+            or event.retry != suspect.retry
+            or not audit.is_forgotten(event, self._snapshot, listed=listed)
+        ):
+            return
+        status = transitions.standing(event, self._feed, covered=bool(rt.states.covered([event])))
+        ended = transitions.give_up_forgotten(event, status, rt.expiry_ms())
+        self._report(
+            Fault.STRANDED if ended.stranded else Fault.UNSTAMPED, event.sequence, *rt.log.revise(event, ended)
+        )
+        report.finished(rt, ended)
+
+    def _report(self, fault: Fault, sequence: int, *mending: Write) -> None:
+        self._commit(self._finding(fault, sequence, sequence), *mending)
+
+    def _finding(self, fault: Fault, sequence: int, through: int) -> Finding:
+        created_ms = self._snapshot.integration.created_ms
+        return Finding(self._feed.id, created_ms, fault, sequence, through, self._rt.clock.now_ms())
+
+    def _commit(self, finding: Finding, *mending: Write) -> None:
+        rt = self._rt
+        noted = rt.audits.add(finding, alert=not self._alerted)
+        rt.table.write(rt.integrations.unrevised(self._snapshot), noted, *mending)
+        self._alerted = True
+        rt.telemetry.count(Metric.FINDINGS)
+        about = {"sequence": finding.sequence, "through": finding.through}
+        rt.telemetry.log(Line.FINDING, integration=finding.integration, fault=finding.fault.value, **about)
