@@ -2,6 +2,7 @@
 
 import pytest
 
+from tests.support import emulated
 from tests.support.harsh_table import SlowLanding
 
 
@@ -116,3 +117,21 @@ def test_a_retry_that_is_still_landing_is_not_forgotten(world, monkeypatch, then
     landing.land()
     world.run_for(3600)
     assert [item["status"] for item in world.items() if item["pk"] == "LOG#acme"] == [status]
+
+
+def test_a_failure_that_was_stored_unnoticed_keeps_its_wait_though_the_feed_lands_last(world, monkeypatch):
+    """DynamoDB may judge a repeat by the event, which has landed, without waiting for the feed."""
+
+    def refuse_after_storing(operation, body):
+        answer = slow(operation, body)
+        refused = operation == "TransactWriteItems" and len(world.received) == 1 and answer[0] == 200
+        return (400, b'{"__type": "#ConditionalCheckFailedException"}') if refused else answer
+
+    world.create()
+    world.answer = lambda request: 500
+    world.publish()
+    SlowLanding(monkeypatch, "FEED")
+    slow = emulated.dynamo_transport
+    monkeypatch.setattr(emulated, "dynamo_transport", refuse_after_storing)
+    world.run_for(70)
+    assert world.seconds(world.received)[1] >= 60

@@ -42,9 +42,10 @@ class Ledger:
     def holds_lease(self) -> bool:
         return self.feed.lease is not None and self.feed.lease.owner == self._owner
 
-    def reload(self) -> None:
-        known, now = self.snapshot, self._rt.existing(self.feed.id)
-        if now.integration.created_ms != known.integration.created_ms:
+    def reload(self, *, landed: bool = False) -> None:
+        known, store = self.snapshot, self._rt.integrations
+        now = (store.landed_snapshot if landed else store.snapshot)(known.feed.id)
+        if now is None or now.integration.created_ms != known.integration.created_ms:
             raise NotFound(f"{known.feed.id} was deleted")
         self._check_lease(now.feed)
         if touched := now.feed.touches != known.feed.touches:
@@ -96,8 +97,9 @@ class Ledger:
                     return None
                 return self._write_failure(event, attempt, claimed.feed.epoch)
             except Refused:
-                self.reload()
+                # If the event shows that an earlier try went through, the feed must show its wait.
                 event = rt.log.again(event) or _deleted(event)
+                self.reload(landed=True)
                 raise
 
         closed = rt.optimistically(write)
