@@ -44,6 +44,7 @@ def test_turning_off_either_pause_value_turns_off_pausing():
         ({"parallel": 2}, "ordered needs parallel = 1"),
         ({"max_attempts": 0}, "max_attempts takes whole numbers from 1 to 100"),
         ({"max_attempts": True}, "max_attempts"),
+        ({"max_attempts": "5"}, "not the text '5'"),
         ({"timeout_seconds": 31}, "timeout_seconds"),
         ({"retry_waits_seconds": []}, "retry_waits_seconds must be a list"),
         ({"retry_statuses": [500]}, "from 400 to 499"),

@@ -159,7 +159,8 @@ def _read_value(key: str, value: Any) -> Any:
 def _whole_number(key: str, value: Any) -> int:
     least, most = _RANGES[key]
     if type(value) is not int or not least <= value <= most:
-        raise Invalid(f"policy: {key} takes whole numbers from {least} to {most}, not {quoted(str(value))}")
+        given = f"the text {quoted(value)}" if isinstance(value, str) else quoted(str(value))
+        raise Invalid(f"policy: {key} takes whole numbers from {least} to {most}, not {given}")
     return value
 
 
