@@ -187,5 +187,5 @@ def test_a_bad_event_in_a_later_request_says_what_was_recorded_before_it(world):
 
 
 def test_a_long_list_is_refused_by_a_route_that_takes_none_without_being_read(world):
-    with pytest.raises(ApiError, match="the body must be a JSON object"):
+    with pytest.raises(ApiError, match="the body must be an object"):
         world.admin._api.call("POST", "/erase", b"[1, 2, this is never reached")

@@ -68,7 +68,7 @@ def check_plain(valid: str, what: str) -> None:
 
 def members(text: str, what: str) -> dict[str, str]:
     """Each member of a JSON object, in order, with its value's own text."""
-    parts = _parts(text, "{}", what, "a JSON object")
+    parts = _parts(text, "{}", what, "an object, in JSON")
     found: dict[str, str] = {}
     for raw_name, raw_value in zip(parts, parts, strict=True):
         name = json.loads(raw_name)
@@ -80,7 +80,7 @@ def members(text: str, what: str) -> dict[str, str]:
 
 def elements(text: str, what: str, limit: int | None = None) -> list[str]:
     """The text of each element of a JSON array. One that is longer than `limit` is refused without reading on."""
-    found = list(islice(_parts(text, "[]", what, "a JSON list"), None if limit is None else limit + 1))
+    found = list(islice(_parts(text, "[]", what, "a list, in JSON"), None if limit is None else limit + 1))
     if limit is not None and len(found) > limit:
         raise Invalid(f"{what} is too long: the list may hold at most {limit} elements")
     return found
