@@ -4,7 +4,6 @@ import signal
 import sys
 from collections.abc import Sequence
 
-import requests
 import typer
 from botocore.exceptions import BotoCoreError, ClientError, NoCredentialsError, NoRegionError
 
@@ -32,8 +31,6 @@ def run(arguments: Sequence[str]) -> int:
         return 2
     except (NoCredentialsError, NoRegionError):
         complain(f"error: {_NO_AWS}")
-    except requests.RequestException as error:
-        complain(f"error: the API did not answer ({type(error).__name__})")
     except (HooklineError, BotoCoreError, ClientError, OSError) as error:
         complain(f"error: {error}")
     return 1
