@@ -9,13 +9,14 @@ from multiprocessing import Pool
 from hookline.local.environment import isolated, replaced_environment
 from tests.simulation.checker import attempt_of, sequence_of, violations
 from tests.simulation.scenario import START_MS, simulate
+from tests.simulation.themes import THEMES
 
 
 def judge(seed):
     history = simulate(seed)
     counts = Counter({f"fault: {fault}": count for fault, count in history.faults.items()})
     counts["events published"] = len(history.published)
-    for feed in history.feeds.values():
+    for feed in history.feeds:
         counts["requests"] += len(feed.seen)
         counts.update(f"events {event['status']}" for event in feed.events.values())
     return seed, violations(history), counts
@@ -23,13 +24,15 @@ def judge(seed):
 
 def replay(seed):
     history = simulate(seed)
-    for feed in history.feeds.values():
-        print(f"{feed.id}: {feed.policy}")
+    print(f"Theme: {THEMES[seed % len(THEMES)].name}")
+    for feed in history.feeds:
+        print(f"{feed.id}, number {feed.number}: {feed.settings[0].policy}")
         lines = [
-            (a.start_ms, a.end_ms, f"staff: {a.name} {a.sequence or ''} confirmed={a.confirmed}") for a in feed.actions
+            (a.start_ms, a.end_ms, f"staff: {a.name} {a.argument or ''} confirmed={a.confirmed}") for a in feed.actions
         ]
+        lines += [(e["recorded_ms"], e["recorded_ms"], f"recorded {e['body'].decode()}") for e in feed.events.values()]
         for seen in feed.seen:
-            fate = " (its sender then failed)" if seen.sender.failed else ""
+            fate = " (its sender then failed)" if seen.sender.helpless else ""
             lines.append(
                 (seen.start_ms, seen.end_ms, f"#{sequence_of(seen)} attempt {attempt_of(seen)}: {seen.status}{fate}")
             )
@@ -43,7 +46,7 @@ def replay(seed):
 
 def run_many(first, count, processes):
     totals, failed = Counter(), 0
-    with Pool(processes, maxtasksperchild=10) as pool:
+    with Pool(processes, maxtasksperchild=50) as pool:
         for seed, found, counts in pool.imap_unordered(judge, range(first, first + count), chunksize=20):
             totals += counts
             failed += bool(found)

@@ -2,39 +2,48 @@
 
 import json
 from collections import Counter, defaultdict
-from datetime import date, datetime
+from datetime import date
 from itertools import pairwise
+from math import inf
 
 from hookline.verify import VerificationError, verify
+from tests.simulation.history import SECOND_SECRET
 
-INVOCATION_MS = 45_000
-"""The longest that a claim can precede its request."""
-ENDS_WAITS = {"resume", "retry_now", "skip"}
+CLAIM_MS = 2000
+"""The longest that a claim may precede its request."""
+ENDS_WAITS = ("resume", "retry_now", "skip", "erase", "change_url", "change_policy")
+CHECKS = (
+    *("accounting", "endings", "requests", "order", "waits", "stops"),
+    *("erasure", "deletion", "truth", "catching_up", "bounds"),
+)
 
 
 def violations(history):
-    found = [f"the handlers raised {error!r}" for error in history.surprises]
+    found = [f"the handlers, errors: {error!r}" for error in history.surprises]
+    found += [f"the audit, false_alarm: {finding}" for finding in history.findings]
     if not history.came_to_rest:
-        found.append("the system never came to rest")
-    found += [
-        f"{p.key} is invalid but was not kept"
-        for p in history.published
-        if not p.valid and p.text not in history.rejected
-    ]
-    for feed in history.feeds.values():
-        judge = Judge(feed, [published for published in history.published if feed.id in published.targets])
-        checks = (
-            judge.accounting,
-            judge.endings,
-            judge.requests,
-            judge.order,
-            judge.waits,
-            judge.stops,
-            judge.truth,
-            judge.bounds,
-        )
-        found += [f"{feed.id}, {check.__name__}: {problem}" for check in checks for problem in check()]
+        found.append("the system, endings: it never came to rest")
+    found += [f"outside the feeds, {problem}" for problem in _outside_the_feeds(history)]
+    for feed in history.feeds:
+        judge = Judge(feed, history)
+        found += [f"{feed.id}, {check}: {problem}" for check in CHECKS for problem in getattr(judge, check)()]
     return found
+
+
+def _outside_the_feeds(history):
+    """A bad event is kept unless staff removed it; an erased one is not; and no fan-out is left unfinished."""
+    for published in history.published:
+        actions = [action for target in published.targets for action in history.actions[target]]
+        erasures = [a for a in actions if a.name == "erase" and a.argument[0] == published.resource]
+        removable = any(a.end_ms >= published.at_ms for a in erasures) or any(a.name == "delete" for a in actions)
+        if not published.valid and published.text not in history.rejected and not removable:
+            yield f"accounting: {published.key} is invalid but was not kept"
+        reaching = [a for a in erasures if a.confirmed and not (a.argument[1] and '"audience"' in published.text)]
+        if published.text in history.rejected and any(published.last_ms < a.start_ms for a in reaching):
+            yield f"erasure: {published.key} is still among the rejected events"
+    for stored in history.stored:
+        if stored.feed is None and stored.until_ms == inf:
+            yield f"endings: the fan-out of key-{stored.data} never finished"
 
 
 def sequence_of(seen):
@@ -57,8 +66,14 @@ def days_of(body):
 
 
 class Judge:
-    def __init__(self, feed, published):
-        self.feed, self.policy, self.published = feed, feed.policy, published
+    def __init__(self, feed, history):
+        self.feed = feed
+        self.policy = feed.settings[0].policy
+        """Staff change only `ordered`, `parallel` and `supersede`."""
+        self.published = {each.data: each for each in history.published if feed.id in each.targets}
+        self.stored = [each for each in history.stored if each.feed is feed]
+        self.actions = [a for a in feed.actions if a.end_ms >= feed.created_ms and a.start_ms <= feed.removed_ms]
+        self.deleted = feed.deleted_ms < inf
         self.bodies = {sequence: json.loads(event["body"]) for sequence, event in feed.events.items()}
         self.sent = [seen for seen in feed.seen if sequence_of(seen)]
         self.tries = defaultdict(list)
@@ -67,116 +82,205 @@ class Judge:
         self.original = {event["key"]: sequence for sequence, event in feed.events.items() if event["key"]}
 
     def accounting(self):
-        """Sequences have no gap, and each valid event was recorded exactly once."""
+        """Sequences have no gap, each valid event was recorded exactly once, and only expiry removes one."""
         if sorted(self.feed.events) != list(range(1, len(self.feed.events) + 1)):
             yield f"the sequences have a gap: {sorted(self.feed.events)}"
         recorded = Counter(event["key"] for event in self.feed.events.values())
-        for published in self.published:
-            excused = published.valid and self._maybe_disconnected(published.at_ms, published.taken_ms)
-            if recorded[published.key] != published.valid and not (excused and not recorded[published.key]):
-                yield f"{published.key} was recorded {recorded[published.key]} times"
-            elif recorded[published.key] and self.bodies[self.original[published.key]]["data"] != published.data:
+        for published in self.published.values():
+            times = recorded[published.key]
+            if times > published.valid or (published.valid and not times and not self._may_be_ignored(published)):
+                yield f"{published.key} was recorded {times} times"
+            elif times and self.bodies[self.original[published.key]]["data"] != published.data:
                 yield f"{published.key} has another event's data"
+        for sequence, event in self.feed.events.items():
+            if event["gone"] and not event["expired"] and not self.deleted:
+                yield f"event {sequence} has vanished"
 
     def endings(self):
-        """Every feed drains unaided, and every event ends for a valid reason."""
+        """Every feed drains unaided, and every event is stamped with an end that has a valid reason."""
         if self.feed.stalled:
             yield f"events {self.feed.stalled} were stuck"
         reasons = {
+            "pending": lambda sequence: self.deleted,
             "delivered": lambda sequence: any(map(accepted, self.tries[sequence])),
             "dead": self._deserved_death,
-            "superseded": self._is_covered,
-            "cancelled": self._was_cut_off,
+            "superseded": lambda sequence: self._is_covered(sequence) or self._was_erased(sequence),
+            "cancelled": lambda sequence: self._was_cut_off(sequence) or self._was_erased(sequence),
         }
         for sequence, event in self.feed.events.items():
-            if not reasons.get(event["status"], lambda _: False)(sequence):
+            if not reasons[event["status"]](sequence):
                 yield f"event {sequence} ended {event['status']} without a reason"
-            if event["status"] != "delivered" and any(
-                accepted(s) and not s.sender.failed for s in self.tries[sequence]
-            ):
+            noticed = any(accepted(seen) and not self._outcome_may_be_lost(seen) for seen in self.tries[sequence])
+            if noticed and event["status"] != "delivered" and not self.deleted:
                 yield f"event {sequence} was accepted, but ended {event['status']}"
 
     def requests(self):
-        """Every request is signed, and has its event's bytes."""
+        """Every request has its event's bytes, goes to the present URL, and is signed with each secret in use."""
+        rotated_ms = min((a.end_ms for a in self._confirmed("rotate_secret")), default=inf)
         for seen in self.feed.seen:
-            try:
-                verify(seen.body, seen.headers, self.feed.secret, now=seen.start_ms / 1000, tolerance_seconds=1)
-            except VerificationError as error:
-                yield f"event {sequence_of(seen)}: {error}"
+            for secret in [self.feed.secret] + [SECOND_SECRET] * (seen.start_ms > rotated_ms + CLAIM_MS):
+                try:
+                    verify(seen.body, seen.headers, secret, now=seen.start_ms / 1000, tolerance_seconds=1)
+                except VerificationError as error:
+                    yield f"event {sequence_of(seen)}: {error}"
             if sequence_of(seen) and seen.body != self.feed.events[sequence_of(seen)]["body"]:
                 yield f"event {sequence_of(seen)} was sent with other bytes"
+            moves = [action for action in self._confirmed("change_url") if action.end_ms + CLAIM_MS < seen.start_ms]
+            if any(seen.url not in self._urls(move.end_ms, seen.start_ms) for move in moves):
+                yield f"event {sequence_of(seen)} went to an old URL"
 
     def order(self):
         """Never more than `parallel` in flight, and an ordered feed never goes backwards."""
+        highest = 0
         for position, seen in enumerate(self.feed.seen):
-            if sum(other.end_ms > seen.start_ms for other in self.feed.seen[:position]) >= self.policy["parallel"]:
-                yield f"too many requests were in flight with event {sequence_of(seen)}"
-        for before, after in pairwise(self.sent if self.policy["ordered"] else []):
-            if sequence_of(after) < sequence_of(before):
-                yield f"event {sequence_of(after)} was sent after {sequence_of(before)}"
+            policy, sequence = self.feed.settings_at(seen.start_ms).policy, sequence_of(seen)
+            if sum(other.end_ms > seen.start_ms for other in self.feed.seen[:position]) >= policy["parallel"]:
+                yield f"too many requests were in flight with event {sequence}"
+            if policy["ordered"] and 0 < sequence < highest:
+                yield f"event {sequence} was sent after {highest}"
+            highest = max(highest, sequence)
 
     def waits(self):
         """No retry is early and no delivery repeated, unless a crash lost the outcome."""
-        for line in [self.sent] if self.policy["ordered"] else self.tries.values():
-            for before, after in pairwise(line):
-                same = sequence_of(before) == sequence_of(after)
-                if before.sender.failed and not (same and attempt_of(after) > attempt_of(before)):
-                    continue
-                if same and (accepted(before) or self._fatal(before)):
-                    yield f"event {sequence_of(after)} was sent again after it had ended"
-                elif after.start_ms < before.end_ms + self._wait_ms(before) and not self._wait_was_ended(before, after):
-                    yield f"event {sequence_of(after)} came {after.start_ms - before.end_ms} ms after {before.status}"
+        pairs = [pair for tries in self.tries.values() for pair in pairwise(tries)]
+        for before, after in pairwise(self.sent):
+            if sequence_of(before) != sequence_of(after) and self.feed.settings_at(before.start_ms).policy["ordered"]:
+                pairs.append((before, after))
+        for before, after in pairs:
+            same = sequence_of(before) == sequence_of(after)
+            if self._outcome_may_be_lost(before) and not (same and attempt_of(after) > attempt_of(before)):
+                continue
+            counted = self._urls(before.end_ms, after.start_ms) == {before.url}
+            if same and (accepted(before) or (self._fatal(before) and counted)):
+                yield f"event {sequence_of(after)} was sent again after it had ended"
+            elif after.start_ms < before.end_ms + self._wait_ms(before) and not self._wait_was_ended(before, after):
+                yield f"event {sequence_of(after)} came {after.start_ms - before.end_ms} ms after {before.status}"
 
     def stops(self):
-        """After a hold or a disconnect, only requests already claimed arrive; and a cancelled event never does."""
-        for stop in self._actions("hold", "disconnect"):
-            resumed_ms = min((a.start_ms for a in self._actions("resume") if a.end_ms >= stop.start_ms), default=0)
-            late = [seen for seen in self.feed.seen if stop.confirmed and stop.end_ms < seen.start_ms < resumed_ms]
-            if len(late) > self.policy["parallel"] or any(s.start_ms > stop.end_ms + INVOCATION_MS for s in late):
-                yield f"{len(late)} requests came after a {stop.name}"
-            for seen in self.sent if stop.name == "disconnect" and stop.confirmed else []:
-                if (
-                    self._created_ms(sequence_of(seen)) < stop.start_ms - INVOCATION_MS
-                    and seen.start_ms > stop.end_ms + INVOCATION_MS
-                ):
-                    yield f"event {sequence_of(seen)} was sent after it was cancelled"
+        """Once staff have stopped a feed or ended an event, only requests that were already claimed arrive."""
+        for stop in self._confirmed("hold", "disconnect", "delete"):
+            resumes = [action.start_ms for action in self._actions("resume") if action.end_ms >= stop.start_ms]
+            resumed_ms = inf if stop.name == "delete" else min(resumes, default=inf)
+            late = [seen for seen in self.feed.seen if stop.end_ms < seen.start_ms < resumed_ms]
+            if stop.name == "disconnect":
+                late += [s for s in self.sent if s.start_ms >= max(resumed_ms, stop.end_ms) and self._precedes(s, stop)]
+            if len(late) > self._most_parallel or any(seen.start_ms > stop.end_ms + CLAIM_MS for seen in late):
+                yield f"events {[sequence_of(seen) for seen in late]} came after a {stop.name}"
+        for skip in self._confirmed("skip"):
+            if any(seen.start_ms > skip.end_ms + CLAIM_MS for seen in self.tries[skip.argument]):
+                yield f"event {skip.argument} was sent after it was skipped"
+
+    def erasure(self):
+        """Nothing received before an erasure began is stored or sent after it returns. Later events are left alone."""
+        for erase in self._confirmed("erase"):
+            about = (each for each in self.published.values() if each.resource == erase.argument[0])
+            erased = {each.data for each in about if each.last_ms < erase.start_ms}
+            for seen in self.sent:
+                if seen.start_ms > erase.end_ms and json.loads(seen.body)["data"] in erased:
+                    yield f"event {sequence_of(seen)} was sent after it was erased"
+            for stored in self.stored:
+                if stored.until_ms > erase.end_ms and stored.data in erased and not self.deleted:
+                    yield f"key-{stored.data} was stored after it was erased"
+        for sequence, event in self.feed.events.items():
+            if event["erased"] and not self._was_erased(sequence):
+                yield f"event {sequence} lost its payload"
+
+    def deletion(self):
+        """A deletion finishes, and leaves no payload."""
+        if self.deleted and self.feed.removed_ms == inf:
+            yield "it never finished"
+        elif left := [stored.data for stored in self.stored if stored.until_ms > self.feed.removed_ms]:
+            yield f"the payloads {left} were left"
 
     def truth(self):
         """A partner that keeps the highest sequence for each date ends with the producer's latest word."""
-        if self._actions("disconnect"):
+        if self._actions("disconnect") or self.deleted:
             return
         fetched = {s for s, event in self.feed.events.items() if event["status"] == "dead" and event["expired"]}
         kept, truth = {}, {}
         for sequence in sorted({sequence_of(seen) for seen in self.sent if accepted(seen)} | fetched):
             body = self.bodies[sequence]
             kept |= {(body["resource"], day): body["data"] for day in (days_of(body) if "window" in body else ())}
-        states = [published for published in self.published if published.days and published.key in self.original]
+        states = [each for each in self.published.values() if each.days and each.key in self.original]
         for published in sorted(states, key=lambda each: (each.occurred_us, self.original[each.key])):
             truth |= {(published.resource, day): published.data for day in published.days}
-        if wrong := sorted(place for place in truth if kept.get(place) != truth[place]):
+        erased = {action.argument[0] for action in self.feed.actions if action.name == "erase"}
+        if wrong := sorted(place for place in truth if kept.get(place) != truth[place] and place[0] not in erased):
             yield f"the partner is left with stale data for {wrong[:3]}"
+
+    def catching_up(self):
+        """A partner's cursor passes no event that it is owed, and is told of expiry only when there was some."""
+        events = {} if self.deleted else self.feed.events
+        for sequence, event in events.items():
+            owed = not (event["expired"] or self._was_erased(sequence) or self._was_cut_off(sequence))
+            if owed and sequence not in self.feed.fetched and not self._is_covered(sequence):
+                yield f"the cursor passed event {sequence}"
+        for at_ms, after, reached in self.feed.told_of_expiry if events else ():
+            passed = range(after + 1, reached + 1)
+            if not any((events[each]["ttl"] or inf) * 1000 <= at_ms or self._was_cut_off(each) for each in passed):
+                yield f"nothing from {after + 1} to {reached} had expired"
 
     def bounds(self):
         """Wake-ups and timers grow with staff's actions and the ladder's length, and not with events or retries."""
-        rungs = 1 if self.policy["ordered"] else len(self.policy["retry_waits_seconds"]) + 1
-        allowed = rungs + 2 * len(self.feed.actions[:-2])  # The last two are the closing resume and redelivery.
+        ordered = all(each.policy["ordered"] for each in self.feed.settings)
+        rungs = 1 if ordered else len(self.policy["retry_waits_seconds"]) + 1
+        allowed = rungs + 2 * len(self.feed.actions[: None if self.deleted else -2])  # Not the closing two.
         if self.feed.most_timers > allowed + 1:
             yield f"{self.feed.most_timers} timers ran at once"
         if self.feed.most_wakeups > allowed + 6:
             yield f"{self.feed.most_wakeups} wake-ups were queued at once"
 
+    # What staff did
+
     def _actions(self, *names):
-        return [action for action in self.feed.actions if action.name in names]
+        return [action for action in self.actions if action.name in names]
 
-    def _created_ms(self, sequence):
-        return round(datetime.fromisoformat(self.bodies[sequence]["created_at"]).timestamp() * 1000)
+    def _confirmed(self, *names):
+        """Those that surely took effect on this feed, and not on a namesake."""
+        feed = self.feed
+        return [a for a in self._actions(*names) if a.confirmed and feed.created_ms < a.start_ms < feed.deleted_ms]
 
-    def _maybe_disconnected(self, from_ms, to_ms):
-        resumes = [action for action in self._actions("resume") if action.confirmed]
-        return any(
-            cut.start_ms <= to_ms and not any(cut.end_ms < r.start_ms and r.end_ms < from_ms for r in resumes)
+    @property
+    def _most_parallel(self):
+        return max(each.policy["parallel"] for each in self.feed.settings)
+
+    def _precedes(self, seen, action):
+        return self.feed.events[sequence_of(seen)]["recorded_ms"] < action.start_ms
+
+    def _urls(self, from_ms, to_ms):
+        """Those that the feed had at some time between the two."""
+        since = self.feed.settings_at(max(from_ms, self.feed.created_ms))
+        return {since.url} | {each.url for each in self.feed.settings if from_ms <= each.from_ms <= to_ms}
+
+    def _may_be_ignored(self, published):
+        feed, resumes = self.feed, self._confirmed("resume")
+        creations = [a for a in feed.actions if a.name == "create" and a.argument == feed.number]
+        unborn = creations and published.at_ms <= max(action.end_ms for action in creations)
+        disconnected = any(
+            cut.start_ms <= published.taken_ms
+            and not any(cut.end_ms < resume.start_ms and resume.end_ms < published.at_ms for resume in resumes)
             for cut in self._actions("disconnect")
         )
+        return unborn or disconnected or feed.deleted_ms <= published.taken_ms or self._may_be_erased(published)
+
+    def _may_be_erased(self, published):
+        erasures = (action for action in self.feed.actions if action.name == "erase")
+        return any(a.argument[0] == published.resource and a.end_ms >= published.at_ms for a in erasures)
+
+    def _was_erased(self, sequence):
+        return self._may_be_erased(self.published[self.bodies[sequence]["data"]])
+
+    def _was_cut_off(self, sequence):
+        recorded_ms = self.feed.events[sequence]["recorded_ms"]
+        return any(cut.end_ms >= recorded_ms for cut in self._actions("disconnect", "delete"))
+
+    # What an answer means
+
+    def _outcome_may_be_lost(self, seen):
+        """A sender records an outcome before it goes on, though an unordered one may first fill its lanes."""
+        parallel = self.feed.settings_at(seen.start_ms).policy["parallel"]
+        went_on = sum(other.sender is seen.sender and other.start_ms >= seen.end_ms for other in self.feed.seen)
+        return seen.sender.helpless and went_on <= (0 if parallel == 1 else 2 * parallel)
 
     def _retried(self, status):
         listed = self.policy["retry_statuses"]
@@ -195,15 +299,17 @@ class Judge:
         return 1000 * ladder[min(attempt_of(seen), len(ladder)) - 1]
 
     def _wait_was_ended(self, before, after):
-        since_ms = before.start_ms - INVOCATION_MS
+        since_ms = before.start_ms - CLAIM_MS
         by_staff = any(a.end_ms >= since_ms and a.start_ms <= after.start_ms for a in self._actions(*ENDS_WAITS))
         pings = [seen for seen in self.feed.seen if not sequence_of(seen) and accepted(seen)]
         return by_staff or any(before.end_ms <= ping.start_ms <= after.start_ms for ping in pings)
 
     def _deserved_death(self, sequence):
-        tries = self.tries[sequence]
-        observed = any(self._fatal(seen) and attempt_of(seen) <= count for count, seen in enumerate(tries, 1))
-        return observed or any(action.sequence == sequence for action in self._actions("skip"))
+        """A fatal answer from the URL that was still the feed's when it came, or staff's word."""
+        for count, seen in enumerate(self.tries[sequence], 1):
+            if self._fatal(seen) and attempt_of(seen) <= count and seen.url in self._urls(seen.end_ms, inf):
+                return True
+        return any(action.argument == sequence for action in self._actions("skip"))
 
     def _is_covered(self, sequence):
         old = self.bodies[sequence]
@@ -212,15 +318,13 @@ class Judge:
             return body["occurred_at"], self.original[f"key-{body['data']}"], body["sequence"]
 
         return (
-            self.policy["supersede"]
-            and "window" in old
+            "window" in old
+            and self.feed.settings_at(self.feed.events[sequence]["recorded_ms"]).policy["supersede"]
             and any(
-                new.get("resource") == old["resource"]
+                "window" in new
+                and new["resource"] == old["resource"]
                 and rank(new) > rank(old)
                 and set(days_of(old)) <= set(days_of(new))
                 for new in self.bodies.values()
             )
         )
-
-    def _was_cut_off(self, sequence):
-        return any(cut.end_ms >= self._created_ms(sequence) for cut in self._actions("disconnect"))

@@ -1,5 +1,6 @@
-"""AWS at its worst. DynamoDB is ministack's; the queues, the stream's timing and the timers are models."""
+"""AWS at its worst: models of the queues, the stream and the timers, and of the way to each service."""
 
+import io
 import json
 from collections import Counter
 from dataclasses import dataclass
@@ -7,11 +8,13 @@ from itertools import count
 
 from botocore.exceptions import ClientError
 
+from hookline.core.errors import Unavailable
 from hookline.core.times import MINUTE_MS
-from tests.support import emulated
+from tests.simulation.store import READS, Store
 from tests.support.doubles import FUNCTION_TIMEOUT_MS, Crash, Sns, StepFunctions, lambda_context
 
 VISIBILITY_MS = 6 * FUNCTION_TIMEOUT_MS
+SOCKET_TIMEOUT_MS = 4000
 
 
 class Faults:
@@ -22,9 +25,11 @@ class Faults:
         self._clock = clock
         self.rates = rates
         self.counts = Counter()
+        self.on_stall = None
+        self._overtaken = []
 
     def happens(self, fault):
-        if self._rng.random() >= self.rates.get(fault, 0):
+        if fault not in self.rates or self._rng.random() >= self.rates[fault]:
             return False
         self.counts[fault] += 1
         return True
@@ -42,9 +47,27 @@ class Faults:
             raise lost_answer
         return answer
 
+    def overtake(self, task):
+        """`task` has committed. Those who waited for that go on from their stale reads, before it goes on itself."""
+        if self._overtaken and self._rng.random() < 0.7:
+            task.held_back_ms = 500
+            for waiting in self._overtaken:
+                self._clock.resume_at(waiting, self._clock.now_ms())
+
     def _travel(self, crash):
-        stalled = self.happens("stall of up to 45 s")
-        self._clock.sleep_ms(self._rng.randint(1000, FUNCTION_TIMEOUT_MS) if stalled else self._rng.randint(1, 12))
+        task = self._clock.task
+        task.slowest_ms = task.slowest_ms or (300 if self.happens("slow invocation") else 12)
+        duration_ms = self._rng.randint(1, task.slowest_ms)
+        if self.happens("stall of up to 45 s"):
+            duration_ms = self._rng.randint(100, self._rng.choice([8000, FUNCTION_TIMEOUT_MS]))
+            self.on_stall()
+        elif task.role and self.happens(f"{task.role} overtaken by a transaction"):
+            self._overtaken.append(task)
+            duration_ms = 25_000
+        self._clock.sleep_ms(duration_ms + task.held_back_ms)
+        task.held_back_ms = 0
+        if task in self._overtaken:
+            self._overtaken.remove(task)
         if self.happens(crash):
             raise Crash
 
@@ -54,6 +77,7 @@ class Message:
     id: str
     body: str
     group: str | None
+    sent_ms: int
     visible_ms: int = 0
     receives: int = 0
 
@@ -68,6 +92,8 @@ class Queue:
         self.messages = []
         self.most_queued = Counter()
         self.acknowledged_ms = {}
+        self.lost_a_failure = False
+        """Whether an invocation failed with a message that its twin had deleted. Only the sweeper covers that."""
 
     def send(self, body, group=None, deduplication_id=None):
         now_ms = self._clock.now_ms()
@@ -75,7 +101,7 @@ class Queue:
             if now_ms < self._seen.get((group, deduplication_id), 0):
                 return
             self._seen[group, deduplication_id] = now_ms + 5 * MINUTE_MS
-        self.messages.append(Message(self._cloud.new_id(), body, group))
+        self.messages.append(Message(self._cloud.new_id(), body, group, now_ms))
         self.most_queued[group] = max(self.most_queued[group], sum(m.group == group for m in self.messages))
         self._clock.at(now_ms + self._cloud.rng.randint(1, 150), self._poll)
 
@@ -119,7 +145,7 @@ class Queue:
                     "messageId": m.id,
                     "receiptHandle": m.id,
                     "body": m.body,
-                    "attributes": {"ApproximateReceiveCount": m.receives},
+                    "attributes": {"ApproximateReceiveCount": m.receives, "SentTimestamp": str(m.sent_ms)},
                 }
                 for m in batch
             ]
@@ -127,6 +153,8 @@ class Queue:
 
     def _finish(self, batch, answer, slots=1):
         self._free += slots
+        if answer is None or answer["batchItemFailures"]:
+            self.lost_a_failure |= any(message not in self.messages for message in batch)
         if answer is not None and not self._cloud.faults.happens("lost acknowledgement"):
             failed = {failure["itemIdentifier"] for failure in answer["batchItemFailures"]}
             self._cloud.faults.counts["partial batch failure"] += 0 < len(failed) < len(batch)
@@ -140,10 +168,10 @@ class Queue:
 class Cloud:
     """Stands where `Aws` does, and answers the adapters' calls."""
 
-    def __init__(self, rng, clock, faults, handlers):
+    def __init__(self, rng, clock, faults, handlers, decided):
         self.rng, self.clock, self.faults = rng, clock, faults
         self.rt = None
-        self.table = emulated.EmulatedTable()
+        self.store = Store(rng, clock, faults, decided, self._stream)
         self.sqs = self.stepfunctions = self.sns = self.kms = self.s3 = self
         self.queues = {
             "intake": Queue(self, handlers.ingest, batch_size=10, concurrency=3),
@@ -153,7 +181,7 @@ class Cloud:
         self.timers, self.alerts = StepFunctions(), Sns()
         self.most_timers = Counter()
         self.rejected = {}
-        self._relay = handlers.relay
+        self._relay, self._worker = handlers.relay, handlers.worker
         self._ids = count()
 
     def new_id(self):
@@ -164,39 +192,70 @@ class Cloud:
             answer = None
             try:
                 answer = handler.handle(self.rt, event, lambda_context()) or {"batchItemFailures": []}
-            except (Crash, ClientError):
+            except Crash:
+                task.crashed = True
+            except ClientError:
                 pass
             except Exception as error:
                 self.rt.telemetry.error(error)
-            task.failed = answer is None or bool(answer["batchItemFailures"])
             self.clock.at(self.clock.now_ms(), lambda: finished(answer))
 
         task = self.clock.spawn(work, deadline_ms=self.clock.now_ms() + FUNCTION_TIMEOUT_MS)
+        task.role = "job" if handler is self._worker else None
 
     # DynamoDB and its stream
 
+    def with_outages(self, call):
+        """Wraps `Dynamo.call`, so that now and then every try of one call fails."""
+
+        def doomed_at_times(operation, request):
+            if (task := self.clock.task) is None:
+                return call(operation, request)
+            task.doomed = self.faults.happens("call that fails through all its retries")
+            try:
+                return call(operation, request)
+            except Unavailable:
+                task.calls_given_up += 1
+                raise
+
+        return doomed_at_times
+
     def transport(self, operation, body):
-        def perform():
-            if (
-                self.clock.task
-                and operation in ("TransactWriteItems", "UpdateItem")
-                and self.faults.happens("transaction conflict")
-            ):
-                return _conflict(operation)
-            answer = emulated.dynamo_transport(operation, body)
-            if operation not in ("GetItem", "BatchGetItem", "Query"):
-                self._stream(self.table.new_signalling_records())
-            return answer
-
         throttled = 400, b'{"__type": "#ThrottlingException"}'
-        return self.faults.call(perform, lambda: throttled, ConnectionError("timed out"))
+        return self.faults.call(lambda: self._reach_table(operation, body), lambda: throttled, ConnectionError("lost"))
 
-    def _stream(self, records):
+    def _reach_table(self, operation, body):
+        task, request = self.clock.task, json.loads(body)
+        if task and operation not in READS:
+            if self.faults.happens("write that commits after reporting failure"):
+                late_ms = self.clock.now_ms() + self.rng.randint(1, 10_000)
+                self.clock.at(late_ms, lambda: self._apply(task, operation, request))
+                raise ConnectionError("timed out")
+            if self.faults.happens("transaction conflict"):
+                return _conflict(operation)
+        if task and task.doomed:
+            raise ConnectionError("unreachable")
+        status, answer, ready_ms = self._apply(task, operation, request)
+        if (wait_ms := ready_ms - self.clock.now_ms()) > 0:
+            self.clock.sleep_ms(min(wait_ms, SOCKET_TIMEOUT_MS))
+            if wait_ms > SOCKET_TIMEOUT_MS:
+                raise ConnectionError("timed out")
+        return status, json.dumps(answer).encode()
+
+    def _apply(self, task, operation, request):
+        status, answer, ready_ms = self.store.answer(operation, request)
+        if task and status == 200 and operation not in READS:
+            task.writing_until_ms = max(task.writing_until_ms, ready_ms, self.clock.now_ms())
+            if operation == "TransactWriteItems":
+                self.faults.overtake(task)
+        return status, answer, ready_ms
+
+    def _stream(self, item):
         """Each record takes its own time, so they overtake each other more freely than on AWS."""
-        for record in records:
-            for _ in range(1 + self.faults.happens("repeated stream record")):
-                late = self.faults.happens("late stream record")
-                self._relay_after(self.rng.randint(1000, 10 * MINUTE_MS) if late else self.rng.randint(1, 250), record)
+        for _ in range(1 + self.faults.happens("repeated stream record")) if "signal" in item else ():
+            late = self.faults.happens("late stream record")
+            delay_ms = self.rng.randint(1000, 10 * MINUTE_MS) if late else self.rng.randint(1, 250)
+            self._relay_after(delay_ms, {"dynamodb": {"NewImage": item}})
 
     def _relay_after(self, delay_ms, record):
         def finished(answer):
@@ -227,7 +286,21 @@ class Cloud:
         self._call(lambda: self.alerts.publish(**message))
 
     def put_object(self, Bucket, Key, Body):
-        self._call(lambda: self.rejected.update({Key: json.loads(Body)["event"]}))
+        self._call(lambda: self.rejected.update({Key: Body}))
+
+    def get_object(self, Bucket, Key):
+        if (body := self._call(lambda: self.rejected.get(Key))) is None:
+            raise ClientError({"Error": {"Code": "NoSuchKey"}}, "GetObject")
+        return {"Body": io.BytesIO(body)}
+
+    def delete_object(self, Bucket, Key):
+        self._call(lambda: self.rejected.pop(Key, None))
+
+    def get_paginator(self, operation):
+        return self
+
+    def paginate(self, Bucket, Prefix, StartAfter):
+        yield self._call(lambda: {"Contents": [{"Key": key} for key in sorted(self.rejected) if key > StartAfter]})
 
     def encrypt(self, Plaintext, **_):
         return self._call(lambda: {"CiphertextBlob": Plaintext[::-1]})
@@ -245,7 +318,7 @@ class Cloud:
 
 
 def _conflict(operation):
-    if operation == "UpdateItem":
+    if operation != "TransactWriteItems":
         return 400, b'{"__type": "#TransactionConflictException"}'
     reasons = [{"Code": "TransactionConflict"}, {"Code": "None"}]
     return 400, json.dumps({"__type": "#TransactionCanceledException", "CancellationReasons": reasons}).encode()

@@ -1,7 +1,10 @@
-"""What a run leaves for the checker: what went in, what partners saw, what staff did, and how it all ended."""
+"""What a run leaves for the checker: what went in, what partners saw, what staff did, and what the table held."""
 
 from collections import Counter
 from dataclasses import dataclass, field
+from math import inf
+
+SECOND_SECRET = "the secret that staff rotate to"
 
 
 @dataclass
@@ -16,6 +19,8 @@ class Published:
     valid: bool
     text: str
     """The bus event."""
+    last_ms: int
+    """When it reached Hookline for the last time: the bus may repeat it."""
     taken_ms: int = 0
     """By when it had surely been recorded or ignored."""
 
@@ -26,47 +31,102 @@ class Seen:
 
     start_ms: int
     end_ms: int
+    url: str
     headers: dict[str, str]
     body: bytes
     status: int | None
     """None if it got no answer."""
     retry_after: str | None
     sender: object
-    """Its `failed` says whether the invocation that sent it crashed or gave up."""
+    """Its `helpless` says whether the invocation that sent it died, or lost the table twice."""
 
 
 @dataclass
 class Action:
     name: str
-    sequence: int | None
+    argument: object
     start_ms: int
-    end_ms: int = 0
+    returned_ms: int = 0
+    task: object = None
     confirmed: bool = False
     """An action that crashed or was refused may or may not have taken effect."""
 
+    @property
+    def end_ms(self):
+        """The last moment at which it can have taken effect."""
+        return max(self.returned_ms, 0 if self.confirmed else self.task.writing_until_ms)
+
 
 @dataclass
-class FeedHistory:
-    id: str
+class Settings:
+    from_ms: int
     policy: dict
-    secret: str
+    url: str
+
+
+@dataclass
+class Stored:
+    """One item's holding of a payload."""
+
+    data: int
+    feed: "FeedHistory | None"
+    """None for a fan-out that has yet to finish."""
+    from_ms: int
+    until_ms: float = inf
+
+
+@dataclass(eq=False)
+class FeedHistory:
+    """An integration from its creation to its removal. One made later under the same id has a history of its own."""
+
+    id: str
+    number: int
+    """Its first secret holds this."""
+    actions: list[Action]
+    """Shared with its namesakes."""
+    settings: list[Settings] = field(default_factory=list)
+    deleted_ms: float = inf
+    removed_ms: float = inf
     seen: list[Seen] = field(default_factory=list)
-    actions: list[Action] = field(default_factory=list)
     events: dict[int, dict] = field(default_factory=dict)
-    """By sequence: the last `status`, with `body`, `key` and whether it `expired`."""
+    """By sequence: the stored `status`, `body`, `key`, `recorded_ms`, `ttl`, `erased`, `expired` and `gone`."""
+    cursor: int = 0
+    fetched: set[int] = field(default_factory=set)
+    """The sequences that its partner got by catching up."""
+    told_of_expiry: list[tuple[int, int, int]] = field(default_factory=list)
+    """When the partner was told that it had missed events, and its cursor before and after."""
     stalled: list[int] = field(default_factory=list)
     """Still pending when all was quiet, though staff were not holding the feed."""
     most_wakeups: int = 0
     most_timers: int = 0
 
+    @property
+    def created_ms(self):
+        return self.settings[0].from_ms
+
+    @property
+    def secret(self):
+        return f"the first secret of number {self.number}"
+
+    def settings_at(self, at_ms):
+        return next(each for each in reversed(self.settings) if each.from_ms <= at_ms)
+
 
 @dataclass
 class History:
     seed: int
-    feeds: dict[str, FeedHistory] = field(default_factory=dict)
+    feeds: list[FeedHistory] = field(default_factory=list)
+    actions: dict[str, list[Action]] = field(default_factory=dict)
+    """By integration id. An erasure from all of them is in every list."""
     published: list[Published] = field(default_factory=list)
+    stored: list[Stored] = field(default_factory=list)
     rejected: set[str] = field(default_factory=set)
+    findings: list[str] = field(default_factory=list)
+    """What Hookline's own audit reported."""
     faults: Counter = field(default_factory=Counter)
     came_to_rest: bool = True
     surprises: list[Exception] = field(default_factory=list)
     """Errors in the handlers that no injected fault explains."""
+
+    def latest(self, integration):
+        return next(feed for feed in reversed(self.feeds) if feed.id == integration)

@@ -16,10 +16,23 @@ class Task:
     def __init__(self, scheduler, work, deadline_ms=None, parent=None):
         self.deadline_ms = deadline_ms
         self.invocation = parent.invocation if parent else self
-        self.failed = False
+        self.role = None
+        self.held_back_ms = 0
+        self.slowest_ms = None
+        """The longest that one of its calls usually takes, each way."""
+        self.crashed = False
+        self.calls_given_up = 0
+        self.doomed = False
+        """Whether every try of its present call is to fail."""
+        self.writing_until_ms = 0
         self.turn = 0
         self.greenlet = greenlet(work, scheduler.main)
         self.greenlet.task = self
+
+    @property
+    def helpless(self):
+        """Whether it may be forgiven for losing an outcome. One failed call is no excuse."""
+        return self.crashed or self.calls_given_up > 1
 
 
 class Scheduler(Clock):

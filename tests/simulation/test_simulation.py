@@ -1,137 +1,81 @@
-"""Seeds that must hold, and the proof that the checker bites: with any one rule removed, some seed fails."""
+"""Seeds that must hold, and the proof that the checker bites: with any one rule removed, one of them fails."""
 
-import inspect
-import textwrap
+import json
 
 import pytest
 
-from hookline.adapters.outbox import Outbox
-from hookline.adapters.store.integrations import IntegrationStore
-from hookline.core import state_index, transitions
-from hookline.core.feed import Snapshot
-from hookline.handlers import sender as sender_handler
-from hookline.service import relay, sender
-from hookline.service.ledger import Ledger
+from hookline.core import state_index
 from tests.simulation.checker import violations
-from tests.simulation.scenario import simulate
+from tests.simulation.rules import RULES
+from tests.simulation.scenario import Run, simulate
+from tests.simulation.store import key_of
+from tests.simulation.themes import STATES, STORE_FAULT_RATES, THEMES
+from tests.support import emulated
 
-# Each rule: the function that keeps it, the text to replace there, the check that must notice, and a seed where it
-# does. A change to Hookline can move the seed; the test then searches on from it.
-REMOVED_RULES = {
-    "own deduplication ids": (Outbox.wake, "-{cause}", "", "endings", 0),
-    "sleep when woken early": (sender.serve, " + EARLY_MS", "", "endings", 0),
-    "timers named by generation": (Outbox.start_timer, "-{due.generation}", "", "endings", 0),
-    "yielding signals": (
-        transitions.release,
-        "due_ms is None or",
-        "due_ms is None or due_ms <= now_ms or",
-        "endings",
-        0,
-    ),
-    "resuming signals": (
-        transitions.resume,
-        "_wake(_activate(feed, now_ms), now_ms)",
-        "_activate(feed, now_ms)",
-        "endings",
-        0,
-    ),
-    "read again after a refused claim": (sender._Turn._send, "self._ledger.reload()", "raise NotFound", "endings", 24),
-    "no acknowledging under a lease": (
-        sender_handler.handle,
-        "[put_off(rt, rt.resources.wakeups_url, record, seconds)]",
-        "[]",
-        "endings",
-        12,
-    ),
-    "the lease is respected": (Ledger._check_lease, "if lease and", "if False and", "order", 1),
-    "staff never clear the lease": (
-        transitions._clear_waits,
-        "due_ms=now_ms",
-        "due_ms=now_ms, lease=None",
-        "order",
-        55,
-    ),
-    "conditional claims": (
-        IntegrationStore.save_feed,
-        '{"version": old.version}',
-        '{"sk": "FEED"}',
-        "order|waits|stops",
-        12,
-    ),
-    "later claims check the version": (
-        Ledger.claim,
-        "self._rt.integrations.feed_version(self.feed.id) == self.feed.version",
-        "True",
-        "stops",
-        86,
-    ),
-    "a superseded failure waits": (
-        transitions.fail,
-        "and wait_ms:",
-        "and wait_ms and status is EventStatus.PENDING:",
-        "waits",
-        196,
-    ),
-    "pause only from active": (transitions.fail, "if feed.status is not FeedStatus.ACTIVE:", "if False:", "stops", 54),
-    "a ping resumes only from paused": (
-        transitions.pinged,
-        "is not FeedStatus.PAUSED",
-        "is FeedStatus.ACTIVE",
-        "stops",
-        255,
-    ),
-    "read again after the release": (sender.serve, ".run():", ".run() or True:", "endings", 13),
-    "new events wake only an idle feed": (
-        relay._wake_for_new_events,
-        "snapshot.new_events_need_wakeup(rt.clock.now_ms()):",
-        "rt.outbox.wake(integration, rt.clock.token()):",
-        "bounds",
-        26,
-    ),
-    "a lease left behind is work": (Snapshot.has_work, "feed.lease is not None or ", "", "endings", 155),
-}
+SEEDS = range(490)
 
 
-def remove(monkeypatch, function, old, new):
-    source = textwrap.dedent(inspect.getsource(function))
-    assert old in source, "the rule has moved"
-    scope = {}
-    exec(source.replace(old, new), function.__globals__, scope)
-    monkeypatch.setattr(function, "__code__", scope[function.__name__].__code__)
+def fails(seed, checks):
+    return any(f", {check}:" in found for found in violations(simulate(seed)) for check in checks.split())
 
 
-def first_seed_failing(checks, seeds, **options):
-    for seed in seeds:
-        if any(
-            f", {check}:" in found for found in violations(simulate(seed, **options)) for check in checks.split("|")
-        ):
-            return seed
-    return None
-
-
-@pytest.mark.parametrize("first", range(0, 200, 25))
-def test_nothing_is_lost_reordered_or_stuck(first):
-    assert {seed: found for seed in range(first, first + 25) if (found := violations(simulate(seed)))} == {}
+@pytest.mark.parametrize("part", range(10))
+def test_nothing_is_lost_reordered_stuck_or_brought_back(part):
+    assert {seed: found for seed in SEEDS[part::10] if (found := violations(simulate(seed)))} == {}
 
 
 def test_a_seed_replays_exactly():
-    first, again = (
-        [[(s.start_ms, s.body) for s in feed.seen] for feed in simulate(7).feeds.values()] for _ in range(2)
-    )
-    assert first == again != [[]]
+    first, again = ([[(s.start_ms, s.body) for s in feed.seen] for feed in simulate(7).feeds] for _ in range(2))
+    assert first == again
+    assert any(first)
 
 
-@pytest.mark.parametrize("rule", REMOVED_RULES)
-def test_the_simulation_fails_without_the_rule(monkeypatch, rule):
-    function, old, new, checks, seed = REMOVED_RULES[rule]
-    remove(monkeypatch, function, old, new)
-    assert first_seed_failing(checks, range(seed, seed + 1000)) is not None
-
-
-def test_the_partner_ends_with_the_latest_truth():
-    assert {seed: found for seed in range(50) if (found := violations(simulate(seed, states_only=True)))} == {}
+@pytest.mark.parametrize("name", RULES)
+def test_the_simulation_fails_without_the_rule(monkeypatch, name):
+    rule = RULES[name]
+    rule.remove(monkeypatch)
+    assert any(fails(seed, rule.checks) for seed in (*SEEDS[rule.seed :], *SEEDS[: rule.seed]))
 
 
 def test_without_repair_the_partner_is_left_with_stale_data(monkeypatch):
     monkeypatch.setattr(state_index, "next_copy", lambda entries: None)
-    assert first_seed_failing("truth", range(50), states_only=True) is not None
+    assert any(fails(seed, "truth") for seed in SEEDS[THEMES.index(STATES) :: len(THEMES)])
+
+
+def test_the_audit_notices_every_event_that_a_faulty_sender_passes_over(monkeypatch):
+    RULES["a missing event is waited for"].remove(monkeypatch)
+    histories = [simulate(seed) for seed in range(30)]
+    living = [feed for history in histories for feed in history.feeds if feed.deleted_ms == float("inf")]
+    assert any(finding.endswith("stranded") for history in histories for finding in history.findings)
+    assert "pending" not in {event["status"] for feed in living for event in feed.events.values()}
+
+
+def meaning(status, answer):
+    if status != 200:
+        return "ConditionalCheckFailed" in json.dumps(answer) or answer
+    responses = answer.get("Responses", [])
+    several = sorted(*responses.values(), key=key_of) if isinstance(responses, dict) else responses
+    listed = answer.get("Items", [])
+    by_index = listed and "resource" in listed[0] and len(listed[0]) == 3  # Whose order among equals is open.
+    return answer.get("Item"), answer.get("Attributes"), several, sorted(listed, key=key_of) if by_index else listed
+
+
+@pytest.mark.parametrize("seed", range(len(THEMES)))
+def test_without_its_faults_the_model_of_the_table_answers_as_ministack_does(monkeypatch, seed):
+    run, table, compared = Run(seed, without=STORE_FAULT_RATES), emulated.EmulatedTable(), []
+    modelled = run.cloud.store.answer
+
+    def ask_both(operation, request):
+        status, answer, ready_ms = modelled(operation, request)
+        theirs = emulated.dynamo_transport(
+            operation, json.dumps(request).replace('"table"', f'"{table.name}"').encode()
+        )
+        compared.append((operation, meaning(status, answer), meaning(theirs[0], json.loads(theirs[1]))))
+        return status, answer, ready_ms
+
+    monkeypatch.setattr(run.cloud.store, "answer", ask_both)
+    monkeypatch.setattr(run.cloud.store, "expire", lambda key: None)
+    run.play()
+    table.drop()
+    assert len(compared) > 50
+    assert [each for each in compared if each[1] != each[2]] == []

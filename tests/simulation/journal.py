@@ -1,0 +1,59 @@
+"""Notes each change to the table as it is decided, since erasure, deletion and expiry leave nothing to see later."""
+
+import json
+import zlib
+
+from hookline.adapters.store.log import read_event
+from hookline.adapters.table import decode_item
+from tests.simulation.history import FeedHistory, Settings, Stored
+
+
+class Journal:
+    def __init__(self, history, clock, on_deletion):
+        self._history, self._clock, self._on_deletion = history, clock, on_deletion
+        self._events = {}
+        self._payloads = {}
+
+    def note(self, key, old, new):
+        kind, _, integration = key[0].partition("#")
+        if old == new:
+            return
+        if key[1] == "SETTINGS":
+            self._note_settings(integration, old, new and decode_item(new))
+        elif kind == "LOG":
+            self._note_event(integration, old, new and decode_item(new))
+        if (old or {}).get("payload") != (new or {}).get("payload"):
+            self._note_payload(key, integration, new and decode_item(new).get("payload"))
+
+    def _note_settings(self, integration, old, new):
+        history, now_ms = self._history, self._clock.now_ms()
+        if old is None:
+            history.feeds.append(FeedHistory(integration, int(new["url"].split("/")[3]), history.actions[integration]))
+        feed = history.latest(integration)
+        if new is None:
+            feed.removed_ms = now_ms
+            return
+        feed.settings.append(Settings(now_ms, json.loads(new["policy"]), new["url"]))
+        if new["deleting"] and feed.deleted_ms > now_ms:
+            feed.deleted_ms = now_ms
+            self._on_deletion()
+
+    def _note_event(self, integration, old, new):
+        if old and (new is None or new["id"] != old["id"]["S"]):
+            self._events[old["id"]["S"]]["gone"] = True
+        if new is None:
+            return
+        if new["id"] not in self._events:
+            event = read_event(new)
+            noted = {"body": event.body(), "key": event.key, "recorded_ms": self._clock.now_ms(), "gone": False}
+            self._events[event.id] = self._history.latest(integration).events[event.sequence] = noted
+        self._events[new["id"]] |= {"status": new["status"], "erased": "payload" not in new, "ttl": new.get("ttl")}
+
+    def _note_payload(self, key, integration, payload):
+        now_ms = self._clock.now_ms()
+        if held := self._payloads.pop(key, None):
+            held.until_ms = now_ms
+        if payload:
+            feed = self._history.latest(integration) if integration else None
+            self._payloads[key] = Stored(json.loads(zlib.decompress(payload))["data"], feed, now_ms)
+            self._history.stored.append(self._payloads[key])

@@ -1,0 +1,126 @@
+"""Staff, who give any command at the worst moment, and then give it again."""
+
+from contextlib import suppress
+from itertools import count
+
+from botocore.exceptions import ClientError
+
+from hookline.core.errors import HooklineError
+from hookline.service import pings, redelivery, registry
+from hookline.service.erasure import Erasure
+from hookline.service.specs import Changes, NewIntegration
+from tests.simulation.history import SECOND_SECRET, Action
+from tests.support.doubles import Crash
+
+API_TIMEOUT_MS = 29_000
+
+
+class Staff:
+    def __init__(self, run):
+        self._rng, self._clock, self._rt = run.rng, run.clock, run.rt
+        self._history, self._faults, self._span_ms = run.history, run.faults, run.span_ms
+        self._theme, self._publish = run.theme, run.publish
+        self._numbers = count()
+        self._policies = {}
+
+    def add_partner(self, integration):
+        self._history.actions[integration], self._policies[integration] = [], self._draw_policies()
+        self._create(integration, next(self._numbers))
+
+    def plan(self, at_ms, integration=None):
+        rng = self._rng
+        integration, name = integration or rng.choice(list(self._policies)), rng.choice(self._theme.commands)
+        self._clock.at(at_ms, lambda: self.act(integration, name))
+        if name in ("hold", "disconnect") and rng.random() < 0.6:
+            self._clock.at(at_ms + rng.randint(0, self._span_ms // 5), lambda: self.act(integration, "resume"))
+        for after_ms in (6000, 12_000, 30_000) if name == "delete" else ():
+            again_ms = at_ms + rng.randint(0, after_ms)
+            self._clock.at(again_ms, lambda: self.act(integration, "create"))
+            self._clock.at(again_ms + rng.randint(0, 1000), self._publish)
+
+    def act(self, integration, name, argument=None):
+        argument = self._draw_argument(integration, name) if argument is None else argument
+        action = Action(name, argument, self._clock.now_ms())
+        everywhere = name == "erase" and not argument[1]
+        for each in self._policies if everywhere else [integration]:
+            self._history.actions[each].append(action)
+        self._faults.counts["staff action, of any timing"] += 1
+
+        def work():
+            with suppress(Crash, HooklineError, ClientError):
+                if hasattr(self, f"_{name}"):
+                    getattr(self, f"_{name}")(integration, argument)
+                else:
+                    getattr(registry, name)(self._rt, integration)
+                action.confirmed = True
+            action.returned_ms = self._clock.now_ms()
+
+        action.task = self._clock.spawn(work, deadline_ms=self._clock.now_ms() + API_TIMEOUT_MS)
+        action.task.role = "command"
+        if self._faults.happens("repeated command"):
+            later_ms = self._rng.choice([0, 200, 5000])
+            self._clock.at(self._clock.now_ms() + later_ms, lambda: self.act(integration, name, argument))
+
+    def _draw_policies(self):
+        """One that is ordered and one that is not, alike in what an answer means."""
+        rng, step = self._rng, max(self._span_ms // 20_000, 1)
+        ordered_first = rng.random() < self._theme.ordered_share
+        shared = {
+            "extends": "ordered" if ordered_first else "unordered",
+            "retry_waits_seconds": [step * wait for wait in rng.choice([(1, 3), (4, 8, 20)])],
+            "max_attempts": rng.randint(2, 5),
+            "ping_every_seconds": 4 * step,
+        }
+        if ordered_first or rng.random() < 0.2:
+            shared |= {"pause_after_failures": rng.randint(2, 4), "pause_after_seconds": rng.choice([0, 3 * step])}
+        ordered = shared | {"ordered": True, "parallel": 1, "supersede": rng.random() < 0.85}
+        unordered = shared | {"ordered": False, "parallel": rng.choice([1, 3, 8]), "supersede": rng.random() < 0.25}
+        return [ordered, unordered] if ordered_first else [unordered, ordered]
+
+    def _draw_argument(self, integration, name):
+        rng, feed = self._rng, self._history.latest(integration)
+        match name:
+            case "skip" | "redeliver":
+                lately = feed.seen[-1 if name == "skip" else -6 :]
+                return rng.choice([int(seen.headers["X-Hookline-Sequence"]) for seen in lately] or [1])
+            case "erase":
+                return rng.choice("aab"), rng.choice([None, integration])
+            case "change_policy":
+                now_ordered = feed.settings[-1].policy["ordered"]
+                return next(policy for policy in self._policies[integration] if policy["ordered"] != now_ordered)
+            case "change_url" | "create":
+                return next(self._numbers)
+        return None
+
+    # The commands that take more than an id
+
+    def _create(self, integration, number):
+        settings = {"policy": self._policies[integration][0], "dialect": "full", "audiences": ["all"]}
+        url, secret = f"https://{integration}.test/{number}", f"the first secret of number {number}"
+        registry.create(self._rt, NewIntegration(id=integration, url=url, secret=secret, **settings))
+
+    def _change_policy(self, integration, policy):
+        registry.update(self._rt, integration, Changes(policy=policy))
+
+    def _change_url(self, integration, number):
+        registry.update(self._rt, integration, Changes(url=f"https://{integration}.test/{number}"))
+
+    def _rotate_secret(self, integration, _):
+        registry.rotate_secret(self._rt, integration, SECOND_SECRET, 30 * 24 * 3600)
+
+    def _skip(self, integration, sequence):
+        redelivery.skip(self._rt, integration, sequence)
+
+    def _redeliver(self, integration, sequence):
+        redelivery.redeliver(self._rt, integration, sequence, same_data=True)
+
+    def _redeliver_dead(self, integration, _):
+        redelivery.redeliver_dead(self._rt, integration, since_ms=None, same_data=True, after=0)
+
+    def _ping(self, integration, _):
+        pings.ask(self._rt, integration, limited=False)
+
+    def _erase(self, _, what):
+        after = None
+        while (after := Erasure(self._rt, *what).run(after)[1]) is not None:
+            self._clock.task.deadline_ms = self._clock.now_ms() + API_TIMEOUT_MS  # Each stretch is a request.

@@ -1,0 +1,97 @@
+"""What a run dwells on. A race needs several rare things at once, which an even mix would seldom bring together."""
+
+from dataclasses import dataclass, field
+
+STORE_FAULT_RATES = {
+    "transaction whose items land one by one": 0.25,
+    "transaction whose signal lands first": 0.15,
+    "item that lands up to 90 s late": 0.04,
+    "index that trails by up to a minute": 0.4,
+    "page cut short": 0.15,
+}
+FAULT_RATES = {
+    **STORE_FAULT_RATES,
+    "crash before a call": 0.005,
+    "crash after a call": 0.005,
+    "call that succeeds but reports failure": 0.03,
+    "write that commits after reporting failure": 0.03,
+    "call that fails through all its retries": 0.01,
+    "throttled call": 0.03,
+    "transaction conflict": 0.1,
+    "stall of up to 45 s": 0.008,
+    "slow invocation": 0.1,
+    "command overtaken by a transaction": 0.05,
+    "job overtaken by a transaction": 0.02,
+    "message delivered twice at once": 0.25,
+    "lost acknowledgement": 0.03,
+    "invalid event": 0.04,
+    "repeated bus event": 0.2,
+    "repeated stream record": 0.2,
+    "late stream record": 0.1,
+    "early timer": 0.6,
+    "repeated command": 0.15,
+    "event published during a request": 0.05,
+    "staff action during a stall": 0.2,
+    "staff action during a request": 0.05,
+    "staff action as a request fails": 0.2,
+    "staff action during a 410 or a ping": 0.3,
+}
+COMMANDS = (
+    *("hold", "hold", "resume", "resume", "retry_now", "skip", "redeliver", "disconnect", "ping"),
+    *("erase", "delete", "change_policy", "change_url", "rotate_secret"),
+)
+BAD_ANSWERS = (500, 500, 503, 302, 408, 429, 429, 400, 404, 410, "hang", "refuse")
+
+
+@dataclass(frozen=True)
+class Theme:
+    name: str
+    commands: tuple = COMMANDS
+    rates: dict = field(default_factory=dict)
+    """These faults always have this rate. Each of the others is off, usual or doubled, by the seed."""
+    bad_answers: tuple = BAD_ANSWERS
+    failure_rates: tuple = (0.05, 0.3, 0.6)
+    ordered_share: float = 0.55
+    bursts: tuple = (1, 2, 3, 5, 30)
+    states_only: bool = False
+    """Every event is a state of one resource: the hard case for repair."""
+
+
+ANYTHING = Theme("anything")
+STATES = Theme(
+    "states",
+    ("hold", "resume", "resume", "retry_now", "skip", "redeliver", "change_policy", "change_url", "change_url"),
+    {"event published during a request": 0.3},
+    states_only=True,
+)
+THEMES = (
+    ANYTHING,
+    STATES,
+    Theme(
+        "erasing",
+        ("erase", "erase", "erase", "redeliver"),
+        {"invalid event": 0.2, "stall of up to 45 s": 0.02, "staff action during a stall": 0.6},
+    ),
+    ANYTHING,
+    Theme(
+        "switching",
+        ("change_policy",),
+        {"staff action as a request fails": 1, "command overtaken by a transaction": 0.2, "slow invocation": 0},
+        bad_answers=(500, 429, "refuse"),
+        failure_rates=(0.6,),
+        ordered_share=0.1,
+        bursts=(30,),
+    ),
+    Theme(
+        "stopping",
+        ("hold", "hold", "disconnect", "resume", "ping"),
+        {"stall of up to 45 s": 0.02, "staff action during a stall": 0.8, "staff action during a 410 or a ping": 0.7},
+        bad_answers=(410, 410, 500),
+        failure_rates=(0.3, 0.6),
+    ),
+    Theme(
+        "deleting",
+        ("delete", "disconnect", "resume", "erase"),
+        {"message delivered twice at once": 0.6, "job overtaken by a transaction": 0.1},
+    ),
+)
