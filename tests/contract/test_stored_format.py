@@ -4,12 +4,16 @@ import json
 from pathlib import Path
 from types import SimpleNamespace
 
+import pytest
+
+from hookline.adapters.table import Update
 from hookline.core.signals import load_signals
+from hookline.handlers import sweeper
 from hookline.service import pings
 from hookline.verify import verify
 from tests.support import emulated
 
-FORMAT_1 = Path(__file__).parents[1] / "fixtures/format-1.json"
+FIXTURES = [Path(__file__).parents[1] / f"fixtures/format-{version}.json" for version in ("1", "1.1")]
 OLD_SECRET, NEW_SECRET, API_KEY = "the old secret", "the new secret", "an-imported-api-key"
 
 
@@ -40,6 +44,7 @@ def store_one_of_everything(world):
     world.put_on_bus({"integration": "nobody", "data": 1})
     world.settle()
     world.admin.ping("gone")
+    store_what_1_1_added(world)
 
     world.publish(1, "crashed")
     world.run_relay()
@@ -72,7 +77,19 @@ def store_one_of_everything(world):
         "rejected": {key: world.aws.s3.get_object(Bucket=bucket, Key=key)["Body"].read().decode() for key in keys},
         "bodies sent": [request.body.decode() for request in world.events if request.path in ("/acme", "/loose")],
     }
-    return json.loads(json.dumps(stored).replace(world.url, "RECEIVER"))
+    return json.loads(json.dumps(stored).replace(world.url, "RECEIVER").replace(world.url.partition("//")[2], "HOST"))
+
+
+def store_what_1_1_added(world):
+    world.create("audited", url=world.url.replace("//", "//user:password@"), policy="unordered")
+    world.publish(3, "audited", resource="guest-7")
+    world.rt.table.write(Update(("INTEGRATION#audited", "FEED"), {"cursor": 1}, {"sk": "FEED"}))
+    world.invoke(sweeper, {})
+    world.crash_when("INTEGRATION#audited", "REMOVE #lease")
+    world.settle()
+    world.admin.skip("audited", 2)
+    world.admin.erase("guest-8")
+    world.admin.erase("guest-9", integration="audited")
 
 
 def shapes(stored):
@@ -98,15 +115,27 @@ def restore(world, stored):
 
 
 def test_this_release_stores_nothing_that_the_newest_fixture_lacks(world):
-    assert shapes(store_one_of_everything(world)) == shapes(json.loads(FORMAT_1.read_text()))
+    assert shapes(store_one_of_everything(world)) == shapes(json.loads(FIXTURES[-1].read_text()))
 
 
-def test_format_1_opens_whole_and_its_work_is_finished(world):
-    stored = json.loads(FORMAT_1.read_text().replace("RECEIVER", world.url))
+def opened(world, fixture):
+    stored = json.loads(
+        fixture.read_text().replace("RECEIVER", world.url).replace("HOST", world.url.partition("//")[2])
+    )
     restore(world, stored)
+    world.sweep()
     world.run_for(1800)
+    world.sweep()
+    return stored
 
-    assert {each["id"]: (each["status"], world.statuses(each["id"])) for each in world.admin.integrations()} == {
+
+@pytest.mark.parametrize("fixture", FIXTURES, ids=lambda path: path.stem)
+def test_each_format_opens_whole_and_its_work_is_finished(world, fixture):
+    stored = opened(world, fixture)
+    feeds = {each["id"]: (each["status"], world.statuses(each["id"])) for each in world.admin.integrations()}
+    assert {each["integration"] for each in world.admin._api.pages("GET", "/findings")} <= {"audited"}
+    feeds.pop("audited", None)
+    assert feeds == {
         "acme": ("active", ["delivered", "dead", "delivered", "superseded", "superseded", *["delivered"] * 3]),
         "crashed": ("active", ["delivered"]),
         "cut": ("disconnected", ["cancelled"]),
@@ -128,3 +157,12 @@ def test_format_1_opens_whole_and_its_work_is_finished(world):
     assert [each["reason"] for each in world.admin.rejected()] == ["there is no integration 'nobody'"]
     assert load_signals(stored["alert signal"])[0].command == "doctor"
     assert not [item for item in world.items() if item["pk"] == "JOBS"]
+
+
+def test_what_format_1_1_added_opens_too(world):
+    opened(world, FIXTURES[1])
+    (finding,) = world.admin._api.pages("GET", "/findings")
+    assert (finding["fault"], world.statuses("audited")) == ("stranded", ["dead", "dead", "delivered"])
+    sent = [request for request in world.events if request.event["integration"] == "audited"]
+    assert [request.headers["Authorization"] for request in sent] == ["Basic dXNlcjpwYXNzd29yZA=="]
+    assert list(world.rt.erasures.erased_at(["guest-7", "guest-8", "guest-9"], "audited")) == ["guest-8", "guest-9"]
