@@ -48,7 +48,7 @@ def test_a_queued_fan_out_leaves_out_only_the_integration_that_was_erased(world,
     assert [request.path for request in world.received] == ["/other"]
 
 
-def test_a_fan_out_that_is_queued_as_the_erasure_passes_is_dropped_whole(world):
+def test_a_fan_out_that_is_queued_as_the_erasure_passes_reaches_no_feed(world):
     world.when(["PutItem", "JOBS"], lambda: world.admin.erase("guest-7"))
     world.put_on_bus({"audience": "all", **ABOUT})
     world.run_ingest()
@@ -207,3 +207,24 @@ def test_a_tombstone_holds_no_name_and_expires(world):
     (tombstone,) = (item for item in world.items() if item["pk"].startswith("ERASED#"))
     assert ("guest-7" in repr(tombstone), "acme" in repr(tombstone)) == (False, False)
     assert round((tombstone["ttl"] - world.clock.now_ms() / 1000) / 86400) == 60
+
+
+def test_a_later_event_that_is_redelivered_does_not_bring_back_the_state_that_covers_it(world, create):
+    def publish_and_redeliver():
+        world.clock.sleep_ms(1)
+        world.publish_state("later", at=1)
+        with pytest.raises(ApiError, match="erased"):
+            world.admin.redeliver("acme", 2)
+
+    create("acme", held=True)
+    world.publish_state("Sensitive", at=5)
+    world.when(["GetItem", "LOG#"], publish_and_redeliver)
+    Erasure(world.rt, "room-1", None).run(None)
+    assert_gone(world)
+
+
+def test_an_event_that_is_being_rejected_as_the_erasure_passes_is_not_kept(world, monkeypatch):
+    keep = world.rt.rejected.keep
+    monkeypatch.setattr(world.rt.rejected, "keep", lambda rejected: (world.admin.erase("guest-7"), keep(rejected)))
+    world.put_on_bus({"integration": "nobody", **ABOUT})
+    assert_gone(world)

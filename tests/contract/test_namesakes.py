@@ -3,6 +3,7 @@
 import pytest
 
 from hookline.service.worker import work
+from tests.support.harsh_table import SlowLanding
 
 
 def job_ids(world):
@@ -15,7 +16,7 @@ def delete_and_create_again(world, **settings):
     world.create(**settings)
 
 
-@pytest.mark.parametrize("moment", [["TransactGetItems"], ["Query", "LOG#acme"], ["Query", "STATE#acme"]])
+@pytest.mark.parametrize("moment", [["Query", "INTEGRATION#"], ["Query", "LOG#acme"], ["Query", "STATE#acme"]])
 def test_a_purge_that_runs_twice_at_once_deletes_nothing_of_the_namesake(world, moment):
     def finish_and_create_again():
         work(world.rt, job)
@@ -137,3 +138,14 @@ def test_a_stale_sender_does_not_cancel_the_namesakes_retry(world):
     world.wake(remaining_ms=900_000)
     world.run_for(600)
     assert world.statuses() == ["delivered"]
+
+
+def test_a_deletion_also_removes_an_event_that_lands_seconds_late(world, monkeypatch):
+    world.create(held=True)
+    landing = SlowLanding(monkeypatch, "LOG#")
+    world.publish()
+    world.admin.delete("acme", wait_seconds=0)
+    world.clock.on_sleep = landing.land
+    world.settle()
+    landing.land()
+    assert {item["pk"][:4] for item in world.items()} == {"KEY#"}

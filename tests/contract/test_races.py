@@ -1,5 +1,7 @@
 """Staff, senders and jobs that overtake each other."""
 
+from concurrent.futures import wait
+
 import pytest
 
 from hookline.client import ApiError
@@ -97,3 +99,12 @@ def test_a_switch_of_order_is_refused_if_an_event_is_recorded_meanwhile(world):
     world.when(["TransactWriteItems"], world.run_ingest)
     with pytest.raises(ApiError, match="has 1 pending"):
         world.admin.update("acme", policy="unordered")
+
+
+def test_a_lane_is_not_refilled_before_a_failure_that_may_pause_the_feed_is_stored(world, monkeypatch):
+    monkeypatch.setattr(world.rt.lanes, "wait_for_any", lambda started, timeout_ms: wait(started))
+    world.create(policy={"extends": "unordered", "parallel": 2, "retry_statuses": []})
+    world.answer = lambda request: 410
+    world.publish(6)
+    world.settle()
+    assert (sorted(world.sequences), world.admin.show("acme")["status"]) == ([1, 2], "paused")

@@ -39,18 +39,21 @@ def test_a_lost_ping_timer_shows_as_backlog_age_and_is_recovered(world):
     assert world.telemetry.measures[Metric.PAUSED_FEEDS] == [1, 0]
 
 
-def test_the_sweeper_leaves_held_and_waiting_feeds_alone_and_never_scans(world):
+def test_the_sweeper_leaves_held_and_waiting_feeds_alone_and_reads_no_backlog(world):
     world.create("held", held=True)
-    world.publish(integration="held")
+    world.publish(300, integration="held")
     world.run_for(1000)
     world.create(policy="unordered")
     world.answer = lambda request: 500
     world.publish()
+    world.sweep()
     world.run_for(200)
+    world.calls.clear()
     world.sweep()
     assert world.telemetry.lines[-1] == {"message": "swept", "feeds": 2, "woken": 0}
-    assert world.telemetry.measures[Metric.BACKLOG_AGE] == [200]
-    assert "Scan" not in world.calls
+    assert world.telemetry.measures[Metric.BACKLOG_AGE] == [0, 200]
+    # The directory, two feeds, one feed's retries and the jobs; and the oldest of those retries.
+    assert world.calls == {"Query": 5, "BatchGetItem": 1}
 
 
 @pytest.mark.parametrize(

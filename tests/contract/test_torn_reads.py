@@ -3,7 +3,9 @@
 import pytest
 
 from tests.support import emulated
+from tests.support.doubles import Crash
 from tests.support.harsh_table import SlowLanding
+from tests.support.world import START_MS
 
 
 def test_the_sender_skips_no_event(world, monkeypatch):
@@ -106,13 +108,17 @@ def test_a_skipped_event_is_not_sent_though_its_feed_landed_first(world, monkeyp
 @pytest.mark.parametrize(("then", "status"), [("resume", "delivered"), ("disconnect", "cancelled")])
 def test_a_retry_that_is_still_landing_is_not_forgotten(world, monkeypatch, then, status):
     world.create(policy="unordered")
-    world.answer = lambda request: 500 if len(world.received) == 1 else 200
+    world.answer = lambda request: 500 if len(world.received) < 3 else 200
     world.publish()
-    landing = SlowLanding(monkeypatch, "RETRY#")
-    world.crash_when("UpdateItem", "REMOVE #lease")
     world.settle()
-    world.run_for(30)
+    landing = SlowLanding(monkeypatch, f"#{START_MS + 360_000:014d}#")  # The first retry's entry is gone at once.
+    world.crash_when("UpdateItem", "#lease", skip=1)  # The release.
+    world.run_for(90)
+    assert len(world.received) == 2
     getattr(world.admin, then)("acme")
+    if then == "disconnect":
+        world.run_relay()
+        world.run_worker()
     world.run_for(300)
     landing.land()
     world.run_for(3600)
@@ -135,3 +141,28 @@ def test_a_failure_that_was_stored_unnoticed_keeps_its_wait_though_the_feed_land
     monkeypatch.setattr(emulated, "dynamo_transport", refuse_after_storing)
     world.run_for(70)
     assert world.seconds(world.received)[1] >= 60
+
+
+def test_an_event_that_is_still_landing_is_not_said_to_have_expired(world, monkeypatch):
+    world.create(held=True)
+    SlowLanding(monkeypatch, "LOG#")
+    world.publish()
+    assert world.admin.event("acme", 1)["status"] == "pending"
+
+
+def test_a_failure_that_commits_long_after_its_sender_died_keeps_its_retry(world):
+    def die_with_the_write_on_its_way(operation, request):
+        if operation == "TransactWriteItems":
+            on_its_way.append(request.encode())
+            raise Crash
+
+    on_its_way = []
+    world.create(policy={"extends": "unordered", "retry_waits_seconds": [600]})
+    world.answer = lambda request: 500 if len(world.received) < 3 else 200
+    world.publish()
+    world.settle()
+    world.on_call = die_with_the_write_on_its_way
+    world.run_for(601)
+    world.when(["BatchGetItem", "LOG#"], lambda: emulated.dynamo_transport("TransactWriteItems", *on_its_way))
+    world.run_for(3600)
+    assert world.statuses() == ["delivered"]

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import pytest
 
+from hookline.adapters.table import Delete
 from hookline.adapters.telemetry import Telemetry
 from hookline.cli.main import build_app
 from hookline.core.observability import Metric
@@ -30,6 +31,7 @@ def play_everything(world):
     world.when(["BatchGetItem"], lambda: 1 / 0)
     for seconds in (5, 4000):
         world.run_for(seconds)
+    world.rt.table.write(Delete(("LOG#acme", f"{1:016d}")))  # For the audit to find.
     world.sweep()
 
 
@@ -115,7 +117,7 @@ def test_every_alarm_notifies_names_a_real_command_and_has_a_runbook_entry(defau
 
     runbook = (Path(__file__).parents[2] / "docs/runbook.md").read_text()
     alarms = default.of_type("CloudWatch::Alarm").values()
-    assert len(alarms) == 21
+    assert len(alarms) == 22
     for alarm in alarms:
         command = typer.main.get_command(build_app())
         for word in re.search(r"Next: hookline (.*) --stack Hookline$", alarm["AlarmDescription"])[1].split():

@@ -155,7 +155,7 @@ def test_each_function_has_only_its_own_powers(default):
 
     assert who("kms:Decrypt", "StorageKey") == {"Sender", "StaffApi"}
     assert who("sqs:SendMessage", "MessagingWakeups") == {"Relay", "Sweeper", "StaffApi"}
-    assert who("dynamodb:PutItem") == {"Ingest", "Sender", "Worker", "StaffApi"}
+    assert who("dynamodb:PutItem") == {"Ingest", "Sender", "Worker", "Sweeper", "StaffApi"}
     assert who("dynamodb:Scan") == set()
     assert not [action for function in everyone for action, _ in granted(default, function) if "*" in action]
     assert not any("ManagedPolicyArns" in role for role in default.of_type("IAM::Role").values())

@@ -108,7 +108,7 @@ def test_a_resolver_that_hangs_ends_at_the_deadline(send):
         (says(b"HTTP/1.1 103 Early Hints\r\nLink: </a>\r\n\r\n" + OK), 200),
         (says(b"HTTP/1.0 204\n\n", close=True), 204),
         (says(b"SECRET\r\n\r\n"), "protocol error: the answer is not HTTP"),
-        (endless(b"HTTP/1.1 200 OK\r\n", b"X: y\r\n"), TOO_LONG),
+        (endless(b"HTTP/1.1 200 OK\r\n", b"X: y\r\n" * 1000), TOO_LONG),
         (endless(b"HTTP/1.1 200 OK\r\nX: ", b"y" * 4096), TOO_LONG),
         (says(b"HTTP/1.1 100 Continue\r\n" + b"X: y\r\n" * 120 + b"\r\n" + OK), 200),
         (says(b"", close=True), "connection error: closed without an answer"),

@@ -30,7 +30,7 @@ def purge(rt: Runtime, job: Purge) -> Purge | None:
 
 def _doomed(rt: Runtime, job: Purge) -> Snapshot | None:
     """None once another run of this job has finished it. The id may then belong to someone else."""
-    snapshot = rt.integrations.landed_snapshot(job.integration)
+    snapshot = rt.integrations.snapshot(job.integration)
     return snapshot if snapshot and snapshot.integration.created_ms == job.created_ms else None
 
 

@@ -9,7 +9,7 @@ from hookline.core.event import EventStatus
 from hookline.core.feed import Feed
 from hookline.core.jobs import Cancel, FanOut, Job, Purge, Repair
 from hookline.core.publication import Publication
-from hookline.service import endings, intake, recording, tombstones
+from hookline.service import endings, intake, recording
 from hookline.service.purge import purge
 from hookline.service.repair import TopicRepair
 from hookline.service.runtime import Budget, Runtime
@@ -54,8 +54,6 @@ def _step(rt: Runtime, job: Job, budget: Budget) -> Job | None:
 
 
 def _fan_out(rt: Runtime, job: FanOut) -> FanOut | None:
-    if tombstones.erased_everywhere(rt, job.content):
-        return None
     members = rt.integrations.members(job.audience, job.after, _MEMBERS_PER_PAGE)
     if not members and job.after is None:
         recording.report_ignored(rt, "empty audience", audience=job.audience, type=job.content.type)
