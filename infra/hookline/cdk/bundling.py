@@ -11,11 +11,11 @@ from aws_cdk import AssetHashType, BundlingOptions, DockerImage, ILocalBundling
 from aws_cdk import aws_lambda as lambda_
 from uv import find_uv_bin
 
-import hookline.core
+import hookline.handlers
 from hookline.core.errors import HooklineError
 
-_SOURCE = Path(hookline.core.__file__).parent.parent
-_PACKAGES = ("core", "service", "adapters", "handlers")
+_SOURCE = Path(hookline.handlers.__file__).parent.parent
+_NOT_FOR_LAMBDA = {"cli", "client", "verify", "cdk", "local", "__pycache__"}
 _REQUIREMENTS = Path(__file__).with_name("requirements.txt")
 _RECIPE = Path(__file__)
 _NEVER_RUN = ("bin", ".lock", "*/tests", "**/__pycache__", "**/*.pyi", "**/py.typed")
@@ -58,8 +58,9 @@ class _Bundler:
 
 
 def _source_files() -> list[Path]:
-    paths = (path for package in _PACKAGES for path in (_SOURCE / package).rglob("*"))
-    return sorted(path for path in paths if path.is_file() and "__pycache__" not in path.parts)
+    packages = (init.parent for init in _SOURCE.glob("*/__init__.py"))
+    paths = (path for package in packages for path in package.rglob("*") if path.is_file())
+    return sorted(path for path in paths if not _NOT_FOR_LAMBDA & set(path.relative_to(_SOURCE).parts))
 
 
 def _tidy(bundle: Path) -> None:

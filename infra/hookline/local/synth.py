@@ -12,7 +12,7 @@ from importlib.metadata import version
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-import hookline.core
+import hookline.handlers
 from hookline.core.errors import HooklineError
 from hookline.local.environment import isolated
 
@@ -53,7 +53,7 @@ def _synthesise(context: Mapping[str, object], out: Path) -> None:
 
 def _fingerprint(context: Mapping[str, object]) -> str:
     digest = hashlib.sha256(json.dumps([context, version("aws-cdk-lib")], sort_keys=True).encode())
-    for root in (Path(hookline.core.__file__).parents[1], Path(__file__).parents[1]):
+    for root in (Path(hookline.handlers.__file__).parents[1], Path(__file__).parents[1]):
         for path in sorted(root.rglob("*")):
             if path.is_file() and "__pycache__" not in path.parts:
                 digest.update(path.read_bytes())
