@@ -6,9 +6,9 @@ from functools import partial
 from statistics import median
 
 from hookline.client import Admin, Publisher
-from hookline.core.outputs import Output
 from hookline.local.environment import isolated, replaced_environment
 from hookline.local.stack import local_stack
+from hookline.platform.outputs import Output
 from tests.benchmarks import cost, drains, timings
 from tests.benchmarks.sink import Sink
 

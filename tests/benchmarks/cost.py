@@ -8,9 +8,9 @@ from functools import cache
 
 from ministack.services.dynamodb import _item_size_bytes
 
-from hookline.adapters.telemetry import Telemetry
-from hookline.core.times import format_us
 from hookline.handlers import ingest, relay, sender, sweeper, worker
+from hookline.platform.telemetry import Telemetry
+from hookline.platform.times import format_us
 from tests.benchmarks.payloads import booking_text
 from tests.support import emulated
 from tests.support.world import World

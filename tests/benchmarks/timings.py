@@ -8,8 +8,8 @@ import time
 from pathlib import Path
 from statistics import median, quantiles
 
-from hookline.core.resources import SETTINGS_VARIABLE
-from hookline.core.settings import Settings
+from hookline.platform.resources import SETTINGS_VARIABLE
+from hookline.platform.settings import Settings
 from tests.benchmarks.drains import bookings, fresh_name, measure, senders_of
 
 _REFERENCE_START = "import boto3, requests; boto3.client('dynamodb')"

@@ -5,7 +5,7 @@ import pytest
 from hookline.adapters.table import Delete, Put, Update
 from hookline.cli.doctor import audit_findings
 from hookline.client import HooklineError
-from hookline.core.observability import Metric
+from hookline.platform.observability import Metric
 
 FEED = ("INTEGRATION#acme", "FEED")
 

@@ -6,7 +6,7 @@ import pytest
 
 from hookline.adapters.table import Put, Update
 from hookline.client import ApiError
-from hookline.core.errors import TooNew
+from hookline.platform.errors import TooNew
 from tests.support import emulated
 
 SETTINGS, FEED = ("INTEGRATION#acme", "SETTINGS"), ("INTEGRATION#acme", "FEED")

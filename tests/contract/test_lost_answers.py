@@ -8,7 +8,7 @@ import requests
 from botocore.exceptions import NoCredentialsError
 
 from hookline.client import ApiError
-from hookline.core.errors import Invalid, Unavailable
+from hookline.platform.errors import Invalid, Unavailable
 from hookline.service.importing import import_integration
 from hookline.service.specs import NewIntegration
 from hookline.verify import verify

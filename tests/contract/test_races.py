@@ -5,7 +5,7 @@ from concurrent.futures import wait
 import pytest
 
 from hookline.client import ApiError
-from hookline.core.errors import Unavailable
+from hookline.platform.errors import Unavailable
 from tests.support import emulated
 
 

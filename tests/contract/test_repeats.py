@@ -4,8 +4,8 @@ import json
 
 import pytest
 
-from hookline.core.errors import Conflict, Unavailable
 from hookline.handlers import staff_api
+from hookline.platform.errors import Conflict, Unavailable
 from hookline.service import registry
 from hookline.verify import VerificationError, verify
 from tests.support.gateway import STAFF_ARN, gateway_event

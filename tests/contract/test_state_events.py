@@ -9,7 +9,7 @@ from types import SimpleNamespace
 import pytest
 
 from hookline.client import ApiError
-from hookline.core.times import format_us
+from hookline.platform.times import format_us
 from tests.support.world import START_MS
 
 

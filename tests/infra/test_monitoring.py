@@ -8,9 +8,9 @@ from pathlib import Path
 import pytest
 
 from hookline.adapters.table import Delete
-from hookline.adapters.telemetry import Telemetry
 from hookline.cli.main import build_app
-from hookline.core.observability import Metric
+from hookline.platform.observability import Metric
+from hookline.platform.telemetry import Telemetry
 from tests.benchmarks import cost
 from tests.support.world import World
 

@@ -14,9 +14,9 @@ import trustme
 
 from hookline.cli.receiver import Receiver
 from hookline.client import Admin, Publisher
-from hookline.core.outputs import Output
 from hookline.local.environment import local_variables
 from hookline.local.stack import LocalStack, local_stack
+from hookline.platform.outputs import Output
 from hookline.verify import verify
 from tests.opinions import runtime_api, sources
 from tests.opinions.sandbox import build

@@ -8,8 +8,8 @@ from itertools import count
 
 from botocore.exceptions import ClientError
 
-from hookline.core.errors import Unavailable
-from hookline.core.times import MINUTE_MS
+from hookline.platform.errors import Unavailable
+from hookline.platform.times import MINUTE_MS
 from tests.simulation.store import READS, Store
 from tests.support.doubles import FUNCTION_TIMEOUT_MS, Crash, Sns, StepFunctions, lambda_context
 

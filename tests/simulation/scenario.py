@@ -10,12 +10,12 @@ from types import SimpleNamespace
 
 from botocore.exceptions import ClientError
 
-from hookline.core.errors import HooklineError, Unavailable
 from hookline.core.event import Outcome
-from hookline.core.resources import Resources
-from hookline.core.settings import Settings
-from hookline.core.times import DAY_MS, MINUTE_MS, format_us
 from hookline.handlers import ingest, relay, sender, sweeper, worker
+from hookline.platform.errors import HooklineError, Unavailable
+from hookline.platform.resources import Resources
+from hookline.platform.settings import Settings
+from hookline.platform.times import DAY_MS, MINUTE_MS, format_us
 from hookline.service import audit, history
 from hookline.service.runtime import Runtime
 from tests.simulation.cloud import Cloud, Faults

@@ -6,7 +6,7 @@ from itertools import count
 
 from greenlet import getcurrent, greenlet
 
-from hookline.adapters.clock import Clock
+from hookline.platform.clock import Clock
 from tests.support.doubles import Crash
 
 

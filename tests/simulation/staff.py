@@ -5,7 +5,7 @@ from itertools import count
 
 from botocore.exceptions import ClientError
 
-from hookline.core.errors import HooklineError
+from hookline.platform.errors import HooklineError
 from hookline.service import pings, redelivery, registry
 from hookline.service.erasure import Erasure
 from hookline.service.specs import Changes, NewIntegration

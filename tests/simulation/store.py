@@ -7,7 +7,7 @@ from collections import defaultdict
 from functools import cache
 from itertools import count
 
-from hookline.core.times import MINUTE_MS
+from hookline.platform.times import MINUTE_MS
 
 READS = {"GetItem", "BatchGetItem", "Query", "TransactGetItems"}
 

@@ -10,8 +10,8 @@ import psutil
 
 from hookline.cli.receiver import Receiver
 from hookline.client import Admin, Publisher
-from hookline.core.outputs import Output
 from hookline.local.stack import local_stack
+from hookline.platform.outputs import Output
 from tests.support.waiting import eventually
 
 FEEDS, EVENTS, KILLS = 50, 5000, 5

@@ -13,10 +13,10 @@ from botocore.exceptions import ClientError
 from hookline.cli import main
 from hookline.cli.receiver import Receiver
 from hookline.client import Admin, Publisher
-from hookline.core.outputs import Output
 from hookline.local import stack as local
 from hookline.local.emulator import emulator
 from hookline.local.synth import assembly, local_context
+from hookline.platform.outputs import Output
 from hookline.verify import verify
 from tests.support import cdk_cli
 from tests.support.cdk_cli import ROOT

@@ -10,10 +10,10 @@ import requests
 from hookline.cli.receiver import Receiver
 from hookline.client import Admin
 from hookline.client.deployment import Deployment
-from hookline.core.outputs import Output
 from hookline.local import stack as local
 from hookline.local.emulator import emulator
 from hookline.local.synth import assembly, local_context
+from hookline.platform.outputs import Output
 from hookline.verify import verify
 from tests.stack.releases import RELEASES, USER_AGENT, Release
 from tests.support import cdk_cli

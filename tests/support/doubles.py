@@ -8,7 +8,7 @@ from types import SimpleNamespace
 
 from botocore.exceptions import ClientError
 
-from hookline.core.times import format_us
+from hookline.platform.times import format_us
 
 FUNCTION_TIMEOUT_MS = 45_000
 

@@ -13,17 +13,17 @@ from uuid import uuid4
 import requests
 import time_machine
 
-from hookline.adapters.aws import Aws
-from hookline.adapters.clock import Clock
 from hookline.adapters.guard import Guard
 from hookline.adapters.table import decode_item
 from hookline.cli.receiver import Receiver
 from hookline.client import Admin
-from hookline.core.outputs import Output
-from hookline.core.resources import Resources
-from hookline.core.settings import Settings
-from hookline.core.times import format_us
 from hookline.handlers import ingest, partner_api, relay, sender, staff_api, sweeper, worker
+from hookline.platform.aws import Aws
+from hookline.platform.clock import Clock
+from hookline.platform.outputs import Output
+from hookline.platform.resources import Resources
+from hookline.platform.settings import Settings
+from hookline.platform.times import format_us
 from hookline.service.runtime import Runtime
 from tests.support import emulated, tracing
 from tests.support.doubles import Crash, RecordedTelemetry, Sns, StepFunctions, bus_event, lambda_context

@@ -7,7 +7,7 @@ import pytest
 
 from hookline.adapters.guard import Guard
 from hookline.core.addresses import parse_url
-from hookline.core.errors import Invalid
+from hookline.platform.errors import Invalid
 
 NOT_PUBLIC = [
     *("127.0.0.1", "0.0.0.0", "10.1.2.3", "172.31.0.1", "192.168.0.1", "169.254.169.254", "169.254.100.1"),

@@ -10,13 +10,14 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from hookline.cli import inputs
-from hookline.core import credentials, names, publication, rawjson
-from hookline.core.errors import Invalid
+from hookline.core import credentials, names, publication
 from hookline.core.event import Event, Outcome
 from hookline.core.integration import Dialect
 from hookline.core.policy import ORDERED, UNORDERED, Policy, read_policy
 from hookline.core.request import encode_staff_headers, signature
-from hookline.core.times import format_us, parse_us, to_us
+from hookline.platform import rawjson
+from hookline.platform.errors import Invalid
+from hookline.platform.times import format_us, parse_us, to_us
 from hookline.verify import VerificationError, verify
 from tests.support.fuzzing import awkward_json, awkward_text, damaged
 

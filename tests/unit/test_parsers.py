@@ -9,12 +9,13 @@ import pytest
 from hypothesis import example, given
 from hypothesis import strategies as st
 
-from hookline.core import publication, rawjson
+from hookline.core import publication
 from hookline.core.addresses import parse_url
-from hookline.core.errors import Invalid
 from hookline.core.event import Event
 from hookline.core.policy import retry_after_ms
-from hookline.core.times import format_us, parse_us, to_us
+from hookline.platform import rawjson
+from hookline.platform.errors import Invalid
+from hookline.platform.times import format_us, parse_us, to_us
 from tests.support.doubles import bus_event
 from tests.support.fuzzing import any_text
 

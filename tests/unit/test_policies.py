@@ -1,8 +1,8 @@
 import pytest
 
-from hookline.core.errors import Invalid
 from hookline.core.event import Outcome
 from hookline.core.policy import ORDERED, UNORDERED, Policy, read_policy
+from hookline.platform.errors import Invalid
 
 
 def test_the_presets_give_up_after_the_documented_times():

@@ -16,7 +16,7 @@ from contextlib import ExitStack, closing, suppress
 
 from hookline.adapters.connection import Connection, seconds_until
 from hookline.core.addresses import Address, Endpoint
-from hookline.core.errors import Invalid
+from hookline.platform.errors import Invalid
 
 _HEAD_START_SECONDS = 0.5
 _NO_ROUTE = (errno.EAFNOSUPPORT, errno.EADDRNOTAVAIL, errno.ENETUNREACH)

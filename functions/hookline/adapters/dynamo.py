@@ -18,8 +18,8 @@ import certifi
 from botocore.auth import SigV4Auth
 from botocore.awsrequest import AWSRequest
 
-from hookline.adapters.clock import Clock
-from hookline.core.errors import Unavailable
+from hookline.platform.clock import Clock
+from hookline.platform.errors import Unavailable
 
 Transport = Callable[[str, bytes], tuple[int, bytes]]
 """Sends an operation's request body, and returns the status and body. Raises `ConnectionError` if there is none."""

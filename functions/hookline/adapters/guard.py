@@ -7,7 +7,7 @@ from ipaddress import ip_address
 from threading import Thread
 
 from hookline.core.addresses import Address, Endpoint, Network, literal_address, vet
-from hookline.core.errors import Invalid
+from hookline.platform.errors import Invalid
 
 Resolver = Callable[[str], Sequence[str]]
 

@@ -5,10 +5,10 @@ import json
 
 from botocore.exceptions import ClientError
 
-from hookline.adapters.aws import Aws
-from hookline.core.resources import Resources
 from hookline.core.signals import Alert, Due
-from hookline.core.times import format_second_after
+from hookline.platform.aws import Aws
+from hookline.platform.resources import Resources
+from hookline.platform.times import format_second_after
 
 
 class Outbox:

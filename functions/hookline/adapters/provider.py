@@ -5,10 +5,11 @@ from dataclasses import replace
 
 from botocore.exceptions import BotoCoreError, ClientError
 
-from hookline.adapters.aws import Aws
-from hookline.core import publication, rawjson
-from hookline.core.errors import Invalid, ProviderFailed
+from hookline.core import publication
 from hookline.core.event import Content, Event
+from hookline.platform import rawjson
+from hookline.platform.aws import Aws
+from hookline.platform.errors import Invalid, ProviderFailed
 
 
 class StateProvider:

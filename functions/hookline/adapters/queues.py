@@ -6,7 +6,7 @@ from typing import Any
 
 from botocore.exceptions import ClientError
 
-from hookline.adapters.aws import Aws
+from hookline.platform.aws import Aws
 
 _RECEIVED = "received"
 

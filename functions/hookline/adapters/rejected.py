@@ -7,7 +7,7 @@ from dataclasses import asdict, dataclass
 
 from botocore.exceptions import ClientError
 
-from hookline.adapters.aws import Aws
+from hookline.platform.aws import Aws
 
 _PREFIX = "rejected/"
 

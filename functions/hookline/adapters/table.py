@@ -10,9 +10,9 @@ from dataclasses import dataclass, field
 from itertools import chain, islice
 from typing import Any
 
-from hookline.adapters.clock import Clock
 from hookline.adapters.dynamo import Dynamo
-from hookline.core.errors import TooNew, Unavailable
+from hookline.platform.clock import Clock
+from hookline.platform.errors import TooNew, Unavailable
 
 FORMAT = 1
 RESOURCE_INDEX = "by-resource"

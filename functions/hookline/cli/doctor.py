@@ -14,7 +14,7 @@ from hookline.cli.session import Session, command, plural
 from hookline.client import Admin, HooklineError, Publisher
 from hookline.client.api import Api
 from hookline.client.deployment import Deployment
-from hookline.core.outputs import Output
+from hookline.platform.outputs import Output
 
 app = typer.Typer()
 

@@ -8,9 +8,9 @@ import typer
 
 from hookline.cli import inputs, publishing
 from hookline.cli.session import Id, Session, Yes, command, plural
-from hookline.core import rawjson
-from hookline.core.errors import HooklineError, Invalid
 from hookline.core.event import EventStatus
+from hookline.platform import rawjson
+from hookline.platform.errors import HooklineError, Invalid
 
 app = typer.Typer()
 

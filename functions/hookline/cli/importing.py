@@ -8,8 +8,8 @@ from hookline.cli import inputs
 from hookline.cli.session import Session, plural
 from hookline.cli.terminal import complain
 from hookline.client import ApiError
-from hookline.core import rawjson
-from hookline.core.errors import Invalid
+from hookline.platform import rawjson
+from hookline.platform.errors import Invalid
 
 Lines = dict[int, dict[str, Any]]
 

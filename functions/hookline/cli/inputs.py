@@ -10,8 +10,8 @@ from itertools import islice
 from pathlib import Path
 from typing import Any, TextIO
 
-from hookline.core.errors import Invalid, quoted
 from hookline.core.policy import PRESETS, read_policy
+from hookline.platform.errors import Invalid, quoted
 
 _MAX_LINE = 2_000_000  # Room for the largest body with every character escaped.
 _MAX_POLICY = 16_000

@@ -9,7 +9,7 @@ from botocore.exceptions import BotoCoreError, ClientError, NoCredentialsError, 
 
 from hookline.cli import doctor, events, integrations, trying
 from hookline.cli.terminal import complain
-from hookline.core.errors import HooklineError
+from hookline.platform.errors import HooklineError
 
 _NO_AWS = "set up AWS credentials and a region, or load the variables that `hookline dev` wrote"
 

@@ -10,7 +10,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from threading import Thread
 from typing import Any, Self
 
-from hookline.core.errors import Invalid
+from hookline.platform.errors import Invalid
 
 
 @dataclass(frozen=True)

@@ -12,7 +12,7 @@ from hookline.cli import inputs
 from hookline.cli.receiver import Received, Receiver
 from hookline.cli.session import Session, command
 from hookline.cli.terminal import complain
-from hookline.core.errors import HooklineError
+from hookline.platform.errors import HooklineError
 from hookline.verify import VerificationError, verify
 
 app = typer.Typer()

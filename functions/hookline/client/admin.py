@@ -12,8 +12,9 @@ from hookline.client import creating
 from hookline.client.api import REPEATABLE, Answer, Api, ApiError, Json
 from hookline.client.deployment import Deployment
 from hookline.client.publishing import Publishing
-from hookline.core import names, rawjson
+from hookline.core import names
 from hookline.core.publication import MAX_EVENTS_PER_REQUEST
+from hookline.platform import rawjson
 
 _DETAIL = ("body", "attempt_log", "superseded_by")
 _EXPORTED = ("id", "name", "url", "dialect", "event_types", "audiences")

@@ -7,8 +7,8 @@ from urllib.parse import urlsplit
 import boto3
 from botocore.exceptions import ClientError
 
-from hookline.core.errors import NotFound, quoted
-from hookline.core.outputs import Output
+from hookline.platform.errors import NotFound, quoted
+from hookline.platform.outputs import Output
 
 
 class Deployment:

@@ -6,7 +6,7 @@ from enum import StrEnum
 from hookline.core.event import Event, EventStatus, Retry
 from hookline.core.feed import FeedStatus, Snapshot
 from hookline.core.signals import Alert
-from hookline.core.times import MINUTE_MS
+from hookline.platform.times import MINUTE_MS
 
 EVERY_MS = 5 * MINUTE_MS
 _IDLE_EVERY_MS = 6 * 60 * MINUTE_MS

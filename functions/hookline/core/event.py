@@ -3,9 +3,9 @@
 from dataclasses import dataclass
 from enum import StrEnum
 
-from hookline.core import rawjson
-from hookline.core.times import format_ms, format_us
 from hookline.core.window import Window
+from hookline.platform import rawjson
+from hookline.platform.times import format_ms, format_us
 
 PING = "ping"
 

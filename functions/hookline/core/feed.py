@@ -6,7 +6,7 @@ from enum import StrEnum
 from hookline.core.event import Attempt, Retry
 from hookline.core.integration import Integration
 from hookline.core.signals import Signal
-from hookline.core.times import MINUTE_MS, SECOND_MS
+from hookline.platform.times import MINUTE_MS, SECOND_MS
 
 EARLY_MS = 2000
 """A wake-up may come this much before its time. The sender sleeps it off, because no second one will follow."""

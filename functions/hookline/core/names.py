@@ -2,7 +2,7 @@
 
 import re
 
-from hookline.core.errors import Invalid, quoted
+from hookline.platform.errors import Invalid, quoted
 
 _INTEGRATION = re.compile(r"[A-Za-z0-9][A-Za-z0-9_-]{0,63}")
 _AUDIENCE = re.compile(r"[A-Za-z0-9][A-Za-z0-9_.:/-]{0,127}")

@@ -9,9 +9,9 @@ from email.utils import parsedate_to_datetime
 from math import ceil
 from typing import Any, Literal
 
-from hookline.core.errors import Invalid, quoted
 from hookline.core.event import Outcome
-from hookline.core.times import SECOND_MS, to_us
+from hookline.platform.errors import Invalid, quoted
+from hookline.platform.times import SECOND_MS, to_us
 
 MAX_PARALLEL = 32
 MAX_TIMEOUT_SECONDS = 30

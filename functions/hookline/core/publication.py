@@ -7,11 +7,12 @@ from contextlib import suppress
 from dataclasses import dataclass
 from datetime import date
 
-from hookline.core import names, rawjson
-from hookline.core.errors import Invalid, quoted
+from hookline.core import names
 from hookline.core.event import PING, Content, Event
-from hookline.core.times import MINUTE_MS, parse_us
 from hookline.core.window import ALL, Window
+from hookline.platform import rawjson
+from hookline.platform.errors import Invalid, quoted
+from hookline.platform.times import MINUTE_MS, parse_us
 
 MAX_BODY_BYTES = 256 * 1024
 MAX_TEXT_LENGTH = 256

@@ -9,10 +9,10 @@ from dataclasses import dataclass, field
 
 from hookline.core.addresses import Endpoint
 from hookline.core.credentials import signing_key
-from hookline.core.errors import Invalid, quoted
 from hookline.core.event import Event
 from hookline.core.integration import Dialect
-from hookline.core.settings import Settings
+from hookline.platform.errors import Invalid, quoted
+from hookline.platform.settings import Settings
 
 MAX_STAFF_HEADER_BYTES = 4096  # What KMS encrypts in one call.
 _HEADER_NAME = re.compile(r"[A-Za-z0-9!#$%&'*+.^_`|~-]{1,128}")

@@ -10,12 +10,12 @@ pending ──► delivered | dead | superseded | cancelled      (a 2xx in fligh
 from dataclasses import replace
 from typing import Any
 
-from hookline.core.errors import Conflict, RateLimited
 from hookline.core.event import Attempt, Event, EventStatus, Retry
 from hookline.core.feed import EARLY_MS, Feed, FeedStatus, Lease, Touch
 from hookline.core.policy import Policy
 from hookline.core.signals import Alert, Due
-from hookline.core.times import MINUTE_MS, SECOND_MS
+from hookline.platform.errors import Conflict, RateLimited
+from hookline.platform.times import MINUTE_MS, SECOND_MS
 
 DEAD_ALERT_EVERY_MS = 15 * MINUTE_MS
 PING_REQUEST_EVERY_MS = 10 * SECOND_MS

@@ -2,11 +2,11 @@
 
 from typing import Any
 
-from hookline.core.errors import Unauthorized
-from hookline.core.observability import Line
 from hookline.handlers.api import staff_events, staff_integrations
 from hookline.handlers.api.resolver import refusal, resolver
 from hookline.handlers.wiring import Context, LambdaEvent, entry_point
+from hookline.platform.errors import Unauthorized
+from hookline.platform.observability import Line
 from hookline.service.runtime import Runtime
 
 

@@ -7,13 +7,13 @@ from typing import Any, Protocol
 
 import boto3
 
-from hookline.adapters.aws import Aws
-from hookline.adapters.clock import Clock
 from hookline.adapters.dynamo import SignedTransport
 from hookline.adapters.guard import Guard
-from hookline.adapters.telemetry import Telemetry
-from hookline.core.resources import SETTINGS_VARIABLE, Resources
-from hookline.core.settings import Settings
+from hookline.platform.aws import Aws
+from hookline.platform.clock import Clock
+from hookline.platform.resources import SETTINGS_VARIABLE, Resources
+from hookline.platform.settings import Settings
+from hookline.platform.telemetry import Telemetry
 from hookline.service.runtime import Runtime
 
 LambdaEvent = dict[str, Any]

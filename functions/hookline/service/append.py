@@ -9,9 +9,9 @@ from hookline.core import state_index
 from hookline.core.event import Content, Event
 from hookline.core.feed import Snapshot
 from hookline.core.jobs import Repair
-from hookline.core.observability import Line, Metric
 from hookline.core.state_index import Entry, Topic, topic_id
 from hookline.core.window import ALL
+from hookline.platform.observability import Line, Metric
 from hookline.service.runtime import Runtime
 
 # An event that covers more entries than these allow leaves the rest to a repair job.

@@ -10,7 +10,7 @@ from hookline.core import audit, transitions
 from hookline.core.audit import Fault, Finding, Position, Progress
 from hookline.core.event import Event, Retry
 from hookline.core.feed import Snapshot
-from hookline.core.observability import Line, Metric
+from hookline.platform.observability import Line, Metric
 from hookline.service import report
 from hookline.service.runtime import Budget, Runtime
 

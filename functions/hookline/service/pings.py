@@ -1,9 +1,9 @@
 """Test pings. The sender sends them, so they leave from the same addresses as events and never overlap one."""
 
 from hookline.core import transitions
-from hookline.core.errors import Conflict
 from hookline.core.event import Attempt
 from hookline.core.feed import Feed, FeedStatus
+from hookline.platform.errors import Conflict
 from hookline.service.runtime import Budget, Runtime
 
 _PATIENCE_MS = 15_000

@@ -10,8 +10,8 @@ from hookline.adapters.store.log import KEY_LIFETIME_MS, Seen
 from hookline.adapters.table import ABSENT
 from hookline.core.feed import FeedStatus, Snapshot
 from hookline.core.jobs import FanOut
-from hookline.core.observability import Line, Metric
 from hookline.core.publication import Publication
+from hookline.platform.observability import Line, Metric
 from hookline.service import tombstones
 from hookline.service.append import Append
 from hookline.service.runtime import Runtime

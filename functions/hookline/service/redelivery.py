@@ -4,10 +4,10 @@ from dataclasses import dataclass, replace
 
 from hookline.adapters.dynamo import Refused
 from hookline.core import state_index, transitions
-from hookline.core.errors import Conflict, HooklineError
 from hookline.core.event import Content, Event, EventStatus
 from hookline.core.feed import FeedStatus, Snapshot
 from hookline.core.state_index import topic_id
+from hookline.platform.errors import Conflict, HooklineError
 from hookline.service import backlog, endings, history, tombstones
 from hookline.service.append import Append
 from hookline.service.runtime import Budget, Runtime

@@ -2,9 +2,9 @@
 
 from collections.abc import Iterable
 
-from hookline.core.errors import TooNew
 from hookline.core.feed import EARLY_MS
 from hookline.core.signals import Alert, Due, Recorded, Signal, Work
+from hookline.platform.errors import TooNew
 from hookline.service.runtime import Runtime
 
 

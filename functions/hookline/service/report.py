@@ -2,7 +2,7 @@
 
 from hookline.core.event import Attempt, Event, EventStatus
 from hookline.core.feed import Feed
-from hookline.core.observability import Line, Metric
+from hookline.platform.observability import Line, Metric
 from hookline.service.runtime import Runtime
 
 _METRICS = {

@@ -3,8 +3,6 @@
 from collections.abc import Callable
 from typing import TypeVar
 
-from hookline.adapters.aws import Aws
-from hookline.adapters.clock import Clock
 from hookline.adapters.courier import Courier, Lanes
 from hookline.adapters.dynamo import Dynamo, Refused, Transport
 from hookline.adapters.guard import Guard
@@ -19,13 +17,15 @@ from hookline.adapters.store.jobs import JobStore
 from hookline.adapters.store.log import LogStore
 from hookline.adapters.store.states import StateStore
 from hookline.adapters.table import Table
-from hookline.adapters.telemetry import Telemetry
-from hookline.adapters.vault import Vault
 from hookline.core import names
-from hookline.core.errors import NotFound, Unavailable, quoted
 from hookline.core.feed import Snapshot
-from hookline.core.resources import Resources
-from hookline.core.settings import Settings
+from hookline.platform.aws import Aws
+from hookline.platform.clock import Clock
+from hookline.platform.errors import NotFound, Unavailable, quoted
+from hookline.platform.resources import Resources
+from hookline.platform.settings import Settings
+from hookline.platform.telemetry import Telemetry
+from hookline.platform.vault import Vault
 
 _MAX_ROUNDS = 12
 

@@ -7,11 +7,11 @@ from dataclasses import dataclass
 from functools import partial
 
 from hookline.core.addresses import parse_url
-from hookline.core.errors import NotFound
 from hookline.core.event import Attempt, Event, EventStatus, ping_event
 from hookline.core.feed import CLAIM_MS, EARLY_MS, Snapshot
 from hookline.core.request import Destination, build_request
-from hookline.core.times import SECOND_MS
+from hookline.platform.errors import NotFound
+from hookline.platform.times import SECOND_MS
 from hookline.service import report
 from hookline.service.ledger import Ledger
 from hookline.service.runtime import Runtime

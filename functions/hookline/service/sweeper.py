@@ -2,8 +2,8 @@
 
 from hookline.core.feed import FeedStatus, Snapshot
 from hookline.core.jobs import job_group
-from hookline.core.observability import Line, Metric
-from hookline.core.times import MINUTE_MS, SECOND_MS
+from hookline.platform.observability import Line, Metric
+from hookline.platform.times import MINUTE_MS, SECOND_MS
 from hookline.service import backlog
 from hookline.service.audit import audit_feeds
 from hookline.service.runtime import Runtime

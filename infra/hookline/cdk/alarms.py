@@ -12,7 +12,7 @@ from hookline.cdk.api import Api
 from hookline.cdk.functions import Functions
 from hookline.cdk.messaging import Messaging
 from hookline.cdk.metrics import PERIOD, emitted
-from hookline.core.observability import Metric
+from hookline.platform.observability import Metric
 
 _SEE_ERRORS = "The dashboard's last table shows why."
 _DEAD_LETTERS = {

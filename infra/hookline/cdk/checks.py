@@ -7,7 +7,7 @@ from aws_cdk import aws_events as events
 from aws_cdk import aws_lambda as lambda_
 from aws_cdk import aws_sns as sns
 
-from hookline.core.errors import Invalid
+from hookline.platform.errors import Invalid
 
 
 def check_brought_along(

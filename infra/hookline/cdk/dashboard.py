@@ -11,7 +11,7 @@ from hookline.cdk.api import Api
 from hookline.cdk.functions import Functions
 from hookline.cdk.messaging import Messaging
 from hookline.cdk.metrics import emitted
-from hookline.core.observability import Line, Metric
+from hookline.platform.observability import Line, Metric
 
 _FAILED = f'message = "{Line.ATTEMPT}" and status != "delivered"'
 _BEHIND = [

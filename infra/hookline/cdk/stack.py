@@ -13,7 +13,7 @@ from aws_cdk import aws_lambda as lambda_
 from aws_cdk import aws_sns as sns
 
 from hookline.cdk.construct import Hookline, for_emulator
-from hookline.core.errors import Invalid
+from hookline.platform.errors import Invalid
 
 
 def stack_from_context(app: App) -> Stack:

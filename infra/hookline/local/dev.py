@@ -7,11 +7,11 @@ from pathlib import Path
 from typing import Any
 
 from hookline.cli.terminal import Terminal
-from hookline.core.errors import Invalid
-from hookline.core.observability import Line
-from hookline.core.outputs import Output
-from hookline.core.settings import Settings
 from hookline.local.stack import LocalStack, local_stack
+from hookline.platform.errors import Invalid
+from hookline.platform.observability import Line
+from hookline.platform.outputs import Output
+from hookline.platform.settings import Settings
 
 _POLL_SECONDS = 0.5
 _OVERLAP_MS = 2000

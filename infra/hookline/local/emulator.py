@@ -12,8 +12,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from hookline.core.errors import HooklineError
 from hookline.local.environment import isolated, replaced_environment
+from hookline.platform.errors import HooklineError
 
 _START_SECONDS = 60
 

@@ -13,11 +13,11 @@ import boto3
 from botocore.exceptions import WaiterError
 
 from hookline.client.deployment import Deployment
-from hookline.core.errors import HooklineError
-from hookline.core.outputs import Output
 from hookline.local.emulator import Emulator, emulator
 from hookline.local.environment import ACCOUNT, REGION, local_variables
 from hookline.local.synth import assembly, local_context
+from hookline.platform.errors import HooklineError
+from hookline.platform.outputs import Output
 
 _BUCKET = f"cdk-hnb659fds-assets-{ACCOUNT}-{REGION}"
 

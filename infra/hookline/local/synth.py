@@ -13,8 +13,8 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import hookline.handlers
-from hookline.core.errors import HooklineError
 from hookline.local.environment import isolated
+from hookline.platform.errors import HooklineError
 
 _KEPT = 8
 _APP = "import aws_cdk, hookline.cdk.stack as s; app = aws_cdk.App(); s.stack_from_context(app); app.synth()"
@@ -48,7 +48,9 @@ def _synthesise(context: Mapping[str, object], out: Path) -> None:
     ran = subprocess.run([sys.executable, "-P", "-c", _APP], env=environment, capture_output=True, text=True)
     if ran.returncode:
         last_line = ran.stderr.strip().rpartition("\n")[2]
-        raise HooklineError(f"the stack could not be built: {last_line.removeprefix('hookline.core.errors.Invalid: ')}")
+        raise HooklineError(
+            f"the stack could not be built: {last_line.removeprefix('hookline.platform.errors.Invalid: ')}"
+        )
 
 
 def _fingerprint(context: Mapping[str, object]) -> str:

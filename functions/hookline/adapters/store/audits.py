@@ -8,7 +8,7 @@ from hookline.adapters.store.integrations import DIRECTORY
 from hookline.adapters.table import Item, Key, Put, Table, Update, Write
 from hookline.core.audit import Fault, Finding, Position, Progress
 from hookline.core.signals import dump_signals
-from hookline.core.times import DAY_MS
+from hookline.platform.times import DAY_MS
 
 FINDING_LIFETIME_MS = 7 * DAY_MS
 _FINDINGS = "FINDINGS"

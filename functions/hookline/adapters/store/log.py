@@ -10,7 +10,7 @@ from hookline.adapters.table import ABSENT, Delete, Expect, Item, Key, Put, Tabl
 from hookline.core.event import Event, EventStatus, Retry
 from hookline.core.feed import Feed
 from hookline.core.integration import Integration
-from hookline.core.times import DAY_MS
+from hookline.platform.times import DAY_MS
 
 KEY_LIFETIME_MS = 7 * DAY_MS
 _LOG = "LOG#"

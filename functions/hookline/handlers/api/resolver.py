@@ -11,9 +11,9 @@ from aws_lambda_powertools.event_handler.openapi.exceptions import RequestValida
 from aws_lambda_powertools.event_handler.router import APIGatewayHttpRouter
 from aws_lambda_powertools.utilities.data_classes import APIGatewayProxyEventV2
 
-from hookline.core import rawjson
-from hookline.core.errors import HooklineError, Invalid, NotFound, Unavailable
 from hookline.handlers.wiring import LambdaEvent
+from hookline.platform import rawjson
+from hookline.platform.errors import HooklineError, Invalid, NotFound, Unavailable
 from hookline.service.runtime import Runtime
 
 _STATUSES = {

@@ -10,14 +10,15 @@ from aws_lambda_powertools.event_handler.openapi.params import Header, Path, Que
 from pydantic import BaseModel, Field
 
 from hookline.adapters.rejected import Rejected
-from hookline.core import publication, rawjson
-from hookline.core.errors import Invalid, Unavailable
+from hookline.core import publication
 from hookline.core.event import EventStatus
 from hookline.core.jobs import digest
-from hookline.core.times import format_ms, parse_us
 from hookline.handlers.api.paging import Room
 from hookline.handlers.api.resolver import Routes, raw_json
 from hookline.handlers.api.views import AttemptView, FindingView, One, Page, StaffEventView
+from hookline.platform import rawjson
+from hookline.platform.errors import Invalid, Unavailable
+from hookline.platform.times import format_ms, parse_us
 from hookline.service import audit, history, intake, recording, redelivery
 from hookline.service.erasure import Erasure
 from hookline.service.redrive import Redriven, redrive

@@ -9,7 +9,7 @@ from hookline.core.audit import Fault, Finding
 from hookline.core.event import Attempt, Event, EventStatus
 from hookline.core.feed import Feed, FeedStatus, Snapshot
 from hookline.core.integration import Dialect
-from hookline.core.times import format_ms, format_us
+from hookline.platform.times import format_ms, format_us
 from hookline.service.backlog import Backlog, next_attempt_ms
 
 T = TypeVar("T")

@@ -5,8 +5,8 @@ import re
 from dataclasses import asdict, dataclass
 from ipaddress import IPv4Network, IPv6Network, ip_network
 
-from hookline.core.errors import Invalid, quoted
-from hookline.core.times import DAY_MS
+from hookline.platform.errors import Invalid, quoted
+from hookline.platform.times import DAY_MS
 
 
 @dataclass(frozen=True, slots=True)

@@ -6,7 +6,7 @@ from traceback import format_tb
 from aws_lambda_powertools import Logger
 from aws_lambda_powertools.metrics import EphemeralMetrics
 
-from hookline.core.observability import DIMENSION, NAMESPACE, UNITS, Line, Metric
+from hookline.platform.observability import DIMENSION, NAMESPACE, UNITS, Line, Metric
 
 
 class Telemetry:

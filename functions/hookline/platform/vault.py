@@ -2,7 +2,7 @@
 
 from functools import lru_cache
 
-from hookline.adapters.aws import Aws
+from hookline.platform.aws import Aws
 
 
 class Vault:

@@ -1,0 +1,1 @@
+"""What every capability stands on: errors, time, JSON, settings, AWS's clients and telemetry."""
