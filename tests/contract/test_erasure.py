@@ -3,7 +3,7 @@
 import pytest
 
 from hookline.client import ApiError
-from hookline.core.feed import CLAIM_MS
+from hookline.feed.feed import CLAIM_MS
 from hookline.handlers import ingest
 from hookline.service.erasure import Erasure
 from tests.support.doubles import Crash

@@ -5,7 +5,7 @@ import json
 import pytest
 
 from hookline.adapters.outbox import Outbox
-from hookline.core.signals import Due
+from hookline.feed.signals import Due
 from hookline.service.relay import relay
 from hookline.service.sender import SLICE_MS
 from tests.support.doubles import Crash

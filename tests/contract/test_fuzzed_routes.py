@@ -10,7 +10,7 @@ from hypothesis import HealthCheck, Phase, given, settings
 from hypothesis import strategies as st
 from hypothesis_jsonschema import from_schema
 
-from hookline.core.policy import ORDERED, UNORDERED
+from hookline.feed.policy import ORDERED, UNORDERED
 from hookline.handlers import partner_api, staff_api
 from hookline.handlers.api import partner, public, staff_events, staff_integrations
 from hookline.handlers.api.openapi import describe

@@ -7,7 +7,7 @@ from types import SimpleNamespace
 import pytest
 
 from hookline.adapters.table import Update
-from hookline.core.signals import load_signals
+from hookline.feed.signals import load_signals
 from hookline.handlers import sweeper
 from hookline.service import pings
 from hookline.verify import verify

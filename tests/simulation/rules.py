@@ -9,8 +9,8 @@ from hookline.adapters.store.integrations import IntegrationStore
 from hookline.adapters.store.log import LogStore
 from hookline.adapters.store.states import StateStore
 from hookline.adapters.table import Table
-from hookline.core import transitions
-from hookline.core.feed import Snapshot
+from hookline.feed import transitions
+from hookline.feed.feed import Snapshot
 from hookline.handlers import sender as sender_handler
 from hookline.service import erasure, intake, registry, relay, sender, tombstones, worker
 from hookline.service.ledger import Ledger

@@ -10,7 +10,7 @@ from types import SimpleNamespace
 
 from botocore.exceptions import ClientError
 
-from hookline.core.event import Outcome
+from hookline.feed.event import Outcome
 from hookline.handlers import ingest, relay, sender, sweeper, worker
 from hookline.platform.errors import HooklineError, Unavailable
 from hookline.platform.resources import Resources

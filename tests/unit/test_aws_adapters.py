@@ -15,7 +15,7 @@ from hookline.adapters.dynamo import Dynamo, DynamoError, Refused, SignedTranspo
 from hookline.adapters.outbox import Outbox
 from hookline.adapters.store.integrations import IntegrationStore
 from hookline.adapters.table import Table, encode_item
-from hookline.core.signals import Alert
+from hookline.feed.signals import Alert
 from hookline.platform.aws import Aws
 from hookline.platform.clock import Clock
 from hookline.platform.errors import TooNew, Unavailable

@@ -18,8 +18,8 @@ import trustme
 from hookline.adapters.courier import Courier
 from hookline.adapters.guard import Guard
 from hookline.core.addresses import parse_url
-from hookline.core.event import Outcome
 from hookline.core.request import Request
+from hookline.feed.event import Outcome
 from tests.support.hostile import OK, hostile, says
 
 LOOPBACK = [ip_network("127.0.0.0/8"), ip_network("::1/128")]

@@ -14,8 +14,8 @@ import trustme
 from hookline.adapters.courier import Courier
 from hookline.adapters.guard import Guard
 from hookline.core.addresses import parse_url
-from hookline.core.event import Outcome
 from hookline.core.request import Request
+from hookline.feed.event import Outcome
 from tests.support.hostile import OK, hostile, says
 
 BUSY = b"HTTP/1.1 503 Service Unavailable\r\nContent-Length: 0\r\n\r\n"

@@ -37,5 +37,5 @@ print(*sys.modules)
 )
 def test_a_layer_imports_with_no_environment_and_without_what_it_must_not_need(package, modules, never):
     loaded = loaded_by(package, modules)
-    assert "hookline.core.transitions" in loaded
+    assert "hookline.feed.transitions" in loaded
     assert not loaded & never

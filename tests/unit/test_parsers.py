@@ -11,8 +11,8 @@ from hypothesis import strategies as st
 
 from hookline.core import publication
 from hookline.core.addresses import parse_url
-from hookline.core.event import Event
-from hookline.core.policy import retry_after_ms
+from hookline.feed.event import Event
+from hookline.feed.policy import retry_after_ms
 from hookline.platform import rawjson
 from hookline.platform.errors import Invalid
 from hookline.platform.times import format_us, parse_us, to_us

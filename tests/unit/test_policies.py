@@ -1,7 +1,7 @@
 import pytest
 
-from hookline.core.event import Outcome
-from hookline.core.policy import ORDERED, UNORDERED, Policy, read_policy
+from hookline.feed.event import Outcome
+from hookline.feed.policy import ORDERED, UNORDERED, Policy, read_policy
 from hookline.platform.errors import Invalid
 
 

@@ -14,8 +14,8 @@ from http.client import BadStatusLine, HTTPConnection, HTTPException, HTTPRespon
 from typing import Any, cast
 
 from hookline.core.addresses import Address, Endpoint
-from hookline.core.event import Outcome
 from hookline.core.request import Request
+from hookline.feed.event import Outcome
 
 MAX_HEAD_BYTES = 256 * 1024
 _BODY_GRACE_SECONDS = 0.1

@@ -16,9 +16,9 @@ from hookline.adapters.connection import MAX_HEAD_BYTES, Connection, HeadTooLong
 from hookline.adapters.dialling import dial
 from hookline.adapters.guard import Guard
 from hookline.adapters.pool import Pool
-from hookline.core.event import Outcome
-from hookline.core.policy import MAX_PARALLEL
 from hookline.core.request import Request
+from hookline.feed.event import Outcome
+from hookline.feed.policy import MAX_PARALLEL
 from hookline.platform.errors import Invalid
 
 T = TypeVar("T")

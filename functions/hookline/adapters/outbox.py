@@ -5,7 +5,7 @@ import json
 
 from botocore.exceptions import ClientError
 
-from hookline.core.signals import Alert, Due
+from hookline.feed.signals import Alert, Due
 from hookline.platform.aws import Aws
 from hookline.platform.resources import Resources
 from hookline.platform.times import format_second_after

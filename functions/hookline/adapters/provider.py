@@ -6,7 +6,7 @@ from dataclasses import replace
 from botocore.exceptions import BotoCoreError, ClientError
 
 from hookline.core import publication
-from hookline.core.event import Content, Event
+from hookline.feed.event import Content, Event
 from hookline.platform import rawjson
 from hookline.platform.aws import Aws
 from hookline.platform.errors import Invalid, ProviderFailed

@@ -8,7 +8,7 @@ import typer
 
 from hookline.cli import inputs, publishing
 from hookline.cli.session import Id, Session, Yes, command, plural
-from hookline.core.event import EventStatus
+from hookline.feed.event import EventStatus
 from hookline.platform import rawjson
 from hookline.platform.errors import HooklineError, Invalid
 

@@ -10,7 +10,7 @@ from itertools import islice
 from pathlib import Path
 from typing import Any, TextIO
 
-from hookline.core.policy import PRESETS, read_policy
+from hookline.feed.policy import PRESETS, read_policy
 from hookline.platform.errors import Invalid, quoted
 
 _MAX_LINE = 2_000_000  # Room for the largest body with every character escaped.

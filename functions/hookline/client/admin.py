@@ -12,8 +12,8 @@ from hookline.client import creating
 from hookline.client.api import REPEATABLE, Answer, Api, ApiError, Json
 from hookline.client.deployment import Deployment
 from hookline.client.publishing import Publishing
-from hookline.core import names
 from hookline.core.publication import MAX_EVENTS_PER_REQUEST
+from hookline.feed import names
 from hookline.platform import rawjson
 
 _DETAIL = ("body", "attempt_log", "superseded_by")

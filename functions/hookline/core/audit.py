@@ -3,9 +3,9 @@
 from dataclasses import dataclass
 from enum import StrEnum
 
-from hookline.core.event import Event, EventStatus, Retry
-from hookline.core.feed import FeedStatus, Snapshot
-from hookline.core.signals import Alert
+from hookline.feed.event import Event, EventStatus, Retry
+from hookline.feed.feed import FeedStatus, Snapshot
+from hookline.feed.signals import Alert
 from hookline.platform.times import MINUTE_MS
 
 EVERY_MS = 5 * MINUTE_MS

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from enum import StrEnum
 
 from hookline.core.addresses import HIDDEN, with_password
-from hookline.core.policy import Policy
+from hookline.feed.policy import Policy
 
 
 class Dialect(StrEnum):

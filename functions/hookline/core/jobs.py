@@ -3,7 +3,7 @@
 import hashlib
 from dataclasses import dataclass
 
-from hookline.core.event import Content
+from hookline.feed.event import Content
 
 
 def digest(*parts: str) -> str:

@@ -7,9 +7,9 @@ from contextlib import suppress
 from dataclasses import dataclass
 from datetime import date
 
-from hookline.core import names
-from hookline.core.event import PING, Content, Event
 from hookline.core.window import ALL, Window
+from hookline.feed import names
+from hookline.feed.event import PING, Content, Event
 from hookline.platform import rawjson
 from hookline.platform.errors import Invalid, quoted
 from hookline.platform.times import MINUTE_MS, parse_us

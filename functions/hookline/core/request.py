@@ -9,8 +9,8 @@ from dataclasses import dataclass, field
 
 from hookline.core.addresses import Endpoint
 from hookline.core.credentials import signing_key
-from hookline.core.event import Event
 from hookline.core.integration import Dialect
+from hookline.feed.event import Event
 from hookline.platform.errors import Invalid, quoted
 from hookline.platform.settings import Settings
 

@@ -1,7 +1,7 @@
 """Table stream to wake-ups, timers and alerts. It raises to have a batch retried; repeats are harmless."""
 
 from hookline.adapters.queues import signal_of
-from hookline.core.signals import load_signals
+from hookline.feed.signals import load_signals
 from hookline.handlers.wiring import Context, LambdaEvent, entry_point
 from hookline.service.relay import relay
 from hookline.service.runtime import Runtime

@@ -6,11 +6,11 @@ from hookline.adapters.dynamo import Refused
 from hookline.adapters.store.log import Seen
 from hookline.adapters.table import MAX_WRITE_BYTES, MAX_WRITES, Write
 from hookline.core import state_index
-from hookline.core.event import Content, Event
-from hookline.core.feed import Snapshot
 from hookline.core.jobs import Repair
 from hookline.core.state_index import Entry, Topic, topic_id
 from hookline.core.window import ALL
+from hookline.feed.event import Content, Event
+from hookline.feed.feed import Snapshot
 from hookline.platform.observability import Line, Metric
 from hookline.service.runtime import Runtime
 

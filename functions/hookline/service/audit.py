@@ -6,10 +6,11 @@ from itertools import islice
 
 from hookline.adapters.dynamo import Refused
 from hookline.adapters.table import Write
-from hookline.core import audit, transitions
+from hookline.core import audit
 from hookline.core.audit import Fault, Finding, Position, Progress
-from hookline.core.event import Event, Retry
-from hookline.core.feed import Snapshot
+from hookline.feed import transitions
+from hookline.feed.event import Event, Retry
+from hookline.feed.feed import Snapshot
 from hookline.platform.observability import Line, Metric
 from hookline.service import report
 from hookline.service.runtime import Budget, Runtime

@@ -4,9 +4,9 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import islice
 
-from hookline.core import transitions
-from hookline.core.event import Event, EventStatus, Retry
-from hookline.core.feed import FeedStatus, Snapshot
+from hookline.feed import transitions
+from hookline.feed.event import Event, EventStatus, Retry
+from hookline.feed.feed import FeedStatus, Snapshot
 from hookline.service.runtime import Runtime
 
 _MAX_RETRIES_READ = 20_000

@@ -1,9 +1,9 @@
 """Ends a pending event without an attempt."""
 
 from hookline.adapters.dynamo import Refused
-from hookline.core import transitions
-from hookline.core.event import Event, EventStatus
-from hookline.core.feed import Feed, Snapshot
+from hookline.feed import transitions
+from hookline.feed.event import Event, EventStatus
+from hookline.feed.feed import Feed, Snapshot
 from hookline.service import report
 from hookline.service.runtime import Runtime
 

@@ -13,11 +13,12 @@ from itertools import chain, takewhile
 
 from hookline.adapters.rejected import Rejected
 from hookline.adapters.table import MAX_WRITE_BYTES, MAX_WRITES
-from hookline.core import state_index, transitions
-from hookline.core.event import Event, EventStatus
-from hookline.core.feed import CLAIM_MS, Counter, Snapshot
+from hookline.core import state_index
 from hookline.core.jobs import FanOut
 from hookline.core.rejection import stated
+from hookline.feed import transitions
+from hookline.feed.event import Event, EventStatus
+from hookline.feed.feed import CLAIM_MS, Counter, Snapshot
 from hookline.platform.errors import Invalid
 from hookline.platform.times import DAY_MS, MINUTE_MS
 from hookline.service import endings

@@ -4,9 +4,9 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
 from hookline.core import state_index
-from hookline.core.event import Event, EventStatus
-from hookline.core.feed import Snapshot
 from hookline.core.state_index import topic_id
+from hookline.feed.event import Event, EventStatus
+from hookline.feed.feed import Snapshot
 from hookline.platform.errors import NotFound
 from hookline.service.backlog import with_standing
 from hookline.service.runtime import Budget, Runtime

@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 from hookline.core.credentials import hash_api_key
-from hookline.core.feed import Snapshot
+from hookline.feed.feed import Snapshot
 from hookline.platform.errors import Conflict
 from hookline.service import registry
 from hookline.service.runtime import Runtime

@@ -5,9 +5,9 @@ from dataclasses import replace
 
 from hookline.adapters.dynamo import Refused
 from hookline.adapters.table import Write
-from hookline.core import transitions
-from hookline.core.event import Attempt, Event, EventStatus
-from hookline.core.feed import Feed, Lease, Snapshot
+from hookline.feed import transitions
+from hookline.feed.event import Attempt, Event, EventStatus
+from hookline.feed.feed import Feed, Lease, Snapshot
 from hookline.platform.errors import NotFound
 from hookline.service import endings, report
 from hookline.service.line import Line

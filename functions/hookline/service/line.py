@@ -3,8 +3,8 @@
 from collections import deque
 from collections.abc import Iterable
 
-from hookline.core.event import Event, EventStatus, Retry
-from hookline.core.feed import Snapshot
+from hookline.feed.event import Event, EventStatus, Retry
+from hookline.feed.feed import Snapshot
 from hookline.service.runtime import Runtime
 
 _PAGE = 25  # Of the largest events, about 6 MB.

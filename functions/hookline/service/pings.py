@@ -1,8 +1,8 @@
 """Test pings. The sender sends them, so they leave from the same addresses as events and never overlap one."""
 
-from hookline.core import transitions
-from hookline.core.event import Attempt
-from hookline.core.feed import Feed, FeedStatus
+from hookline.feed import transitions
+from hookline.feed.event import Attempt
+from hookline.feed.feed import Feed, FeedStatus
 from hookline.platform.errors import Conflict
 from hookline.service.runtime import Budget, Runtime
 

@@ -5,9 +5,9 @@ from functools import partial
 from itertools import islice
 
 from hookline.adapters.table import MAX_WRITES, Delete, key_of
-from hookline.core.feed import Snapshot
 from hookline.core.jobs import Purge
 from hookline.core.rejection import stated
+from hookline.feed.feed import Snapshot
 from hookline.service.runtime import Runtime
 
 _REJECTED_PER_STEP = 100

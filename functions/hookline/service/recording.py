@@ -8,9 +8,9 @@ from enum import StrEnum
 from hookline.adapters.dynamo import Refused
 from hookline.adapters.store.log import KEY_LIFETIME_MS, Seen
 from hookline.adapters.table import ABSENT
-from hookline.core.feed import FeedStatus, Snapshot
 from hookline.core.jobs import FanOut
 from hookline.core.publication import Publication
+from hookline.feed.feed import FeedStatus, Snapshot
 from hookline.platform.observability import Line, Metric
 from hookline.service import tombstones
 from hookline.service.append import Append

@@ -3,10 +3,11 @@
 from dataclasses import dataclass, replace
 
 from hookline.adapters.dynamo import Refused
-from hookline.core import state_index, transitions
-from hookline.core.event import Content, Event, EventStatus
-from hookline.core.feed import FeedStatus, Snapshot
+from hookline.core import state_index
 from hookline.core.state_index import topic_id
+from hookline.feed import transitions
+from hookline.feed.event import Content, Event, EventStatus
+from hookline.feed.feed import FeedStatus, Snapshot
 from hookline.platform.errors import Conflict, HooklineError
 from hookline.service import backlog, endings, history, tombstones
 from hookline.service.append import Append

@@ -6,13 +6,14 @@ from dataclasses import dataclass, field, replace
 from urllib.parse import urlsplit
 
 from hookline.adapters.dynamo import Refused
-from hookline.core import credentials, transitions
+from hookline.core import credentials
 from hookline.core.addresses import HIDDEN, parse_url, password_of, with_password
-from hookline.core.feed import Counter, Feed, Snapshot
 from hookline.core.integration import Integration, default_dialect
 from hookline.core.jobs import Cancel, Job, Purge
-from hookline.core.policy import read_policy
 from hookline.core.request import encode_staff_headers
+from hookline.feed import transitions
+from hookline.feed.feed import Counter, Feed, Snapshot
+from hookline.feed.policy import read_policy
 from hookline.platform.errors import Conflict, Invalid, TooNew
 from hookline.platform.times import SECOND_MS
 from hookline.service import backlog, report

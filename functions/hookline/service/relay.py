@@ -2,8 +2,8 @@
 
 from collections.abc import Iterable
 
-from hookline.core.feed import EARLY_MS
-from hookline.core.signals import Alert, Due, Recorded, Signal, Work
+from hookline.feed.feed import EARLY_MS
+from hookline.feed.signals import Alert, Due, Recorded, Signal, Work
 from hookline.platform.errors import TooNew
 from hookline.service.runtime import Runtime
 

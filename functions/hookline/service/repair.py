@@ -5,9 +5,9 @@ from dataclasses import replace
 from hookline.adapters.dynamo import Refused
 from hookline.adapters.table import MAX_WRITE_BYTES, MAX_WRITES
 from hookline.core import state_index
-from hookline.core.feed import FeedStatus, Snapshot
 from hookline.core.jobs import Repair
 from hookline.core.state_index import Entry, Topic
+from hookline.feed.feed import FeedStatus, Snapshot
 from hookline.service import tombstones
 from hookline.service.append import Append
 from hookline.service.runtime import Budget, Runtime

@@ -1,7 +1,7 @@
 """The log lines and metrics for attempts and changes of state. No payload, secret or URL passes through here."""
 
-from hookline.core.event import Attempt, Event, EventStatus
-from hookline.core.feed import Feed
+from hookline.feed.event import Attempt, Event, EventStatus
+from hookline.feed.feed import Feed
 from hookline.platform.observability import Line, Metric
 from hookline.service.runtime import Runtime
 

@@ -17,8 +17,8 @@ from hookline.adapters.store.jobs import JobStore
 from hookline.adapters.store.log import LogStore
 from hookline.adapters.store.states import StateStore
 from hookline.adapters.table import Table
-from hookline.core import names
-from hookline.core.feed import Snapshot
+from hookline.feed import names
+from hookline.feed.feed import Snapshot
 from hookline.platform.aws import Aws
 from hookline.platform.clock import Clock
 from hookline.platform.errors import NotFound, Unavailable, quoted

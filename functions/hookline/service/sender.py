@@ -7,9 +7,9 @@ from dataclasses import dataclass
 from functools import partial
 
 from hookline.core.addresses import parse_url
-from hookline.core.event import Attempt, Event, EventStatus, ping_event
-from hookline.core.feed import CLAIM_MS, EARLY_MS, Snapshot
 from hookline.core.request import Destination, build_request
+from hookline.feed.event import Attempt, Event, EventStatus, ping_event
+from hookline.feed.feed import CLAIM_MS, EARLY_MS, Snapshot
 from hookline.platform.errors import NotFound
 from hookline.platform.times import SECOND_MS
 from hookline.service import report

@@ -1,7 +1,7 @@
 """The safety net: wakes feeds and jobs whose signal was lost, measures how far behind feeds are, and audits them."""
 
-from hookline.core.feed import FeedStatus, Snapshot
 from hookline.core.jobs import job_group
+from hookline.feed.feed import FeedStatus, Snapshot
 from hookline.platform.observability import Line, Metric
 from hookline.platform.times import MINUTE_MS, SECOND_MS
 from hookline.service import backlog

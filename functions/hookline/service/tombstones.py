@@ -3,9 +3,9 @@
 from collections.abc import Iterable, Sequence
 
 from hookline.adapters.rejected import Rejected
-from hookline.core.event import Content
-from hookline.core.feed import Snapshot
 from hookline.core.rejection import stated
+from hookline.feed.event import Content
+from hookline.feed.feed import Snapshot
 from hookline.service.runtime import Runtime
 
 

@@ -4,10 +4,10 @@ from dataclasses import replace
 from itertools import islice
 
 from hookline.adapters.dynamo import Refused
-from hookline.core.event import EventStatus
-from hookline.core.feed import Feed
 from hookline.core.jobs import Cancel, FanOut, Job, Purge, Repair
 from hookline.core.publication import Publication
+from hookline.feed.event import EventStatus
+from hookline.feed.feed import Feed
 from hookline.platform.errors import NotFound, TooNew
 from hookline.service import endings, intake, recording
 from hookline.service.purge import purge

@@ -7,7 +7,7 @@ from hookline.adapters.store.codec import read_choice, ttl
 from hookline.adapters.store.integrations import DIRECTORY
 from hookline.adapters.table import Item, Key, Put, Table, Update, Write
 from hookline.core.audit import Fault, Finding, Position, Progress
-from hookline.core.signals import dump_signals
+from hookline.feed.signals import dump_signals
 from hookline.platform.times import DAY_MS
 
 FINDING_LIFETIME_MS = 7 * DAY_MS

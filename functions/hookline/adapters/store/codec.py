@@ -7,8 +7,8 @@ from enum import StrEnum
 from typing import TypeVar
 
 from hookline.adapters.table import Item
-from hookline.core.event import Attempt, Content, Outcome
 from hookline.core.window import Window
+from hookline.feed.event import Attempt, Content, Outcome
 from hookline.platform.errors import TooNew, quoted
 
 Choice = TypeVar("Choice", bound=StrEnum)

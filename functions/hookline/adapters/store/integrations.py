@@ -7,11 +7,11 @@ from dataclasses import replace
 from hookline.adapters.dynamo import Refused
 from hookline.adapters.store.codec import changes, dump_attempts, read_attempts, read_choice
 from hookline.adapters.table import ABSENT, ConditionCheck, Delete, Item, Key, Plus, Put, Table, Update, Write
-from hookline.core.event import Event, Retry
-from hookline.core.feed import Counter, Feed, FeedStatus, Lease, Snapshot, Touch
 from hookline.core.integration import Dialect, Integration
-from hookline.core.policy import MAX_PARALLEL, Policy
-from hookline.core.signals import Recorded, dump_signals
+from hookline.feed.event import Event, Retry
+from hookline.feed.feed import Counter, Feed, FeedStatus, Lease, Snapshot, Touch
+from hookline.feed.policy import MAX_PARALLEL, Policy
+from hookline.feed.signals import Recorded, dump_signals
 from hookline.platform.errors import TooNew
 
 DIRECTORY = "DIRECTORY"

@@ -7,9 +7,9 @@ from itertools import chain, islice
 
 from hookline.adapters.store.codec import content_values, dump_attempts, read_attempts, read_choice, read_content, ttl
 from hookline.adapters.table import ABSENT, Delete, Expect, Item, Key, Put, Table, Update, Write
-from hookline.core.event import Event, EventStatus, Retry
-from hookline.core.feed import Feed
 from hookline.core.integration import Integration
+from hookline.feed.event import Event, EventStatus, Retry
+from hookline.feed.feed import Feed
 from hookline.platform.times import DAY_MS
 
 KEY_LIFETIME_MS = 7 * DAY_MS

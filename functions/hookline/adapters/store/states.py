@@ -5,9 +5,9 @@ from dataclasses import replace
 
 from hookline.adapters.store.codec import content_values, read_content
 from hookline.adapters.table import ABSENT, ConditionCheck, Delete, Item, Key, Put, Table, Update, Write, key_of
-from hookline.core.event import Content, Event, EventStatus
 from hookline.core.state_index import Entry, Mark, Topic, topic_id
 from hookline.core.window import ALL, Window
+from hookline.feed.event import Content, Event, EventStatus
 
 _STATE = "STATE#"
 _ENTRY = ("occurred", "sequence", "size", "received")

@@ -7,9 +7,9 @@ from aws_lambda_powertools.event_handler.openapi.params import Query
 from pydantic import BaseModel, Field
 
 from hookline.core.credentials import hash_api_key
-from hookline.core.event import Event, EventStatus
-from hookline.core.feed import FeedStatus, Snapshot
 from hookline.core.integration import Dialect
+from hookline.feed.event import Event, EventStatus
+from hookline.feed.feed import FeedStatus, Snapshot
 from hookline.handlers.api.paging import Room
 from hookline.handlers.api.resolver import Routes, raw_json
 from hookline.handlers.api.views import EventView, Health, IntegrationView, One, PingView

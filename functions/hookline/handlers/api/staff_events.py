@@ -11,8 +11,8 @@ from pydantic import BaseModel, Field
 
 from hookline.adapters.rejected import Rejected
 from hookline.core import publication
-from hookline.core.event import EventStatus
 from hookline.core.jobs import digest
+from hookline.feed.event import EventStatus
 from hookline.handlers.api.paging import Room
 from hookline.handlers.api.resolver import Routes, raw_json
 from hookline.handlers.api.views import AttemptView, FindingView, One, Page, StaffEventView

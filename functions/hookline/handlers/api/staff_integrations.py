@@ -5,7 +5,7 @@ from typing import Annotated, Any, Literal
 from aws_lambda_powertools.event_handler.openapi.params import Query
 from pydantic import BaseModel, Field, ValidationError
 
-from hookline.core.feed import Snapshot
+from hookline.feed.feed import Snapshot
 from hookline.handlers.api.resolver import Routes, explain
 from hookline.handlers.api.views import Health, IntegrationView, One, Page, PingView
 from hookline.platform.errors import Conflict, Invalid

@@ -6,9 +6,9 @@ from pydantic import BaseModel, Field
 
 from hookline.core.addresses import parse_url
 from hookline.core.audit import Fault, Finding
-from hookline.core.event import Attempt, Event, EventStatus
-from hookline.core.feed import Feed, FeedStatus, Snapshot
 from hookline.core.integration import Dialect
+from hookline.feed.event import Attempt, Event, EventStatus
+from hookline.feed.feed import Feed, FeedStatus, Snapshot
 from hookline.platform.times import format_ms, format_us
 from hookline.service.backlog import Backlog, next_attempt_ms
 

@@ -10,10 +10,10 @@ pending ──► delivered | dead | superseded | cancelled      (a 2xx in fligh
 from dataclasses import replace
 from typing import Any
 
-from hookline.core.event import Attempt, Event, EventStatus, Retry
-from hookline.core.feed import EARLY_MS, Feed, FeedStatus, Lease, Touch
-from hookline.core.policy import Policy
-from hookline.core.signals import Alert, Due
+from hookline.feed.event import Attempt, Event, EventStatus, Retry
+from hookline.feed.feed import EARLY_MS, Feed, FeedStatus, Lease, Touch
+from hookline.feed.policy import Policy
+from hookline.feed.signals import Alert, Due
 from hookline.platform.errors import Conflict, RateLimited
 from hookline.platform.times import MINUTE_MS, SECOND_MS
 

@@ -3,9 +3,9 @@
 from dataclasses import dataclass
 from enum import StrEnum
 
-from hookline.core.event import Attempt, Retry
 from hookline.core.integration import Integration
-from hookline.core.signals import Signal
+from hookline.feed.event import Attempt, Retry
+from hookline.feed.signals import Signal
 from hookline.platform.times import MINUTE_MS, SECOND_MS
 
 EARLY_MS = 2000

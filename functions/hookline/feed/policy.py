@@ -9,7 +9,7 @@ from email.utils import parsedate_to_datetime
 from math import ceil
 from typing import Any, Literal
 
-from hookline.core.event import Outcome
+from hookline.feed.event import Outcome
 from hookline.platform.errors import Invalid, quoted
 from hookline.platform.times import SECOND_MS, to_us
 
