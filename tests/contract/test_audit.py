@@ -2,10 +2,10 @@
 
 import pytest
 
-from hookline.adapters.table import Delete, Put, Update
 from hookline.cli.doctor import audit_findings
 from hookline.client import HooklineError
 from hookline.platform.observability import Metric
+from hookline.store.table import Delete, Put, Update
 
 FEED = ("INTEGRATION#acme", "FEED")
 

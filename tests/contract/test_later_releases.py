@@ -4,9 +4,9 @@ import json
 
 import pytest
 
-from hookline.adapters.table import Put, Update
 from hookline.client import ApiError
 from hookline.platform.errors import TooNew
+from hookline.store.table import Put, Update
 from tests.support import emulated
 
 SETTINGS, FEED = ("INTEGRATION#acme", "SETTINGS"), ("INTEGRATION#acme", "FEED")

@@ -5,8 +5,8 @@ from base64 import b64decode
 
 import pytest
 
-from hookline.adapters.table import Update
 from hookline.client import ApiError
+from hookline.store.table import Update
 
 PASSWORD = "s3cr%40t:word"
 

@@ -7,10 +7,10 @@ from pathlib import Path
 
 import pytest
 
-from hookline.adapters.table import Delete
 from hookline.cli.main import build_app
 from hookline.platform.observability import Metric
 from hookline.platform.telemetry import Telemetry
+from hookline.store.table import Delete
 from tests.benchmarks import cost
 from tests.support.world import World
 

@@ -3,8 +3,8 @@
 import json
 import zlib
 
-from hookline.adapters.store.log import read_event
-from hookline.adapters.table import decode_item
+from hookline.store.log import read_event
+from hookline.store.table import decode_item
 from tests.simulation.history import FeedHistory, Settings, Stored
 
 

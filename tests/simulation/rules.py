@@ -5,15 +5,15 @@ import textwrap
 from typing import NamedTuple
 
 from hookline.adapters.outbox import Outbox
-from hookline.adapters.store.integrations import IntegrationStore
-from hookline.adapters.store.log import LogStore
-from hookline.adapters.store.states import StateStore
-from hookline.adapters.table import Table
 from hookline.feed import transitions
 from hookline.feed.feed import Snapshot
 from hookline.handlers import sender as sender_handler
 from hookline.service import erasure, intake, registry, relay, sender, tombstones, worker
 from hookline.service.ledger import Ledger
+from hookline.store.integrations import IntegrationStore
+from hookline.store.log import LogStore
+from hookline.store.states import StateStore
+from hookline.store.table import Table
 
 
 class Rule(NamedTuple):

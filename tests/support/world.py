@@ -14,7 +14,6 @@ import requests
 import time_machine
 
 from hookline.adapters.guard import Guard
-from hookline.adapters.table import decode_item
 from hookline.cli.receiver import Receiver
 from hookline.client import Admin
 from hookline.handlers import ingest, partner_api, relay, sender, staff_api, sweeper, worker
@@ -25,6 +24,7 @@ from hookline.platform.resources import Resources
 from hookline.platform.settings import Settings
 from hookline.platform.times import format_us
 from hookline.service.runtime import Runtime
+from hookline.store.table import decode_item
 from tests.support import emulated, tracing
 from tests.support.doubles import Crash, RecordedTelemetry, Sns, StepFunctions, bus_event, lambda_context
 from tests.support.gateway import STAFF_ARN, Gateway

@@ -11,15 +11,15 @@ import trustme
 from botocore.exceptions import ClientError
 from moto import mock_aws
 
-from hookline.adapters.dynamo import Dynamo, DynamoError, Refused, SignedTransport
 from hookline.adapters.outbox import Outbox
-from hookline.adapters.store.integrations import IntegrationStore
-from hookline.adapters.table import Table, encode_item
 from hookline.feed.signals import Alert
 from hookline.platform.aws import Aws
 from hookline.platform.clock import Clock
 from hookline.platform.errors import TooNew, Unavailable
 from hookline.platform.vault import Vault
+from hookline.store.dynamo import Dynamo, DynamoError, Refused, SignedTransport
+from hookline.store.integrations import IntegrationStore
+from hookline.store.table import Table, encode_item
 from tests.support.hostile import hostile
 
 

@@ -7,7 +7,6 @@ from typing import Any, Protocol
 
 import boto3
 
-from hookline.adapters.dynamo import SignedTransport
 from hookline.adapters.guard import Guard
 from hookline.platform.aws import Aws
 from hookline.platform.clock import Clock
@@ -15,6 +14,7 @@ from hookline.platform.resources import SETTINGS_VARIABLE, Resources
 from hookline.platform.settings import Settings
 from hookline.platform.telemetry import Telemetry
 from hookline.service.runtime import Runtime
+from hookline.store.dynamo import SignedTransport
 
 LambdaEvent = dict[str, Any]
 

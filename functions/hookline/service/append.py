@@ -2,9 +2,6 @@
 
 from dataclasses import replace
 
-from hookline.adapters.dynamo import Refused
-from hookline.adapters.store.log import Seen
-from hookline.adapters.table import MAX_WRITE_BYTES, MAX_WRITES, Write
 from hookline.core import state_index
 from hookline.core.jobs import Repair
 from hookline.core.state_index import Entry, Topic, topic_id
@@ -13,6 +10,9 @@ from hookline.feed.event import Content, Event
 from hookline.feed.feed import Snapshot
 from hookline.platform.observability import Line, Metric
 from hookline.service.runtime import Runtime
+from hookline.store.dynamo import Refused
+from hookline.store.log import Seen
+from hookline.store.table import MAX_WRITE_BYTES, MAX_WRITES, Write
 
 # An event that covers more entries than these allow leaves the rest to a repair job.
 _MAX_DROPS = 20

@@ -4,8 +4,6 @@ from collections.abc import Sequence
 from contextlib import suppress
 from itertools import islice
 
-from hookline.adapters.dynamo import Refused
-from hookline.adapters.table import Write
 from hookline.core import audit
 from hookline.core.audit import Fault, Finding, Position, Progress
 from hookline.feed import transitions
@@ -14,6 +12,8 @@ from hookline.feed.feed import Snapshot
 from hookline.platform.observability import Line, Metric
 from hookline.service import report
 from hookline.service.runtime import Budget, Runtime
+from hookline.store.dynamo import Refused
+from hookline.store.table import Write
 
 _BUDGET_MS = 30_000
 _PAGE = 1000

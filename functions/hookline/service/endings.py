@@ -1,11 +1,11 @@
 """Ends a pending event without an attempt."""
 
-from hookline.adapters.dynamo import Refused
 from hookline.feed import transitions
 from hookline.feed.event import Event, EventStatus
 from hookline.feed.feed import Feed, Snapshot
 from hookline.service import report
 from hookline.service.runtime import Runtime
+from hookline.store.dynamo import Refused
 
 
 def stamp(rt: Runtime, event: Event, status: EventStatus) -> Event:

@@ -11,8 +11,6 @@ from dataclasses import dataclass, replace
 from functools import partial
 from itertools import chain, takewhile
 
-from hookline.adapters.rejected import Rejected
-from hookline.adapters.table import MAX_WRITE_BYTES, MAX_WRITES
 from hookline.core import state_index
 from hookline.core.jobs import FanOut
 from hookline.core.rejection import stated
@@ -23,6 +21,8 @@ from hookline.platform.errors import Invalid
 from hookline.platform.times import DAY_MS, MINUTE_MS
 from hookline.service import endings
 from hookline.service.runtime import Budget, Runtime
+from hookline.store.rejected import Rejected
+from hookline.store.table import MAX_WRITE_BYTES, MAX_WRITES
 
 _STRETCH_MS = 12_000
 _RECENT_MS = 5 * MINUTE_MS

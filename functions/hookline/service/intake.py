@@ -3,13 +3,13 @@
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 
-from hookline.adapters.rejected import Rejected
 from hookline.core.publication import Publication, from_bus
 from hookline.core.rejection import as_bus_event
 from hookline.platform.errors import Invalid, NotFound, TooNew
 from hookline.platform.observability import Line, Metric
 from hookline.service import recording, tombstones
 from hookline.service.runtime import Runtime
+from hookline.store.rejected import Rejected
 
 
 @dataclass(frozen=True, slots=True)

@@ -3,8 +3,6 @@
 from collections.abc import Callable
 from dataclasses import replace
 
-from hookline.adapters.dynamo import Refused
-from hookline.adapters.table import Write
 from hookline.feed import transitions
 from hookline.feed.event import Attempt, Event, EventStatus
 from hookline.feed.feed import Feed, Lease, Snapshot
@@ -12,6 +10,8 @@ from hookline.platform.errors import NotFound
 from hookline.service import endings, report
 from hookline.service.line import Line
 from hookline.service.runtime import Runtime
+from hookline.store.dynamo import Refused
+from hookline.store.table import Write
 
 _SAVE_EVERY = 100
 """Events between writes of the cursor. After a crash the next sender reads these again, and finds them finished."""

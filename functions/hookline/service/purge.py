@@ -4,11 +4,11 @@ from dataclasses import replace
 from functools import partial
 from itertools import islice
 
-from hookline.adapters.table import MAX_WRITES, Delete, key_of
 from hookline.core.jobs import Purge
 from hookline.core.rejection import stated
 from hookline.feed.feed import Snapshot
 from hookline.service.runtime import Runtime
+from hookline.store.table import MAX_WRITES, Delete, key_of
 
 _REJECTED_PER_STEP = 100
 _LANDING_MS = 5000

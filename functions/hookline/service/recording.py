@@ -5,9 +5,6 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from enum import StrEnum
 
-from hookline.adapters.dynamo import Refused
-from hookline.adapters.store.log import KEY_LIFETIME_MS, Seen
-from hookline.adapters.table import ABSENT
 from hookline.core.jobs import FanOut
 from hookline.core.publication import Publication
 from hookline.feed.feed import FeedStatus, Snapshot
@@ -15,6 +12,9 @@ from hookline.platform.observability import Line, Metric
 from hookline.service import tombstones
 from hookline.service.append import Append
 from hookline.service.runtime import Runtime
+from hookline.store.dynamo import Refused
+from hookline.store.log import KEY_LIFETIME_MS, Seen
+from hookline.store.table import ABSENT
 
 _MAX_PER_TRANSACTION = 49  # Two writes each, and the counter.
 

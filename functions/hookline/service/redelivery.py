@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass, replace
 
-from hookline.adapters.dynamo import Refused
 from hookline.core import state_index
 from hookline.core.state_index import topic_id
 from hookline.feed import transitions
@@ -12,6 +11,7 @@ from hookline.platform.errors import Conflict, HooklineError
 from hookline.service import backlog, endings, history, tombstones
 from hookline.service.append import Append
 from hookline.service.runtime import Budget, Runtime
+from hookline.store.dynamo import Refused
 
 _PAGE_MS = 10_000
 _PAGE = 100

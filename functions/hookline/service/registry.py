@@ -5,7 +5,6 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from urllib.parse import urlsplit
 
-from hookline.adapters.dynamo import Refused
 from hookline.core import credentials
 from hookline.core.addresses import HIDDEN, parse_url, password_of, with_password
 from hookline.core.integration import Integration, default_dialect
@@ -19,6 +18,7 @@ from hookline.platform.times import SECOND_MS
 from hookline.service import backlog, report
 from hookline.service.runtime import Runtime
 from hookline.service.specs import Changes, NewIntegration
+from hookline.store.dynamo import Refused
 
 _DNS_SECONDS = 5
 

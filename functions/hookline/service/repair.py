@@ -2,8 +2,6 @@
 
 from dataclasses import replace
 
-from hookline.adapters.dynamo import Refused
-from hookline.adapters.table import MAX_WRITE_BYTES, MAX_WRITES
 from hookline.core import state_index
 from hookline.core.jobs import Repair
 from hookline.core.state_index import Entry, Topic
@@ -11,6 +9,8 @@ from hookline.feed.feed import FeedStatus, Snapshot
 from hookline.service import tombstones
 from hookline.service.append import Append
 from hookline.service.runtime import Budget, Runtime
+from hookline.store.dynamo import Refused
+from hookline.store.table import MAX_WRITE_BYTES, MAX_WRITES
 
 
 class TopicRepair:

@@ -4,19 +4,10 @@ from collections.abc import Callable
 from typing import TypeVar
 
 from hookline.adapters.courier import Courier, Lanes
-from hookline.adapters.dynamo import Dynamo, Refused, Transport
 from hookline.adapters.guard import Guard
 from hookline.adapters.outbox import Outbox
 from hookline.adapters.provider import StateProvider
 from hookline.adapters.queues import Queues
-from hookline.adapters.rejected import RejectedStore
-from hookline.adapters.store.audits import AuditStore
-from hookline.adapters.store.erasures import ErasureStore
-from hookline.adapters.store.integrations import IntegrationStore
-from hookline.adapters.store.jobs import JobStore
-from hookline.adapters.store.log import LogStore
-from hookline.adapters.store.states import StateStore
-from hookline.adapters.table import Table
 from hookline.feed import names
 from hookline.feed.feed import Snapshot
 from hookline.platform.aws import Aws
@@ -26,6 +17,15 @@ from hookline.platform.resources import Resources
 from hookline.platform.settings import Settings
 from hookline.platform.telemetry import Telemetry
 from hookline.platform.vault import Vault
+from hookline.store.audits import AuditStore
+from hookline.store.dynamo import Dynamo, Refused, Transport
+from hookline.store.erasures import ErasureStore
+from hookline.store.integrations import IntegrationStore
+from hookline.store.jobs import JobStore
+from hookline.store.log import LogStore
+from hookline.store.rejected import RejectedStore
+from hookline.store.states import StateStore
+from hookline.store.table import Table
 
 _MAX_ROUNDS = 12
 

@@ -2,11 +2,11 @@
 
 from collections.abc import Iterable, Sequence
 
-from hookline.adapters.rejected import Rejected
 from hookline.core.rejection import stated
 from hookline.feed.event import Content
 from hookline.feed.feed import Snapshot
 from hookline.service.runtime import Runtime
+from hookline.store.rejected import Rejected
 
 
 def erased_for_feed(rt: Runtime, snapshot: Snapshot, contents: Sequence[Content]) -> set[Content]:

@@ -3,7 +3,6 @@
 from dataclasses import replace
 from itertools import islice
 
-from hookline.adapters.dynamo import Refused
 from hookline.core.jobs import Cancel, FanOut, Job, Purge, Repair
 from hookline.core.publication import Publication
 from hookline.feed.event import EventStatus
@@ -13,6 +12,7 @@ from hookline.service import endings, intake, recording
 from hookline.service.purge import purge
 from hookline.service.repair import TopicRepair
 from hookline.service.runtime import Budget, Runtime
+from hookline.store.dynamo import Refused
 
 SLICE_MS = 15_000
 _MEMBERS_PER_PAGE = 50

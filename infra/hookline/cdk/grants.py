@@ -10,11 +10,11 @@ from aws_cdk import aws_lambda as lambda_
 from aws_cdk import aws_s3 as s3
 from aws_cdk import aws_sns as sns
 
-from hookline.adapters.table import RESOURCE_INDEX
 from hookline.cdk.findings import acknowledge_wildcard
 from hookline.cdk.functions import Functions
 from hookline.cdk.messaging import Messaging
 from hookline.cdk.storage import Storage
+from hookline.store.table import RESOURCE_INDEX
 
 _READ = ("GetItem", "BatchGetItem", "Query")  # GetItem covers TransactGetItems.
 _WRITE = ("PutItem", "UpdateItem", "DeleteItem")

@@ -6,8 +6,8 @@ from aws_cdk import aws_kms as kms
 from aws_cdk import aws_s3 as s3
 from constructs import Construct
 
-from hookline.adapters.table import RESOURCE_INDEX
 from hookline.cdk.findings import acknowledge
+from hookline.store.table import RESOURCE_INDEX
 
 # Not plain RETAIN, under which each first deploy that fails would leave an empty table, key and bucket behind.
 _KEPT = RemovalPolicy.RETAIN_ON_UPDATE_OR_DELETE

@@ -9,7 +9,6 @@ from aws_lambda_powertools.event_handler import Response
 from aws_lambda_powertools.event_handler.openapi.params import Header, Path, Query
 from pydantic import BaseModel, Field
 
-from hookline.adapters.rejected import Rejected
 from hookline.core import publication
 from hookline.core.jobs import digest
 from hookline.feed.event import EventStatus
@@ -24,6 +23,7 @@ from hookline.service.erasure import Erasure
 from hookline.service.redrive import Redriven, redrive
 from hookline.service.runtime import Budget
 from hookline.service.specs import Strict
+from hookline.store.rejected import Rejected
 
 router = Routes()
 

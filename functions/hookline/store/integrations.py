@@ -4,15 +4,15 @@ import json
 from collections.abc import Iterator
 from dataclasses import replace
 
-from hookline.adapters.dynamo import Refused
-from hookline.adapters.store.codec import changes, dump_attempts, read_attempts, read_choice
-from hookline.adapters.table import ABSENT, ConditionCheck, Delete, Item, Key, Plus, Put, Table, Update, Write
 from hookline.core.integration import Dialect, Integration
 from hookline.feed.event import Event, Retry
 from hookline.feed.feed import Counter, Feed, FeedStatus, Lease, Snapshot, Touch
 from hookline.feed.policy import MAX_PARALLEL, Policy
 from hookline.feed.signals import Recorded, dump_signals
 from hookline.platform.errors import TooNew
+from hookline.store.codec import changes, dump_attempts, read_attempts, read_choice
+from hookline.store.dynamo import Refused
+from hookline.store.table import ABSENT, ConditionCheck, Delete, Item, Key, Plus, Put, Table, Update, Write
 
 DIRECTORY = "DIRECTORY"
 _PARTS = ("SETTINGS", "FEED", "COUNTER")

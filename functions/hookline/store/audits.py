@@ -3,12 +3,12 @@
 from collections.abc import Iterator
 from dataclasses import astuple
 
-from hookline.adapters.store.codec import read_choice, ttl
-from hookline.adapters.store.integrations import DIRECTORY
-from hookline.adapters.table import Item, Key, Put, Table, Update, Write
 from hookline.core.audit import Fault, Finding, Position, Progress
 from hookline.feed.signals import dump_signals
 from hookline.platform.times import DAY_MS
+from hookline.store.codec import read_choice, ttl
+from hookline.store.integrations import DIRECTORY
+from hookline.store.table import Item, Key, Put, Table, Update, Write
 
 FINDING_LIFETIME_MS = 7 * DAY_MS
 _FINDINGS = "FINDINGS"

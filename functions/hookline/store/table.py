@@ -10,9 +10,9 @@ from dataclasses import dataclass, field
 from itertools import chain, islice
 from typing import Any
 
-from hookline.adapters.dynamo import Dynamo
 from hookline.platform.clock import Clock
 from hookline.platform.errors import TooNew, Unavailable
+from hookline.store.dynamo import Dynamo
 
 FORMAT = 1
 RESOURCE_INDEX = "by-resource"

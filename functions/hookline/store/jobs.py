@@ -2,13 +2,13 @@
 
 from collections.abc import Iterator
 
-from hookline.adapters.dynamo import Refused
-from hookline.adapters.store.codec import content_values, read_content, received_of, ttl
-from hookline.adapters.table import Delete, Expect, Item, Put, Table, Update, Write
 from hookline.core.jobs import Cancel, FanOut, Job, Purge, Repair, job_group
 from hookline.feed.signals import Work, dump_signals
 from hookline.platform.errors import TooNew
 from hookline.platform.times import DAY_MS
+from hookline.store.codec import content_values, read_content, received_of, ttl
+from hookline.store.dynamo import Refused
+from hookline.store.table import Delete, Expect, Item, Put, Table, Update, Write
 
 _JOBS = "JOBS"
 

@@ -3,11 +3,11 @@
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 
-from hookline.adapters.store.codec import content_values, read_content
-from hookline.adapters.table import ABSENT, ConditionCheck, Delete, Item, Key, Put, Table, Update, Write, key_of
 from hookline.core.state_index import Entry, Mark, Topic, topic_id
 from hookline.core.window import ALL, Window
 from hookline.feed.event import Content, Event, EventStatus
+from hookline.store.codec import content_values, read_content
+from hookline.store.table import ABSENT, ConditionCheck, Delete, Item, Key, Put, Table, Update, Write, key_of
 
 _STATE = "STATE#"
 _ENTRY = ("occurred", "sequence", "size", "received")

@@ -3,8 +3,8 @@
 import hashlib
 from collections.abc import Iterable, Sequence
 
-from hookline.adapters.store.codec import ttl
-from hookline.adapters.table import FORMAT, Key, Table, Update, Write
+from hookline.store.codec import ttl
+from hookline.store.table import FORMAT, Key, Table, Update, Write
 
 _EVERYWHERE = "everywhere"
 
