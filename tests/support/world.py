@@ -13,9 +13,9 @@ from uuid import uuid4
 import requests
 import time_machine
 
-from hookline.adapters.guard import Guard
 from hookline.cli.receiver import Receiver
 from hookline.client import Admin
+from hookline.egress.guard import Guard
 from hookline.handlers import ingest, partner_api, relay, sender, staff_api, sweeper, worker
 from hookline.platform.aws import Aws
 from hookline.platform.clock import Clock

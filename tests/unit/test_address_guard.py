@@ -5,8 +5,8 @@ from threading import Event
 
 import pytest
 
-from hookline.adapters.guard import Guard
-from hookline.core.addresses import parse_url
+from hookline.egress.addresses import parse_url
+from hookline.egress.guard import Guard
 from hookline.platform.errors import Invalid
 
 NOT_PUBLIC = [

@@ -15,10 +15,10 @@ from types import SimpleNamespace
 import pytest
 import trustme
 
-from hookline.adapters.courier import Courier
-from hookline.adapters.guard import Guard
-from hookline.core.addresses import parse_url
 from hookline.core.request import Request
+from hookline.egress.addresses import parse_url
+from hookline.egress.courier import Courier
+from hookline.egress.guard import Guard
 from hookline.feed.event import Outcome
 from tests.support.hostile import OK, hostile, says
 

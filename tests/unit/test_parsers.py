@@ -10,7 +10,7 @@ from hypothesis import example, given
 from hypothesis import strategies as st
 
 from hookline.core import publication
-from hookline.core.addresses import parse_url
+from hookline.egress.addresses import parse_url
 from hookline.feed.event import Event
 from hookline.feed.policy import retry_after_ms
 from hookline.platform import rawjson

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from enum import StrEnum
 
-from hookline.core.addresses import HIDDEN, with_password
+from hookline.egress.addresses import HIDDEN, with_password
 from hookline.feed.policy import Policy
 
 

@@ -7,9 +7,9 @@ from base64 import b64encode
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
-from hookline.core.addresses import Endpoint
 from hookline.core.credentials import signing_key
 from hookline.core.integration import Dialect
+from hookline.egress.addresses import Endpoint
 from hookline.feed.event import Event
 from hookline.platform.errors import Invalid, quoted
 from hookline.platform.settings import Settings

@@ -7,7 +7,7 @@ from typing import Any, Protocol
 
 import boto3
 
-from hookline.adapters.guard import Guard
+from hookline.egress.guard import Guard
 from hookline.platform.aws import Aws
 from hookline.platform.clock import Clock
 from hookline.platform.resources import SETTINGS_VARIABLE, Resources

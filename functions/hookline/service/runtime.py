@@ -3,11 +3,11 @@
 from collections.abc import Callable
 from typing import TypeVar
 
-from hookline.adapters.courier import Courier, Lanes
-from hookline.adapters.guard import Guard
 from hookline.adapters.outbox import Outbox
 from hookline.adapters.provider import StateProvider
 from hookline.adapters.queues import Queues
+from hookline.egress.courier import Courier, Lanes
+from hookline.egress.guard import Guard
 from hookline.feed import names
 from hookline.feed.feed import Snapshot
 from hookline.platform.aws import Aws

@@ -6,8 +6,8 @@ from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 
-from hookline.core.addresses import parse_url
 from hookline.core.request import Destination, build_request
+from hookline.egress.addresses import parse_url
 from hookline.feed.event import Attempt, Event, EventStatus, ping_event
 from hookline.feed.feed import CLAIM_MS, EARLY_MS, Snapshot
 from hookline.platform.errors import NotFound

@@ -6,7 +6,7 @@ from concurrent.futures import Future
 from ipaddress import ip_address
 from threading import Thread
 
-from hookline.core.addresses import Address, Endpoint, Network, literal_address, vet
+from hookline.egress.addresses import Address, Endpoint, Network, literal_address, vet
 from hookline.platform.errors import Invalid
 
 Resolver = Callable[[str], Sequence[str]]

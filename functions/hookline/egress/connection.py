@@ -13,8 +13,8 @@ from contextlib import suppress
 from http.client import BadStatusLine, HTTPConnection, HTTPException, HTTPResponse, RemoteDisconnected
 from typing import Any, cast
 
-from hookline.core.addresses import Address, Endpoint
 from hookline.core.request import Request
+from hookline.egress.addresses import Address, Endpoint
 from hookline.feed.event import Outcome
 
 MAX_HEAD_BYTES = 256 * 1024

@@ -12,11 +12,11 @@ from typing import TypeVar
 
 import certifi
 
-from hookline.adapters.connection import MAX_HEAD_BYTES, Connection, HeadTooLong
-from hookline.adapters.dialling import dial
-from hookline.adapters.guard import Guard
-from hookline.adapters.pool import Pool
 from hookline.core.request import Request
+from hookline.egress.connection import MAX_HEAD_BYTES, Connection, HeadTooLong
+from hookline.egress.dialling import dial
+from hookline.egress.guard import Guard
+from hookline.egress.pool import Pool
 from hookline.feed.event import Outcome
 from hookline.feed.policy import MAX_PARALLEL
 from hookline.platform.errors import Invalid

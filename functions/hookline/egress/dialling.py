@@ -14,8 +14,8 @@ from collections import deque
 from collections.abc import Sequence
 from contextlib import ExitStack, closing, suppress
 
-from hookline.adapters.connection import Connection, seconds_until
-from hookline.core.addresses import Address, Endpoint
+from hookline.egress.addresses import Address, Endpoint
+from hookline.egress.connection import Connection, seconds_until
 from hookline.platform.errors import Invalid
 
 _HEAD_START_SECONDS = 0.5

@@ -10,8 +10,8 @@ import time
 from collections.abc import Collection
 from threading import Lock
 
-from hookline.adapters.connection import Connection
-from hookline.core.addresses import Address, Origin
+from hookline.egress.addresses import Address, Origin
+from hookline.egress.connection import Connection
 
 _MAX_IDLE_CONNECTIONS = 128
 # A NAT gateway forgets an idle flow without a word, and a request sent on it would wait out the whole timeout.
