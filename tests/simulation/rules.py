@@ -8,7 +8,8 @@ from hookline.adapters.outbox import Outbox
 from hookline.feed import transitions
 from hookline.feed.feed import Snapshot
 from hookline.handlers import sender as sender_handler
-from hookline.service import erasure, intake, registry, relay, sender, tombstones, worker
+from hookline.log import tombstones
+from hookline.service import erasure, intake, registry, relay, sender, worker
 from hookline.service.ledger import Ledger
 from hookline.store.integrations import IntegrationStore
 from hookline.store.log import LogStore

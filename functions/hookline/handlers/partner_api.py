@@ -5,7 +5,7 @@ from typing import Any
 from hookline.handlers.api import partner, public
 from hookline.handlers.api.resolver import resolver
 from hookline.handlers.wiring import Context, LambdaEvent, entry_point
-from hookline.service.runtime import Runtime
+from hookline.runtime.runtime import Runtime
 
 
 def handle(rt: Runtime, event: LambdaEvent, context: Context) -> dict[str, Any]:

@@ -3,8 +3,8 @@
 from hookline.adapters.queues import signal_of
 from hookline.feed.signals import load_signals
 from hookline.handlers.wiring import Context, LambdaEvent, entry_point
+from hookline.runtime.runtime import Runtime
 from hookline.service.relay import relay
-from hookline.service.runtime import Runtime
 
 
 def handle(rt: Runtime, event: LambdaEvent, context: Context) -> None:

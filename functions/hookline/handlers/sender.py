@@ -5,8 +5,8 @@ from typing import Any
 
 from hookline.handlers.batches import answer, put_off
 from hookline.handlers.wiring import Context, LambdaEvent, entry_point
+from hookline.runtime.runtime import Runtime
 from hookline.service.ledger import Busy
-from hookline.service.runtime import Runtime
 from hookline.service.sender import serve
 
 

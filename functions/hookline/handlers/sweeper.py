@@ -1,7 +1,7 @@
 """Runs every minute."""
 
 from hookline.handlers.wiring import Context, LambdaEvent, entry_point
-from hookline.service.runtime import Runtime
+from hookline.runtime.runtime import Runtime
 from hookline.service.sweeper import sweep
 
 

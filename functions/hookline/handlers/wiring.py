@@ -13,7 +13,7 @@ from hookline.platform.clock import Clock
 from hookline.platform.resources import SETTINGS_VARIABLE, Resources
 from hookline.platform.settings import Settings
 from hookline.platform.telemetry import Telemetry
-from hookline.service.runtime import Runtime
+from hookline.runtime.runtime import Runtime
 from hookline.store.dynamo import SignedTransport
 
 LambdaEvent = dict[str, Any]

@@ -5,7 +5,7 @@ from typing import Any
 
 from hookline.handlers.batches import answer, put_off
 from hookline.handlers.wiring import Context, LambdaEvent, entry_point
-from hookline.service.runtime import Runtime
+from hookline.runtime.runtime import Runtime
 from hookline.service.worker import work
 
 

@@ -10,8 +10,8 @@ from hookline.feed import transitions
 from hookline.feed.event import Event, Retry
 from hookline.feed.feed import Snapshot
 from hookline.platform.observability import Line, Metric
-from hookline.service import report
-from hookline.service.runtime import Budget, Runtime
+from hookline.runtime import report
+from hookline.runtime.runtime import Budget, Runtime
 from hookline.store.dynamo import Refused
 from hookline.store.table import Write
 

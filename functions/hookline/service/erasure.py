@@ -17,10 +17,10 @@ from hookline.core.rejection import stated
 from hookline.feed import transitions
 from hookline.feed.event import Event, EventStatus
 from hookline.feed.feed import CLAIM_MS, Counter, Snapshot
+from hookline.log import endings
 from hookline.platform.errors import Invalid
 from hookline.platform.times import DAY_MS, MINUTE_MS
-from hookline.service import endings
-from hookline.service.runtime import Budget, Runtime
+from hookline.runtime.runtime import Budget, Runtime
 from hookline.store.rejected import Rejected
 from hookline.store.table import MAX_WRITE_BYTES, MAX_WRITES
 

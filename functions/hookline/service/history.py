@@ -7,9 +7,9 @@ from hookline.core import state_index
 from hookline.core.state_index import topic_id
 from hookline.feed.event import Event, EventStatus
 from hookline.feed.feed import Snapshot
+from hookline.log.backlog import with_standing
 from hookline.platform.errors import NotFound
-from hookline.service.backlog import with_standing
-from hookline.service.runtime import Budget, Runtime
+from hookline.runtime.runtime import Budget, Runtime
 
 _SEARCH_MS = 10_000
 _SEARCH_PAGE = 1000

@@ -6,8 +6,8 @@ from typing import Literal
 from hookline.core.credentials import hash_api_key
 from hookline.feed.feed import Snapshot
 from hookline.platform.errors import Conflict
+from hookline.runtime.runtime import Runtime
 from hookline.service import registry
-from hookline.service.runtime import Runtime
 from hookline.service.specs import NewIntegration
 
 

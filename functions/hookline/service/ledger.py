@@ -6,10 +6,11 @@ from dataclasses import replace
 from hookline.feed import transitions
 from hookline.feed.event import Attempt, Event, EventStatus
 from hookline.feed.feed import Feed, Lease, Snapshot
+from hookline.log import endings
 from hookline.platform.errors import NotFound
-from hookline.service import endings, report
+from hookline.runtime import report
+from hookline.runtime.runtime import Runtime
 from hookline.service.line import Line
-from hookline.service.runtime import Runtime
 from hookline.store.dynamo import Refused
 from hookline.store.table import Write
 

@@ -4,7 +4,7 @@ from hookline.feed import transitions
 from hookline.feed.event import Attempt
 from hookline.feed.feed import Feed, FeedStatus
 from hookline.platform.errors import Conflict
-from hookline.service.runtime import Budget, Runtime
+from hookline.runtime.runtime import Budget, Runtime
 
 _PATIENCE_MS = 15_000
 _POLL_MS = 200

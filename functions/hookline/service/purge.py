@@ -7,7 +7,7 @@ from itertools import islice
 from hookline.core.jobs import Purge
 from hookline.core.rejection import stated
 from hookline.feed.feed import Snapshot
-from hookline.service.runtime import Runtime
+from hookline.runtime.runtime import Runtime
 from hookline.store.table import MAX_WRITES, Delete, key_of
 
 _REJECTED_PER_STEP = 100

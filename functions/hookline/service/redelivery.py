@@ -7,10 +7,11 @@ from hookline.core.state_index import topic_id
 from hookline.feed import transitions
 from hookline.feed.event import Content, Event, EventStatus
 from hookline.feed.feed import FeedStatus, Snapshot
+from hookline.log import backlog, endings, tombstones
+from hookline.log.append import Append
 from hookline.platform.errors import Conflict, HooklineError
-from hookline.service import backlog, endings, history, tombstones
-from hookline.service.append import Append
-from hookline.service.runtime import Budget, Runtime
+from hookline.runtime.runtime import Budget, Runtime
+from hookline.service import history
 from hookline.store.dynamo import Refused
 
 _PAGE_MS = 10_000

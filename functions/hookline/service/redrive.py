@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from hookline.service.runtime import Runtime
+from hookline.runtime.runtime import Runtime
 
 
 @dataclass(frozen=True, slots=True)

@@ -13,10 +13,11 @@ from hookline.egress.addresses import HIDDEN, parse_url, password_of, with_passw
 from hookline.feed import transitions
 from hookline.feed.feed import Counter, Feed, Snapshot
 from hookline.feed.policy import read_policy
+from hookline.log import backlog
 from hookline.platform.errors import Conflict, Invalid, TooNew
 from hookline.platform.times import SECOND_MS
-from hookline.service import backlog, report
-from hookline.service.runtime import Runtime
+from hookline.runtime import report
+from hookline.runtime.runtime import Runtime
 from hookline.service.specs import Changes, NewIntegration
 from hookline.store.dynamo import Refused
 

@@ -6,9 +6,9 @@ from hookline.core import state_index
 from hookline.core.jobs import Repair
 from hookline.core.state_index import Entry, Topic
 from hookline.feed.feed import FeedStatus, Snapshot
-from hookline.service import tombstones
-from hookline.service.append import Append
-from hookline.service.runtime import Budget, Runtime
+from hookline.log import tombstones
+from hookline.log.append import Append
+from hookline.runtime.runtime import Budget, Runtime
 from hookline.store.dynamo import Refused
 from hookline.store.table import MAX_WRITE_BYTES, MAX_WRITES
 

@@ -12,9 +12,9 @@ from hookline.feed.event import Attempt, Event, EventStatus, ping_event
 from hookline.feed.feed import CLAIM_MS, EARLY_MS, Snapshot
 from hookline.platform.errors import NotFound
 from hookline.platform.times import SECOND_MS
-from hookline.service import report
+from hookline.runtime import report
+from hookline.runtime.runtime import Runtime
 from hookline.service.ledger import Ledger
-from hookline.service.runtime import Runtime
 
 SLICE_MS = 10 * SECOND_MS
 """How long a feed may start requests before it goes to the back of the queue."""

@@ -2,11 +2,11 @@
 
 from hookline.core.jobs import job_group
 from hookline.feed.feed import FeedStatus, Snapshot
+from hookline.log import backlog
 from hookline.platform.observability import Line, Metric
 from hookline.platform.times import MINUTE_MS, SECOND_MS
-from hookline.service import backlog
+from hookline.runtime.runtime import Runtime
 from hookline.service.audit import audit_feeds
-from hookline.service.runtime import Runtime
 
 _OVERDUE_MS = MINUTE_MS
 _STALLED_JOB_MS = 2 * MINUTE_MS

@@ -7,11 +7,12 @@ from hookline.core.jobs import Cancel, FanOut, Job, Purge, Repair
 from hookline.core.publication import Publication
 from hookline.feed.event import EventStatus
 from hookline.feed.feed import Feed
+from hookline.log import endings
 from hookline.platform.errors import NotFound, TooNew
-from hookline.service import endings, intake, recording
+from hookline.runtime.runtime import Budget, Runtime
+from hookline.service import intake, recording
 from hookline.service.purge import purge
 from hookline.service.repair import TopicRepair
-from hookline.service.runtime import Budget, Runtime
 from hookline.store.dynamo import Refused
 
 SLICE_MS = 15_000

@@ -13,8 +13,9 @@ from hookline.feed.feed import FeedStatus, Snapshot
 from hookline.handlers.api.paging import Room
 from hookline.handlers.api.resolver import Routes, raw_json
 from hookline.handlers.api.views import EventView, Health, IntegrationView, One, PingView
+from hookline.log import backlog
 from hookline.platform.errors import Unauthorized
-from hookline.service import backlog, history, pings
+from hookline.service import history, pings
 
 router = Routes()
 

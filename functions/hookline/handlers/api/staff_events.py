@@ -18,10 +18,10 @@ from hookline.handlers.api.views import AttemptView, FindingView, One, Page, Sta
 from hookline.platform import rawjson
 from hookline.platform.errors import Invalid, Unavailable
 from hookline.platform.times import format_ms, parse_us
+from hookline.runtime.runtime import Budget
 from hookline.service import audit, history, intake, recording, redelivery
 from hookline.service.erasure import Erasure
 from hookline.service.redrive import Redriven, redrive
-from hookline.service.runtime import Budget
 from hookline.service.specs import Strict
 from hookline.store.rejected import Rejected
 

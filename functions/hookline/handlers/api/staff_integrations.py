@@ -8,10 +8,11 @@ from pydantic import BaseModel, Field, ValidationError
 from hookline.feed.feed import Snapshot
 from hookline.handlers.api.resolver import Routes, explain
 from hookline.handlers.api.views import Health, IntegrationView, One, Page, PingView
+from hookline.log import backlog
 from hookline.platform.errors import Conflict, Invalid
-from hookline.service import backlog, pings, registry
+from hookline.runtime.runtime import Budget
+from hookline.service import pings, registry
 from hookline.service.importing import import_integration
-from hookline.service.runtime import Budget
 from hookline.service.specs import Changes, NewIntegration, Strict
 
 router = Routes()

@@ -9,8 +9,8 @@ from hookline.core.integration import Dialect
 from hookline.egress.addresses import parse_url
 from hookline.feed.event import Attempt, Event, EventStatus
 from hookline.feed.feed import Feed, FeedStatus, Snapshot
+from hookline.log.backlog import Backlog, next_attempt_ms
 from hookline.platform.times import format_ms, format_us
-from hookline.service.backlog import Backlog, next_attempt_ms
 
 T = TypeVar("T")
 

@@ -9,7 +9,7 @@ from hookline.core.window import ALL
 from hookline.feed.event import Content, Event
 from hookline.feed.feed import Snapshot
 from hookline.platform.observability import Line, Metric
-from hookline.service.runtime import Runtime
+from hookline.runtime.runtime import Runtime
 from hookline.store.dynamo import Refused
 from hookline.store.log import Seen
 from hookline.store.table import MAX_WRITE_BYTES, MAX_WRITES, Write

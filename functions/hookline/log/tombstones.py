@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 from hookline.core.rejection import stated
 from hookline.feed.event import Content
 from hookline.feed.feed import Snapshot
-from hookline.service.runtime import Runtime
+from hookline.runtime.runtime import Runtime
 from hookline.store.rejected import Rejected
 
 

@@ -3,8 +3,8 @@
 from hookline.feed import transitions
 from hookline.feed.event import Event, EventStatus
 from hookline.feed.feed import Feed, Snapshot
-from hookline.service import report
-from hookline.service.runtime import Runtime
+from hookline.runtime import report
+from hookline.runtime.runtime import Runtime
 from hookline.store.dynamo import Refused
 
 

@@ -1,0 +1,1 @@
+"""The steps on a feed's log that several capabilities share: appending, ending, and reading the backlog."""
