@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from hookline.core import state_index
+from hookline.state import index
 from tests.simulation.checker import violations
 from tests.simulation.rules import RULES
 from tests.simulation.scenario import Run, simulate
@@ -38,7 +38,7 @@ def test_the_simulation_fails_without_the_rule(monkeypatch, name):
 
 
 def test_without_repair_the_partner_is_left_with_stale_data(monkeypatch):
-    monkeypatch.setattr(state_index, "next_copy", lambda entries: None)
+    monkeypatch.setattr(index, "next_copy", lambda entries: None)
     assert any(fails(seed, "truth") for seed in SEEDS[THEMES.index(STATES) :: len(THEMES)])
 
 

@@ -7,12 +7,12 @@ from contextlib import suppress
 from dataclasses import dataclass
 from datetime import date
 
-from hookline.core.window import ALL, Window
 from hookline.feed import names
 from hookline.feed.event import PING, Content, Event
 from hookline.platform import rawjson
 from hookline.platform.errors import Invalid, quoted
 from hookline.platform.times import MINUTE_MS, parse_us
+from hookline.state.window import ALL, Window
 
 MAX_BODY_BYTES = 256 * 1024
 MAX_TEXT_LENGTH = 256

@@ -3,9 +3,9 @@
 from dataclasses import dataclass
 from enum import StrEnum
 
-from hookline.core.window import Window
 from hookline.platform import rawjson
 from hookline.platform.times import format_ms, format_us
+from hookline.state.window import Window
 
 PING = "ping"
 

@@ -2,14 +2,14 @@
 
 from dataclasses import replace
 
-from hookline.core import state_index
 from hookline.core.jobs import Repair
-from hookline.core.state_index import Entry, Topic, topic_id
-from hookline.core.window import ALL
 from hookline.feed.event import Content, Event
 from hookline.feed.feed import Snapshot
 from hookline.platform.observability import Line, Metric
 from hookline.runtime.runtime import Runtime
+from hookline.state import index
+from hookline.state.index import Entry, Topic, topic_id
+from hookline.state.window import ALL
 from hookline.store.dynamo import Refused
 from hookline.store.log import Seen
 from hookline.store.table import MAX_WRITE_BYTES, MAX_WRITES, Write
@@ -107,8 +107,8 @@ class Append:
         newest_us = max(entry.occurred_us, topic.newest_us) if topic else entry.occurred_us
         touched = Topic(name, event.content.resource or "", newest_us, self._rt.clock.token(), entry.mark)
         self._writes += [states.save_entry(event), states.save_topic(self._integration, topic, touched)]
-        dropped = state_index.leading(covered, _MAX_DROPS, _MAX_DROPPED_BYTES)
+        dropped = index.leading(covered, _MAX_DROPS, _MAX_DROPPED_BYTES)
         self._writes += [states.drop_entry(self._integration, name, other) for other in dropped]
         self._bytes += sum(other.size for other in dropped)
-        if len(dropped) < len(covered) or (late and state_index.next_copy([*others, entry])):
+        if len(dropped) < len(covered) or (late and index.next_copy([*others, entry])):
             self.ask_for_repair(name)

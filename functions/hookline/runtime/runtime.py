@@ -4,7 +4,6 @@ from collections.abc import Callable
 from typing import TypeVar
 
 from hookline.adapters.outbox import Outbox
-from hookline.adapters.provider import StateProvider
 from hookline.adapters.queues import Queues
 from hookline.egress.courier import Courier, Lanes
 from hookline.egress.guard import Guard
@@ -17,6 +16,7 @@ from hookline.platform.resources import Resources
 from hookline.platform.settings import Settings
 from hookline.platform.telemetry import Telemetry
 from hookline.platform.vault import Vault
+from hookline.state.provider import StateProvider
 from hookline.store.audits import AuditStore
 from hookline.store.dynamo import Dynamo, Refused, Transport
 from hookline.store.erasures import ErasureStore

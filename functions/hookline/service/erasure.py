@@ -11,7 +11,6 @@ from dataclasses import dataclass, replace
 from functools import partial
 from itertools import chain, takewhile
 
-from hookline.core import state_index
 from hookline.core.jobs import FanOut
 from hookline.core.rejection import stated
 from hookline.feed import transitions
@@ -21,6 +20,7 @@ from hookline.log import endings
 from hookline.platform.errors import Invalid
 from hookline.platform.times import DAY_MS, MINUTE_MS
 from hookline.runtime.runtime import Budget, Runtime
+from hookline.state import index
 from hookline.store.rejected import Rejected
 from hookline.store.table import MAX_WRITE_BYTES, MAX_WRITES
 
@@ -142,7 +142,7 @@ class _FeedErasure:
                 sequences.add(event.sequence)
             # One that names no resource may have been erased by a run that did not get as far as its topic.
             if event.content.resource in (self._resource, None):
-                topics.add(state_index.topic_id(replace(event.content, resource=self._resource)))
+                topics.add(index.topic_id(replace(event.content, resource=self._resource)))
         # Events before the index, or the pending ones would pass for superseded.
         for sequence in sorted(sequences):
             if self._rt.optimistically(partial(self._erase_event, sequence)):
@@ -189,7 +189,7 @@ class _FeedErasure:
         covered = [entry for entry in entries if entry.received_ms <= self._began_ms]
         if entries and not covered:
             return False
-        some = state_index.leading(covered, MAX_WRITES - 1, MAX_WRITE_BYTES)
+        some = index.leading(covered, MAX_WRITES - 1, MAX_WRITE_BYTES)
         if len(some) < len(entries):
             head = states.save_topic(integration, topic, replace(topic, token=self._rt.clock.token()))
         else:

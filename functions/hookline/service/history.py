@@ -3,13 +3,13 @@
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
-from hookline.core import state_index
-from hookline.core.state_index import topic_id
 from hookline.feed.event import Event, EventStatus
 from hookline.feed.feed import Snapshot
 from hookline.log.backlog import with_standing
 from hookline.platform.errors import NotFound
 from hookline.runtime.runtime import Budget, Runtime
+from hookline.state import index
+from hookline.state.index import topic_id
 
 _SEARCH_MS = 10_000
 _SEARCH_PAGE = 1000
@@ -47,7 +47,7 @@ def superseded_by(rt: Runtime, event: Event) -> int | None:
     if event.status is not EventStatus.SUPERSEDED or window is None:
         return None
     topic = rt.states.topic(event.integration, topic_id(event.content))
-    cover = topic and state_index.newest_cover(rt.states.entries(event.integration, topic), window)
+    cover = topic and index.newest_cover(rt.states.entries(event.integration, topic), window)
     return cover.sequence if cover else None
 
 

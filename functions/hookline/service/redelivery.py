@@ -2,8 +2,6 @@
 
 from dataclasses import dataclass, replace
 
-from hookline.core import state_index
-from hookline.core.state_index import topic_id
 from hookline.feed import transitions
 from hookline.feed.event import Content, Event, EventStatus
 from hookline.feed.feed import FeedStatus, Snapshot
@@ -12,6 +10,8 @@ from hookline.log.append import Append
 from hookline.platform.errors import Conflict, HooklineError
 from hookline.runtime.runtime import Budget, Runtime
 from hookline.service import history
+from hookline.state import index
+from hookline.state.index import topic_id
 from hookline.store.dynamo import Refused
 
 _PAGE_MS = 10_000
@@ -127,7 +127,7 @@ def _as_newest(rt: Runtime, integration: str, content: Content) -> Content:
 def _rebuild(rt: Runtime, snapshot: Snapshot, append: Append, event: Event) -> Event:
     name, window = topic_id(event.content), event.content.window
     topic = rt.states.topic(event.integration, name)
-    entry = state_index.newest_cover(rt.states.entries(event.integration, topic), window) if topic and window else None
+    entry = index.newest_cover(rt.states.entries(event.integration, topic), window) if topic and window else None
     erased = Conflict(f"the state that event {event.sequence} describes was erased")
     if topic is None or entry is None:
         raise erased

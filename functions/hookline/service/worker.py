@@ -12,7 +12,7 @@ from hookline.platform.errors import NotFound, TooNew
 from hookline.runtime.runtime import Budget, Runtime
 from hookline.service import intake, recording
 from hookline.service.purge import purge
-from hookline.service.repair import TopicRepair
+from hookline.state.repair import TopicRepair
 from hookline.store.dynamo import Refused
 
 SLICE_MS = 15_000

@@ -3,9 +3,9 @@
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 
-from hookline.core.state_index import Entry, Mark, Topic, topic_id
-from hookline.core.window import ALL, Window
 from hookline.feed.event import Content, Event, EventStatus
+from hookline.state.index import Entry, Mark, Topic, topic_id
+from hookline.state.window import ALL, Window
 from hookline.store.codec import content_values, read_content
 from hookline.store.table import ABSENT, ConditionCheck, Delete, Item, Key, Put, Table, Update, Write, key_of
 

@@ -2,13 +2,13 @@
 
 from dataclasses import replace
 
-from hookline.core import state_index
 from hookline.core.jobs import Repair
-from hookline.core.state_index import Entry, Topic
 from hookline.feed.feed import FeedStatus, Snapshot
 from hookline.log import tombstones
 from hookline.log.append import Append
 from hookline.runtime.runtime import Budget, Runtime
+from hookline.state import index
+from hookline.state.index import Entry, Topic
 from hookline.store.dynamo import Refused
 from hookline.store.table import MAX_WRITE_BYTES, MAX_WRITES
 
@@ -38,10 +38,10 @@ class TopicRepair:
         if topic is None:
             rt.table.write(rt.states.no_topic(job.integration, job.topic), rt.jobs.finish(job))
             return True
-        if obsolete := state_index.leading(state_index.obsolete(self._entries), MAX_WRITES - 1, MAX_WRITE_BYTES):
+        if obsolete := index.leading(index.obsolete(self._entries), MAX_WRITES - 1, MAX_WRITE_BYTES):
             self._drop(topic, obsolete)
             return False
-        entry = state_index.next_copy(self._entries)
+        entry = index.next_copy(self._entries)
         snapshot = rt.integrations.snapshot(job.integration) if entry else None
         if entry and snapshot and snapshot.feed.status is not FeedStatus.DISCONNECTED:
             self._copy(snapshot, topic, entry)

@@ -9,8 +9,8 @@ from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 from itertools import accumulate
 
-from hookline.core.window import Window
 from hookline.feed.event import Content, Event
+from hookline.state.window import Window
 
 Mark = tuple[int, int, int, int]
 """Names one writing of an entry: the ends of its window, its origin and its sequence."""

@@ -1,0 +1,1 @@
+"""State events: their windows, superseding, late arrivals and repair, and rebuilding today's truth."""
