@@ -10,9 +10,9 @@ from pathlib import Path
 
 import pytest
 
-from hookline.core.sources import DEFAULT_SOURCE, Route, route
 from hookline.feed.policy import MAX_TIMEOUT_SECONDS
 from hookline.platform.errors import Invalid
+from hookline.publishing.sources import DEFAULT_SOURCE, Route, route
 from hookline.service.sender import SLICE_MS
 from tests.support.emulated import TABLE_SHAPE
 

@@ -9,7 +9,8 @@ from hookline.feed import transitions
 from hookline.feed.feed import Snapshot
 from hookline.handlers import sender as sender_handler
 from hookline.log import tombstones
-from hookline.service import erasure, intake, registry, relay, sender, worker
+from hookline.publishing import intake
+from hookline.service import erasure, registry, relay, sender, worker
 from hookline.service.ledger import Ledger
 from hookline.store.integrations import IntegrationStore
 from hookline.store.log import LogStore

@@ -10,7 +10,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from hookline.cli import inputs
-from hookline.core import credentials, publication
+from hookline.core import credentials
 from hookline.core.integration import Dialect
 from hookline.core.request import encode_staff_headers, signature
 from hookline.feed import names
@@ -19,6 +19,7 @@ from hookline.feed.policy import ORDERED, UNORDERED, Policy, read_policy
 from hookline.platform import rawjson
 from hookline.platform.errors import Invalid
 from hookline.platform.times import format_us, parse_us, to_us
+from hookline.publishing import publication
 from hookline.verify import VerificationError, verify
 from tests.support.fuzzing import awkward_json, awkward_text, damaged
 

@@ -9,9 +9,9 @@ from botocore.exceptions import BotoCoreError, ClientError
 
 from hookline.cli import inputs
 from hookline.cli.session import Session
-from hookline.core import publication
 from hookline.platform import rawjson
 from hookline.platform.errors import HooklineError, Invalid, quoted
+from hookline.publishing import publication
 
 _BATCH = 100
 _TARGETS = {"integration", "audience"}

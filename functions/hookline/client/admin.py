@@ -12,9 +12,9 @@ from hookline.client import creating
 from hookline.client.api import REPEATABLE, Answer, Api, ApiError, Json
 from hookline.client.deployment import Deployment
 from hookline.client.publishing import Publishing
-from hookline.core.publication import MAX_EVENTS_PER_REQUEST
 from hookline.feed import names
 from hookline.platform import rawjson
+from hookline.publishing.publication import MAX_EVENTS_PER_REQUEST
 
 _DETAIL = ("body", "attempt_log", "superseded_by")
 _EXPORTED = ("id", "name", "url", "dialect", "event_types", "audiences")

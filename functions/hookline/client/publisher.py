@@ -15,11 +15,11 @@ from botocore.config import Config
 from botocore.exceptions import BotoCoreError, ClientError
 
 from hookline.client.batching import batches
-from hookline.core import publication
-from hookline.core.sources import DEFAULT_SOURCE, Route, route
 from hookline.platform import rawjson
 from hookline.platform.errors import HooklineError, Invalid, quoted
 from hookline.platform.times import format_us
+from hookline.publishing import publication
+from hookline.publishing.sources import DEFAULT_SOURCE, Route, route
 
 if TYPE_CHECKING:
     from types_boto3_events.type_defs import PutEventsRequestEntryTypeDef as Entry

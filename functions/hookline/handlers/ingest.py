@@ -5,8 +5,8 @@ from typing import Any
 from hookline.adapters.queues import received_ms
 from hookline.handlers.batches import answer, put_off
 from hookline.handlers.wiring import Context, LambdaEvent, entry_point
+from hookline.publishing.intake import Message, ingest
 from hookline.runtime.runtime import Runtime
-from hookline.service.intake import Message, ingest
 
 
 def handle(rt: Runtime, event: LambdaEvent, context: Context) -> dict[str, Any]:

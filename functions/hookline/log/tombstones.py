@@ -2,9 +2,9 @@
 
 from collections.abc import Iterable, Sequence
 
-from hookline.core.rejection import stated
 from hookline.feed.event import Content
 from hookline.feed.feed import Snapshot
+from hookline.publishing.rejection import stated
 from hookline.runtime.runtime import Runtime
 from hookline.store.rejected import Rejected
 

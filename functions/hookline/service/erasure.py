@@ -12,13 +12,13 @@ from functools import partial
 from itertools import chain, takewhile
 
 from hookline.core.jobs import FanOut
-from hookline.core.rejection import stated
 from hookline.feed import transitions
 from hookline.feed.event import Event, EventStatus
 from hookline.feed.feed import CLAIM_MS, Counter, Snapshot
 from hookline.log import endings
 from hookline.platform.errors import Invalid
 from hookline.platform.times import DAY_MS, MINUTE_MS
+from hookline.publishing.rejection import stated
 from hookline.runtime.runtime import Budget, Runtime
 from hookline.state import index
 from hookline.store.rejected import Rejected

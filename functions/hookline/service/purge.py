@@ -5,8 +5,8 @@ from functools import partial
 from itertools import islice
 
 from hookline.core.jobs import Purge
-from hookline.core.rejection import stated
 from hookline.feed.feed import Snapshot
+from hookline.publishing.rejection import stated
 from hookline.runtime.runtime import Runtime
 from hookline.store.table import MAX_WRITES, Delete, key_of
 

@@ -5,11 +5,11 @@ from dataclasses import replace
 
 from botocore.exceptions import BotoCoreError, ClientError
 
-from hookline.core import publication
 from hookline.feed.event import Content, Event
 from hookline.platform import rawjson
 from hookline.platform.aws import Aws
 from hookline.platform.errors import Invalid, ProviderFailed
+from hookline.publishing import publication
 
 
 class StateProvider:

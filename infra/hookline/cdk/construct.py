@@ -23,11 +23,11 @@ from hookline.cdk.dashboard import Dashboard
 from hookline.cdk.functions import Functions
 from hookline.cdk.messaging import Messaging
 from hookline.cdk.storage import Storage
-from hookline.core.sources import DEFAULT_SOURCE, RULE_DESCRIPTION
 from hookline.platform.errors import Invalid
 from hookline.platform.outputs import Output
 from hookline.platform.resources import SETTINGS_VARIABLE, Resources
 from hookline.platform.settings import Settings
+from hookline.publishing.sources import DEFAULT_SOURCE, RULE_DESCRIPTION
 
 EMULATOR_CONTEXT = "hookline:emulator"
 """Set for ministack, which speaks plain HTTP, runs handlers on its own Python, and lacks some of CloudWatch."""

@@ -4,9 +4,9 @@ import json
 from functools import cache
 from typing import Any
 
-from hookline.core.publication import MAX_EVENTS_PER_REQUEST
 from hookline.handlers.api import partner, staff_events, staff_integrations
 from hookline.handlers.api.resolver import Resolver
+from hookline.publishing.publication import MAX_EVENTS_PER_REQUEST
 
 _STRING = {"type": "string"}
 _DATE = {"type": "string", "format": "date"}

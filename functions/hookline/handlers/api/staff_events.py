@@ -9,7 +9,6 @@ from aws_lambda_powertools.event_handler import Response
 from aws_lambda_powertools.event_handler.openapi.params import Header, Path, Query
 from pydantic import BaseModel, Field
 
-from hookline.core import publication
 from hookline.core.jobs import digest
 from hookline.feed.event import EventStatus
 from hookline.handlers.api.paging import Room
@@ -18,8 +17,9 @@ from hookline.handlers.api.views import AttemptView, FindingView, One, Page, Sta
 from hookline.platform import rawjson
 from hookline.platform.errors import Invalid, Unavailable
 from hookline.platform.times import format_ms, parse_us
+from hookline.publishing import intake, publication, recording
 from hookline.runtime.runtime import Budget
-from hookline.service import audit, history, intake, recording, redelivery
+from hookline.service import audit, history, redelivery
 from hookline.service.erasure import Erasure
 from hookline.service.redrive import Redriven, redrive
 from hookline.service.specs import Strict

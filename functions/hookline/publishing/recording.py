@@ -6,11 +6,11 @@ from dataclasses import dataclass, replace
 from enum import StrEnum
 
 from hookline.core.jobs import FanOut
-from hookline.core.publication import Publication
 from hookline.feed.feed import FeedStatus, Snapshot
 from hookline.log import tombstones
 from hookline.log.append import Append
 from hookline.platform.observability import Line, Metric
+from hookline.publishing.publication import Publication
 from hookline.runtime.runtime import Runtime
 from hookline.store.dynamo import Refused
 from hookline.store.log import KEY_LIFETIME_MS, Seen

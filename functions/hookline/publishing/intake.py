@@ -3,13 +3,13 @@
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 
-from hookline.core.publication import Publication, from_bus
-from hookline.core.rejection import as_bus_event
 from hookline.log import tombstones
 from hookline.platform.errors import Invalid, NotFound, TooNew
 from hookline.platform.observability import Line, Metric
+from hookline.publishing import recording
+from hookline.publishing.publication import Publication, from_bus
+from hookline.publishing.rejection import as_bus_event
 from hookline.runtime.runtime import Runtime
-from hookline.service import recording
 from hookline.store.rejected import Rejected
 
 

@@ -4,9 +4,9 @@ import json
 import re
 from contextlib import suppress
 
-from hookline.core.publication import Publication
 from hookline.platform import rawjson
 from hookline.platform.times import format_us
+from hookline.publishing.publication import Publication
 
 _STRING = r'"[^"\\]*(?:\\.[^"\\]*)*"?'
 _TOKEN = re.compile(rf"(?P<name>{_STRING})(?:\s*:\s*(?P<value>{_STRING}|[0-9]+)?)?|(?P<opens>[\[{{])|(?P<closes>[]}}])")
