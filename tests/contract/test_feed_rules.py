@@ -5,9 +5,9 @@ import json
 import pytest
 
 from hookline.adapters.outbox import Outbox
+from hookline.delivery.sender import SLICE_MS
 from hookline.feed.signals import Due
 from hookline.service.relay import relay
-from hookline.service.sender import SLICE_MS
 from tests.support.doubles import Crash
 
 CLAIM = ["UpdateItem", '"FEED"', "#lease ="]

@@ -6,9 +6,9 @@ from types import SimpleNamespace
 
 import pytest
 
+from hookline.delivery import pings
 from hookline.feed.signals import load_signals
 from hookline.handlers import sweeper
-from hookline.service import pings
 from hookline.store.table import Update
 from hookline.verify import verify
 from tests.support import emulated

@@ -10,10 +10,10 @@ from pathlib import Path
 
 import pytest
 
+from hookline.delivery.sender import SLICE_MS
 from hookline.feed.policy import MAX_TIMEOUT_SECONDS
 from hookline.platform.errors import Invalid
 from hookline.publishing.sources import DEFAULT_SOURCE, Route, route
-from hookline.service.sender import SLICE_MS
 from tests.support.emulated import TABLE_SHAPE
 
 pytestmark = pytest.mark.xdist_group("infra")

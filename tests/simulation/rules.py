@@ -5,13 +5,14 @@ import textwrap
 from typing import NamedTuple
 
 from hookline.adapters.outbox import Outbox
+from hookline.delivery import sender
+from hookline.delivery.ledger import Ledger
 from hookline.feed import transitions
 from hookline.feed.feed import Snapshot
 from hookline.handlers import sender as sender_handler
 from hookline.log import tombstones
 from hookline.publishing import intake
-from hookline.service import erasure, registry, relay, sender, worker
-from hookline.service.ledger import Ledger
+from hookline.service import erasure, registry, relay, worker
 from hookline.store.integrations import IntegrationStore
 from hookline.store.log import LogStore
 from hookline.store.states import StateStore

@@ -5,8 +5,9 @@ from itertools import count
 
 from botocore.exceptions import ClientError
 
+from hookline.delivery import pings
 from hookline.platform.errors import HooklineError
-from hookline.service import pings, redelivery, registry
+from hookline.service import redelivery, registry
 from hookline.service.erasure import Erasure
 from hookline.service.specs import Changes, NewIntegration
 from tests.simulation.history import SECOND_SECRET, Action

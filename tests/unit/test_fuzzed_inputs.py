@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 from hookline.cli import inputs
 from hookline.core import credentials
 from hookline.core.integration import Dialect
-from hookline.core.request import encode_staff_headers, signature
+from hookline.delivery.request import encode_staff_headers, signature
 from hookline.feed import names
 from hookline.feed.event import Event, Outcome
 from hookline.feed.policy import ORDERED, UNORDERED, Policy, read_policy

@@ -15,7 +15,7 @@ from types import SimpleNamespace
 import pytest
 import trustme
 
-from hookline.core.request import Request
+from hookline.delivery.request import Request
 from hookline.egress.addresses import parse_url
 from hookline.egress.courier import Courier
 from hookline.egress.guard import Guard

@@ -11,7 +11,7 @@ import pytest
 import time_machine
 import trustme
 
-from hookline.core.request import Request
+from hookline.delivery.request import Request
 from hookline.egress.addresses import parse_url
 from hookline.egress.courier import Courier
 from hookline.egress.guard import Guard

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 import hookline.verify
 from hookline.core.integration import Dialect
-from hookline.core.request import signature
+from hookline.delivery.request import signature
 from hookline.verify import VerificationError, verify
 
 # From a public ChatBeds receiver's tests.

@@ -13,7 +13,7 @@ from contextlib import suppress
 from http.client import BadStatusLine, HTTPConnection, HTTPException, HTTPResponse, RemoteDisconnected
 from typing import Any, cast
 
-from hookline.core.request import Request
+from hookline.delivery.request import Request
 from hookline.egress.addresses import Address, Endpoint
 from hookline.feed.event import Outcome
 

@@ -12,7 +12,7 @@ from typing import TypeVar
 
 import certifi
 
-from hookline.core.request import Request
+from hookline.delivery.request import Request
 from hookline.egress.connection import MAX_HEAD_BYTES, Connection, HeadTooLong
 from hookline.egress.dialling import dial
 from hookline.egress.guard import Guard

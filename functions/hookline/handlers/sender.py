@@ -3,11 +3,11 @@
 import json
 from typing import Any
 
+from hookline.delivery.ledger import Busy
+from hookline.delivery.sender import serve
 from hookline.handlers.batches import answer, put_off
 from hookline.handlers.wiring import Context, LambdaEvent, entry_point
 from hookline.runtime.runtime import Runtime
-from hookline.service.ledger import Busy
-from hookline.service.sender import serve
 
 
 def handle(rt: Runtime, event: LambdaEvent, context: Context) -> dict[str, Any]:

@@ -8,7 +8,7 @@ from urllib.parse import urlsplit
 from hookline.core import credentials
 from hookline.core.integration import Integration, default_dialect
 from hookline.core.jobs import Cancel, Job, Purge
-from hookline.core.request import encode_staff_headers
+from hookline.delivery.request import encode_staff_headers
 from hookline.egress.addresses import HIDDEN, parse_url, password_of, with_password
 from hookline.feed import transitions
 from hookline.feed.feed import Counter, Feed, Snapshot

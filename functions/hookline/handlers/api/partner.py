@@ -8,6 +8,7 @@ from pydantic import BaseModel, Field
 
 from hookline.core.credentials import hash_api_key
 from hookline.core.integration import Dialect
+from hookline.delivery import pings
 from hookline.feed.event import Event, EventStatus
 from hookline.feed.feed import FeedStatus, Snapshot
 from hookline.handlers.api.paging import Room
@@ -15,7 +16,7 @@ from hookline.handlers.api.resolver import Routes, raw_json
 from hookline.handlers.api.views import EventView, Health, IntegrationView, One, PingView
 from hookline.log import backlog
 from hookline.platform.errors import Unauthorized
-from hookline.service import history, pings
+from hookline.service import history
 
 router = Routes()
 

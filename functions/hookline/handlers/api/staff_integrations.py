@@ -5,13 +5,14 @@ from typing import Annotated, Any, Literal
 from aws_lambda_powertools.event_handler.openapi.params import Query
 from pydantic import BaseModel, Field, ValidationError
 
+from hookline.delivery import pings
 from hookline.feed.feed import Snapshot
 from hookline.handlers.api.resolver import Routes, explain
 from hookline.handlers.api.views import Health, IntegrationView, One, Page, PingView
 from hookline.log import backlog
 from hookline.platform.errors import Conflict, Invalid
 from hookline.runtime.runtime import Budget
-from hookline.service import pings, registry
+from hookline.service import registry
 from hookline.service.importing import import_integration
 from hookline.service.specs import Changes, NewIntegration, Strict
 

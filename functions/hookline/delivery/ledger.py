@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from dataclasses import replace
 
+from hookline.delivery.line import Line
 from hookline.feed import transitions
 from hookline.feed.event import Attempt, Event, EventStatus
 from hookline.feed.feed import Feed, Lease, Snapshot
@@ -10,7 +11,6 @@ from hookline.log import endings
 from hookline.platform.errors import NotFound
 from hookline.runtime import report
 from hookline.runtime.runtime import Runtime
-from hookline.service.line import Line
 from hookline.store.dynamo import Refused
 from hookline.store.table import Write
 
