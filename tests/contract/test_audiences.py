@@ -1,7 +1,7 @@
 from collections import Counter
 
-from hookline.service import registry
-from hookline.service.specs import NewIntegration
+from hookline.integrations import registry
+from hookline.integrations.specs import NewIntegration
 from hookline.service.worker import SLICE_MS
 
 

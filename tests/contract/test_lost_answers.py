@@ -8,9 +8,9 @@ import requests
 from botocore.exceptions import NoCredentialsError
 
 from hookline.client import ApiError
+from hookline.integrations.importing import import_integration
+from hookline.integrations.specs import NewIntegration
 from hookline.platform.errors import Invalid, Unavailable
-from hookline.service.importing import import_integration
-from hookline.service.specs import NewIntegration
 from hookline.verify import verify
 from tests.support import command_line
 from tests.support.command_line import jsonl

@@ -5,8 +5,8 @@ import json
 import pytest
 
 from hookline.handlers import staff_api
+from hookline.integrations import registry
 from hookline.platform.errors import Conflict, Unavailable
-from hookline.service import registry
 from hookline.verify import VerificationError, verify
 from tests.support.gateway import STAFF_ARN, gateway_event
 

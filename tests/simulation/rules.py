@@ -10,9 +10,10 @@ from hookline.delivery.ledger import Ledger
 from hookline.feed import transitions
 from hookline.feed.feed import Snapshot
 from hookline.handlers import sender as sender_handler
+from hookline.integrations import registry
 from hookline.log import tombstones
 from hookline.publishing import intake
-from hookline.service import erasure, registry, relay, worker
+from hookline.service import erasure, relay, worker
 from hookline.store.integrations import IntegrationStore
 from hookline.store.log import LogStore
 from hookline.store.states import StateStore

@@ -6,10 +6,11 @@ from itertools import count
 from botocore.exceptions import ClientError
 
 from hookline.delivery import pings
+from hookline.integrations import registry
+from hookline.integrations.specs import Changes, NewIntegration
 from hookline.platform.errors import HooklineError
-from hookline.service import redelivery, registry
+from hookline.service import redelivery
 from hookline.service.erasure import Erasure
-from hookline.service.specs import Changes, NewIntegration
 from tests.simulation.history import SECOND_SECRET, Action
 from tests.support.doubles import Crash
 

@@ -10,12 +10,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from hookline.cli import inputs
-from hookline.core import credentials
-from hookline.core.integration import Dialect
 from hookline.delivery.request import encode_staff_headers, signature
 from hookline.feed import names
 from hookline.feed.event import Event, Outcome
 from hookline.feed.policy import ORDERED, UNORDERED, Policy, read_policy
+from hookline.integrations import credentials
+from hookline.integrations.integration import Dialect
 from hookline.platform import rawjson
 from hookline.platform.errors import Invalid
 from hookline.platform.times import format_us, parse_us, to_us

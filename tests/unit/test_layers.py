@@ -31,7 +31,7 @@ print(*sys.modules)
         (
             "hookline.handlers",
             ["sender"],
-            {"pydantic", "aws_lambda_powertools.event_handler", "hookline.service.specs"},
+            {"pydantic", "aws_lambda_powertools.event_handler", "hookline.integrations.specs"},
         ),
     ],
 )

@@ -7,7 +7,7 @@ from typing import Any
 
 from hookline.client.api import MAX_REQUEST_BYTES, Answer, Api, ApiError, Json
 from hookline.client.batching import batches
-from hookline.core.credentials import make_api_key, make_secret
+from hookline.integrations.credentials import make_api_key, make_secret
 
 Line = Mapping[str, Any]
 

@@ -7,10 +7,10 @@ from base64 import b64encode
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
-from hookline.core.credentials import signing_key
-from hookline.core.integration import Dialect
 from hookline.egress.addresses import Endpoint
 from hookline.feed.event import Event
+from hookline.integrations.credentials import signing_key
+from hookline.integrations.integration import Dialect
 from hookline.platform.errors import Invalid, quoted
 from hookline.platform.settings import Settings
 

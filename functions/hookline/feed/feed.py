@@ -3,9 +3,9 @@
 from dataclasses import dataclass
 from enum import StrEnum
 
-from hookline.core.integration import Integration
 from hookline.feed.event import Attempt, Retry
 from hookline.feed.signals import Signal
+from hookline.integrations.integration import Integration
 from hookline.platform.times import MINUTE_MS, SECOND_MS
 
 EARLY_MS = 2000

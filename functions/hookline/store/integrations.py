@@ -4,11 +4,11 @@ import json
 from collections.abc import Iterator
 from dataclasses import replace
 
-from hookline.core.integration import Dialect, Integration
 from hookline.feed.event import Event, Retry
 from hookline.feed.feed import Counter, Feed, FeedStatus, Lease, Snapshot, Touch
 from hookline.feed.policy import MAX_PARALLEL, Policy
 from hookline.feed.signals import Recorded, dump_signals
+from hookline.integrations.integration import Dialect, Integration
 from hookline.platform.errors import TooNew
 from hookline.store.codec import changes, dump_attempts, read_attempts, read_choice
 from hookline.store.dynamo import Refused

@@ -5,9 +5,9 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import chain, islice
 
-from hookline.core.integration import Integration
 from hookline.feed.event import Event, EventStatus, Retry
 from hookline.feed.feed import Feed
+from hookline.integrations.integration import Integration
 from hookline.platform.times import DAY_MS
 from hookline.store.codec import content_values, dump_attempts, read_attempts, read_choice, read_content, ttl
 from hookline.store.table import ABSENT, Delete, Expect, Item, Key, Put, Table, Update, Write

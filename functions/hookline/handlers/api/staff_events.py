@@ -14,6 +14,7 @@ from hookline.feed.event import EventStatus
 from hookline.handlers.api.paging import Room
 from hookline.handlers.api.resolver import Routes, raw_json
 from hookline.handlers.api.views import AttemptView, FindingView, One, Page, StaffEventView
+from hookline.integrations.specs import Strict
 from hookline.platform import rawjson
 from hookline.platform.errors import Invalid, Unavailable
 from hookline.platform.times import format_ms, parse_us
@@ -22,7 +23,6 @@ from hookline.runtime.runtime import Budget
 from hookline.service import audit, history, redelivery
 from hookline.service.erasure import Erasure
 from hookline.service.redrive import Redriven, redrive
-from hookline.service.specs import Strict
 from hookline.store.rejected import Rejected
 
 router = Routes()

@@ -9,12 +9,12 @@ from hookline.delivery import pings
 from hookline.feed.feed import Snapshot
 from hookline.handlers.api.resolver import Routes, explain
 from hookline.handlers.api.views import Health, IntegrationView, One, Page, PingView
+from hookline.integrations import registry
+from hookline.integrations.importing import import_integration
+from hookline.integrations.specs import Changes, NewIntegration, Strict
 from hookline.log import backlog
 from hookline.platform.errors import Conflict, Invalid
 from hookline.runtime.runtime import Budget
-from hookline.service import registry
-from hookline.service.importing import import_integration
-from hookline.service.specs import Changes, NewIntegration, Strict
 
 router = Routes()
 

@@ -5,10 +5,10 @@ from typing import Any, Generic, TypeVar
 from pydantic import BaseModel, Field
 
 from hookline.core.audit import Fault, Finding
-from hookline.core.integration import Dialect
 from hookline.egress.addresses import parse_url
 from hookline.feed.event import Attempt, Event, EventStatus
 from hookline.feed.feed import Feed, FeedStatus, Snapshot
+from hookline.integrations.integration import Dialect
 from hookline.log.backlog import Backlog, next_attempt_ms
 from hookline.platform.times import format_ms, format_us
 

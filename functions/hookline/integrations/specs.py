@@ -4,8 +4,8 @@ from typing import Annotated, Any
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field
 
-from hookline.core.integration import Dialect
 from hookline.feed import names
+from hookline.integrations.integration import Dialect
 
 MAX_AUDIENCES = 40  # Leaving them all and joining as many must fit in one transaction.
 MAX_SEQUENCE = 2**52  # Leaves room below 2**53, past which JavaScript receivers would misread it.

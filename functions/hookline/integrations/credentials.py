@@ -5,7 +5,7 @@ import hashlib
 import re
 from base64 import b64decode, b64encode, urlsafe_b64encode
 
-from hookline.core.integration import Dialect
+from hookline.integrations.integration import Dialect
 from hookline.platform.errors import Invalid
 
 _SECRET_PREFIX = "whsec_"

@@ -3,12 +3,12 @@
 from dataclasses import dataclass, field
 from typing import Literal
 
-from hookline.core.credentials import hash_api_key
 from hookline.feed.feed import Snapshot
+from hookline.integrations import registry
+from hookline.integrations.credentials import hash_api_key
+from hookline.integrations.specs import NewIntegration
 from hookline.platform.errors import Conflict
 from hookline.runtime.runtime import Runtime
-from hookline.service import registry
-from hookline.service.specs import NewIntegration
 
 
 @dataclass(frozen=True, slots=True)

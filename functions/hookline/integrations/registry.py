@@ -5,20 +5,20 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from urllib.parse import urlsplit
 
-from hookline.core import credentials
-from hookline.core.integration import Integration, default_dialect
 from hookline.core.jobs import Cancel, Job, Purge
 from hookline.delivery.request import encode_staff_headers
 from hookline.egress.addresses import HIDDEN, parse_url, password_of, with_password
 from hookline.feed import transitions
 from hookline.feed.feed import Counter, Feed, Snapshot
 from hookline.feed.policy import read_policy
+from hookline.integrations import credentials
+from hookline.integrations.integration import Integration, default_dialect
+from hookline.integrations.specs import Changes, NewIntegration
 from hookline.log import backlog
 from hookline.platform.errors import Conflict, Invalid, TooNew
 from hookline.platform.times import SECOND_MS
 from hookline.runtime import report
 from hookline.runtime.runtime import Runtime
-from hookline.service.specs import Changes, NewIntegration
 from hookline.store.dynamo import Refused
 
 _DNS_SECONDS = 5

@@ -1,0 +1,1 @@
+"""What staff do to an integration: its settings, credentials and status, and importing it."""
