@@ -5,7 +5,7 @@ import pytest
 from hookline.client import ApiError
 from hookline.feed.feed import CLAIM_MS
 from hookline.handlers import ingest
-from hookline.service.erasure import Erasure
+from hookline.operations.erasure import Erasure
 from tests.support.doubles import Crash
 from tests.support.harsh_table import SlowLanding, freeze_index
 from tests.support.stored import stored_text

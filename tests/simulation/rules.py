@@ -12,8 +12,9 @@ from hookline.feed.feed import Snapshot
 from hookline.handlers import sender as sender_handler
 from hookline.integrations import registry
 from hookline.log import tombstones
+from hookline.operations import erasure
 from hookline.publishing import intake
-from hookline.service import erasure, relay, worker
+from hookline.service import relay, worker
 from hookline.store.integrations import IntegrationStore
 from hookline.store.log import LogStore
 from hookline.store.states import StateStore

@@ -12,12 +12,13 @@ from botocore.exceptions import ClientError
 
 from hookline.feed.event import Outcome
 from hookline.handlers import ingest, relay, sender, sweeper, worker
+from hookline.operations import history
 from hookline.platform.errors import HooklineError, Unavailable
 from hookline.platform.resources import Resources
 from hookline.platform.settings import Settings
 from hookline.platform.times import DAY_MS, MINUTE_MS, format_us
 from hookline.runtime.runtime import Runtime
-from hookline.service import audit, history
+from hookline.service import audit
 from tests.simulation.cloud import Cloud, Faults
 from tests.simulation.history import History, Published, Seen
 from tests.simulation.journal import Journal

@@ -8,9 +8,9 @@ from botocore.exceptions import ClientError
 from hookline.delivery import pings
 from hookline.integrations import registry
 from hookline.integrations.specs import Changes, NewIntegration
+from hookline.operations import redelivery
+from hookline.operations.erasure import Erasure
 from hookline.platform.errors import HooklineError
-from hookline.service import redelivery
-from hookline.service.erasure import Erasure
 from tests.simulation.history import SECOND_SECRET, Action
 from tests.support.doubles import Crash
 

@@ -15,8 +15,8 @@ from hookline.handlers.api.views import EventView, Health, IntegrationView, One,
 from hookline.integrations.credentials import hash_api_key
 from hookline.integrations.integration import Dialect
 from hookline.log import backlog
+from hookline.operations import history
 from hookline.platform.errors import Unauthorized
-from hookline.service import history
 
 router = Routes()
 

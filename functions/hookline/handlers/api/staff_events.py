@@ -15,14 +15,15 @@ from hookline.handlers.api.paging import Room
 from hookline.handlers.api.resolver import Routes, raw_json
 from hookline.handlers.api.views import AttemptView, FindingView, One, Page, StaffEventView
 from hookline.integrations.specs import Strict
+from hookline.operations import history, redelivery
+from hookline.operations.erasure import Erasure
+from hookline.operations.redrive import Redriven, redrive
 from hookline.platform import rawjson
 from hookline.platform.errors import Invalid, Unavailable
 from hookline.platform.times import format_ms, parse_us
 from hookline.publishing import intake, publication, recording
 from hookline.runtime.runtime import Budget
-from hookline.service import audit, history, redelivery
-from hookline.service.erasure import Erasure
-from hookline.service.redrive import Redriven, redrive
+from hookline.service import audit
 from hookline.store.rejected import Rejected
 
 router = Routes()

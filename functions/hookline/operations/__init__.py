@@ -1,0 +1,1 @@
+"""What staff do to events: look them up, redeliver, skip, cancel, erase and purge them."""
