@@ -1,8 +1,8 @@
 from collections import Counter
 
+from hookline.background.worker import SLICE_MS
 from hookline.integrations import registry
 from hookline.integrations.specs import NewIntegration
-from hookline.service.worker import SLICE_MS
 
 
 def join(world, count):

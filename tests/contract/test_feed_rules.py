@@ -4,10 +4,10 @@ import json
 
 import pytest
 
-from hookline.adapters.outbox import Outbox
+from hookline.background.outbox import Outbox
+from hookline.background.relay import relay
 from hookline.delivery.sender import SLICE_MS
 from hookline.feed.signals import Due
-from hookline.service.relay import relay
 from tests.support.doubles import Crash
 
 CLAIM = ["UpdateItem", '"FEED"', "#lease ="]

@@ -2,7 +2,7 @@
 
 import pytest
 
-from hookline.service.worker import work
+from hookline.background.worker import work
 from tests.support.harsh_table import SlowLanding
 
 

@@ -4,7 +4,8 @@ import inspect
 import textwrap
 from typing import NamedTuple
 
-from hookline.adapters.outbox import Outbox
+from hookline.background import relay, worker
+from hookline.background.outbox import Outbox
 from hookline.delivery import sender
 from hookline.delivery.ledger import Ledger
 from hookline.feed import transitions
@@ -14,7 +15,6 @@ from hookline.integrations import registry
 from hookline.log import tombstones
 from hookline.operations import erasure
 from hookline.publishing import intake
-from hookline.service import relay, worker
 from hookline.store.integrations import IntegrationStore
 from hookline.store.log import LogStore
 from hookline.store.states import StateStore

@@ -10,6 +10,7 @@ from types import SimpleNamespace
 
 from botocore.exceptions import ClientError
 
+from hookline.audit import auditor
 from hookline.feed.event import Outcome
 from hookline.handlers import ingest, relay, sender, sweeper, worker
 from hookline.operations import history
@@ -18,7 +19,6 @@ from hookline.platform.resources import Resources
 from hookline.platform.settings import Settings
 from hookline.platform.times import DAY_MS, MINUTE_MS, format_us
 from hookline.runtime.runtime import Runtime
-from hookline.service import audit
 from tests.simulation.cloud import Cloud, Faults
 from tests.simulation.history import History, Published, Seen
 from tests.simulation.journal import Journal
@@ -197,7 +197,7 @@ class Run:
         def work():
             with suppress(Crash, HooklineError):
                 known = ((self.rt.integrations.snapshot(name), at) for name, at in self.rt.audits.directory())
-                audit.audit_feeds(self.rt, [(snapshot, at) for snapshot, at in known if snapshot])
+                auditor.audit_feeds(self.rt, [(snapshot, at) for snapshot, at in known if snapshot])
 
         self.clock.spawn(work)
 

@@ -12,7 +12,7 @@ from botocore.awsrequest import AWSResponse
 from ministack.services import dynamodb
 from urllib3 import HTTPResponse
 
-from hookline.adapters.queues import signal_of
+from hookline.background.queues import signal_of
 
 TABLE_SHAPE = {
     "KeySchema": [{"AttributeName": "pk", "KeyType": "HASH"}, {"AttributeName": "sk", "KeyType": "RANGE"}],

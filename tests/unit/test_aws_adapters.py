@@ -11,7 +11,7 @@ import trustme
 from botocore.exceptions import ClientError
 from moto import mock_aws
 
-from hookline.adapters.outbox import Outbox
+from hookline.background.outbox import Outbox
 from hookline.feed.signals import Alert
 from hookline.platform.aws import Aws
 from hookline.platform.clock import Clock

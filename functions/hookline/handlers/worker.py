@@ -3,10 +3,10 @@
 import json
 from typing import Any
 
+from hookline.background.worker import work
 from hookline.handlers.batches import answer, put_off
 from hookline.handlers.wiring import Context, LambdaEvent, entry_point
 from hookline.runtime.runtime import Runtime
-from hookline.service.worker import work
 
 
 def handle(rt: Runtime, event: LambdaEvent, context: Context) -> dict[str, Any]:

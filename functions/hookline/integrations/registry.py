@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from urllib.parse import urlsplit
 
-from hookline.core.jobs import Cancel, Job, Purge
+from hookline.background.jobs import Cancel, Job, Purge
 from hookline.delivery.request import encode_staff_headers
 from hookline.egress.addresses import HIDDEN, parse_url, password_of, with_password
 from hookline.feed import transitions

@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from hookline.core.jobs import Repair
+from hookline.background.jobs import Repair
 from hookline.feed.event import Content, Event
 from hookline.feed.feed import Snapshot
 from hookline.platform.observability import Line, Metric

@@ -11,7 +11,7 @@ from dataclasses import dataclass, replace
 from functools import partial
 from itertools import chain, takewhile
 
-from hookline.core.jobs import FanOut
+from hookline.background.jobs import FanOut
 from hookline.feed import transitions
 from hookline.feed.event import Event, EventStatus
 from hookline.feed.feed import CLAIM_MS, Counter, Snapshot

@@ -4,7 +4,7 @@ from dataclasses import replace
 from functools import partial
 from itertools import islice
 
-from hookline.core.jobs import Purge
+from hookline.background.jobs import Purge
 from hookline.feed.feed import Snapshot
 from hookline.publishing.rejection import stated
 from hookline.runtime.runtime import Runtime

@@ -5,7 +5,7 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from enum import StrEnum
 
-from hookline.core.jobs import FanOut
+from hookline.background.jobs import FanOut
 from hookline.feed.feed import FeedStatus, Snapshot
 from hookline.log import tombstones
 from hookline.log.append import Append

@@ -3,8 +3,8 @@
 from collections.abc import Callable
 from typing import TypeVar
 
-from hookline.adapters.outbox import Outbox
-from hookline.adapters.queues import Queues
+from hookline.background.outbox import Outbox
+from hookline.background.queues import Queues
 from hookline.egress.courier import Courier, Lanes
 from hookline.egress.guard import Guard
 from hookline.feed import names

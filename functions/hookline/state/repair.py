@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from hookline.core.jobs import Repair
+from hookline.background.jobs import Repair
 from hookline.feed.feed import FeedStatus, Snapshot
 from hookline.log import tombstones
 from hookline.log.append import Append

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import astuple
 
-from hookline.core.audit import Fault, Finding, Position, Progress
+from hookline.audit.findings import Fault, Finding, Position, Progress
 from hookline.feed.signals import dump_signals
 from hookline.platform.times import DAY_MS
 from hookline.store.codec import read_choice, ttl

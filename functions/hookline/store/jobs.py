@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from hookline.core.jobs import Cancel, FanOut, Job, Purge, Repair, job_group
+from hookline.background.jobs import Cancel, FanOut, Job, Purge, Repair, job_group
 from hookline.feed.signals import Work, dump_signals
 from hookline.platform.errors import TooNew
 from hookline.platform.times import DAY_MS

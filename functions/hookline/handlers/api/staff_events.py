@@ -9,7 +9,8 @@ from aws_lambda_powertools.event_handler import Response
 from aws_lambda_powertools.event_handler.openapi.params import Header, Path, Query
 from pydantic import BaseModel, Field
 
-from hookline.core.jobs import digest
+from hookline.audit import auditor
+from hookline.background.jobs import digest
 from hookline.feed.event import EventStatus
 from hookline.handlers.api.paging import Room
 from hookline.handlers.api.resolver import Routes, raw_json
@@ -23,7 +24,6 @@ from hookline.platform.errors import Invalid, Unavailable
 from hookline.platform.times import format_ms, parse_us
 from hookline.publishing import intake, publication, recording
 from hookline.runtime.runtime import Budget
-from hookline.service import audit
 from hookline.store.rejected import Rejected
 
 router = Routes()
@@ -188,7 +188,7 @@ def retry_rejected(after: _Text = None) -> Page[RejectedView]:
 def findings(after: _Text = None) -> Page[FindingView]:
     rt = router.rt
     found = list(islice(rt.audits.findings(after, rt.clock.now_ms()), _FINDINGS_PER_PAGE))
-    views = [FindingView.of(finding, needs_staff=audit.needs_staff(rt, finding)) for _, finding in found]
+    views = [FindingView.of(finding, needs_staff=auditor.needs_staff(rt, finding)) for _, finding in found]
     return Page(data=views, next_after=found[-1][0] if len(found) == _FINDINGS_PER_PAGE else None)
 
 

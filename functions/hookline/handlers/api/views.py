@@ -4,7 +4,7 @@ from typing import Any, Generic, TypeVar
 
 from pydantic import BaseModel, Field
 
-from hookline.core.audit import Fault, Finding
+from hookline.audit.findings import Fault, Finding
 from hookline.egress.addresses import parse_url
 from hookline.feed.event import Attempt, Event, EventStatus
 from hookline.feed.feed import Feed, FeedStatus, Snapshot

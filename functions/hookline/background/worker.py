@@ -3,7 +3,7 @@
 from dataclasses import replace
 from itertools import islice
 
-from hookline.core.jobs import Cancel, FanOut, Job, Purge, Repair
+from hookline.background.jobs import Cancel, FanOut, Job, Purge, Repair
 from hookline.feed.event import EventStatus
 from hookline.feed.feed import Feed
 from hookline.log import endings

@@ -1,12 +1,12 @@
 """The safety net: wakes feeds and jobs whose signal was lost, measures how far behind feeds are, and audits them."""
 
-from hookline.core.jobs import job_group
+from hookline.audit.auditor import audit_feeds
+from hookline.background.jobs import job_group
 from hookline.feed.feed import FeedStatus, Snapshot
 from hookline.log import backlog
 from hookline.platform.observability import Line, Metric
 from hookline.platform.times import MINUTE_MS, SECOND_MS
 from hookline.runtime.runtime import Runtime
-from hookline.service.audit import audit_feeds
 
 _OVERDUE_MS = MINUTE_MS
 _STALLED_JOB_MS = 2 * MINUTE_MS

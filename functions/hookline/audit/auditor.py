@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from contextlib import suppress
 from itertools import islice
 
-from hookline.core import audit
-from hookline.core.audit import Fault, Finding, Position, Progress
+from hookline.audit import findings
+from hookline.audit.findings import Fault, Finding, Position, Progress
 from hookline.feed import transitions
 from hookline.feed.event import Event, Retry
 from hookline.feed.feed import Snapshot
@@ -68,7 +68,7 @@ class _FeedAudit:
             retries = list(self._rt.log.all_retries(self._feed.id))
             self._listed = set(retries)
             self._check_retries(retries)
-            ended = self._check_log(ended, audit.ended_through(self._snapshot, retries))
+            ended = self._check_log(ended, findings.ended_through(self._snapshot, retries))
             seen = max(seen, ended, key=lambda each: (each.sequence, each.floor_ms))
             seen = self._check_log(seen, self._snapshot.counter.last_sequence)
         reached = Progress(progress.created_ms, self._began_ms, self._feed.cancelled_through, seen, ended)
@@ -89,7 +89,7 @@ class _FeedAudit:
             event, listed = self._rt.log.with_retry(self._feed.id, retry.sequence, retry)
             if listed and (event is None or event.retry != retry):
                 self._report(Fault.RETRY, retry.sequence, self._rt.log.drop_retry(self._feed.id, retry))
-        if valid and audit.is_asleep(self._snapshot, valid[0], self._began_ms):
+        if valid and findings.is_asleep(self._snapshot, valid[0], self._began_ms):
             woken = transitions.rouse(self._feed, self._rt.clock.now_ms())
             self._report(Fault.RETRY, valid[0].sequence, self._rt.integrations.save_feed(self._feed, woken))
 
@@ -97,7 +97,7 @@ class _FeedAudit:
         for events in self._rt.log.pages(self._feed.id, at.sequence + 1, high, _PAGE, payloads=False):
             for event in events:
                 self._check_gap(at, event.sequence - 1)
-                if audit.is_forgotten(event, self._snapshot, listed=event.retry in self._listed):
+                if findings.is_forgotten(event, self._snapshot, listed=event.retry in self._listed):
                     self._end_if_forgotten(event)
                 at = Position(event.sequence, max(at.floor_ms, event.created_ms))
                 if self._budget.spent:
@@ -118,7 +118,7 @@ class _FeedAudit:
         if (
             event is None
             or event.retry != suspect.retry
-            or not audit.is_forgotten(event, self._snapshot, listed=listed)
+            or not findings.is_forgotten(event, self._snapshot, listed=listed)
         ):
             return
         status = transitions.standing(event, self._feed, covered=bool(rt.states.covered([event])))

@@ -1,1 +1,0 @@
-"""Everything that touches AWS, a socket or the clock."""

@@ -1,0 +1,1 @@
+"""The check, in production, that no event or retry has been forgotten."""

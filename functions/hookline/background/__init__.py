@@ -1,0 +1,1 @@
+"""What keeps the rest moving: the relay, the sweeper, the job runner, and their queues."""
