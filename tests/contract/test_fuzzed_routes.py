@@ -10,11 +10,11 @@ from hypothesis import HealthCheck, Phase, given, settings
 from hypothesis import strategies as st
 from hypothesis_jsonschema import from_schema
 
+from hookline.api import partner, public, staff_events, staff_integrations
+from hookline.api.openapi import describe
+from hookline.api.resolver import Resolver
 from hookline.feed.policy import ORDERED, UNORDERED
 from hookline.handlers import partner_api, staff_api
-from hookline.handlers.api import partner, public, staff_events, staff_integrations
-from hookline.handlers.api.openapi import describe
-from hookline.handlers.api.resolver import Resolver
 from tests.support.fuzzing import awkward_text, damaged
 from tests.support.gateway import STAFF_ARN, gateway_event
 from tests.support.world import API

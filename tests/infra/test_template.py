@@ -50,7 +50,7 @@ def test_the_bundle_has_arm64_wheels_and_all_that_the_handlers_import(default, t
     (bundle,) = default.directory.glob("asset.*")
     (binary,) = bundle.rglob("*.so")
     assert binary.name.endswith("cpython-313-aarch64-linux-gnu.so")
-    assert (bundle / "hookline/handlers/api/portal/index.html").exists()
+    assert (bundle / "hookline/api/portal/index.html").exists()
     # What the Lambda runtime brings, and this machine's build of the one compiled package.
     for package in ("boto3", "botocore", "s3transfer", "urllib3", "dateutil", "six", "pydantic_core"):
         source = Path(__import__(package).__file__)

@@ -2,8 +2,8 @@
 
 from typing import Any
 
-from hookline.handlers.api import partner, public
-from hookline.handlers.api.resolver import resolver
+from hookline.api import partner, public
+from hookline.api.resolver import resolver
 from hookline.handlers.wiring import Context, LambdaEvent, entry_point
 from hookline.runtime.runtime import Runtime
 

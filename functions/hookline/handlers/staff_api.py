@@ -2,8 +2,8 @@
 
 from typing import Any
 
-from hookline.handlers.api import staff_events, staff_integrations
-from hookline.handlers.api.resolver import refusal, resolver
+from hookline.api import staff_events, staff_integrations
+from hookline.api.resolver import refusal, resolver
 from hookline.handlers.wiring import Context, LambdaEvent, entry_point
 from hookline.platform.errors import Unauthorized
 from hookline.platform.observability import Line

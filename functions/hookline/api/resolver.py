@@ -11,7 +11,6 @@ from aws_lambda_powertools.event_handler.openapi.exceptions import RequestValida
 from aws_lambda_powertools.event_handler.router import APIGatewayHttpRouter
 from aws_lambda_powertools.utilities.data_classes import APIGatewayProxyEventV2
 
-from hookline.handlers.wiring import LambdaEvent
 from hookline.platform import rawjson
 from hookline.platform.errors import HooklineError, Invalid, NotFound, Unavailable
 from hookline.runtime.runtime import Runtime
@@ -50,7 +49,7 @@ class Resolver(APIGatewayHttpResolver):
             self.include_router(router)
         self.exception_handler([Exception, NotFoundError, RequestValidationError])(self._refuse)
 
-    def answer(self, rt: Runtime, event: LambdaEvent, **context: object) -> dict[str, Any]:
+    def answer(self, rt: Runtime, event: dict[str, Any], **context: object) -> dict[str, Any]:
         try:
             event = _with_json_body(event)
         except UnicodeDecodeError:
@@ -94,7 +93,7 @@ def explain(errors: Iterable[Mapping[str, Any]]) -> str:
     return f"{where or 'the body'}: {what}"
 
 
-def _with_json_body(event: LambdaEvent) -> LambdaEvent:
+def _with_json_body(event: dict[str, Any]) -> dict[str, Any]:
     """Every body is read as JSON, though `curl -d` calls it a form."""
     headers = {**event.get("headers", {}), "content-type": "application/json"}
     return {**event, "headers": headers, "body": APIGatewayProxyEventV2(event).decoded_body, "isBase64Encoded": False}

@@ -4,8 +4,8 @@ import json
 from functools import cache
 from typing import Any
 
-from hookline.handlers.api import partner, staff_events, staff_integrations
-from hookline.handlers.api.resolver import Resolver
+from hookline.api import partner, staff_events, staff_integrations
+from hookline.api.resolver import Resolver
 from hookline.publishing.publication import MAX_EVENTS_PER_REQUEST
 
 _STRING = {"type": "string"}

@@ -9,12 +9,12 @@ from aws_lambda_powertools.event_handler import Response
 from aws_lambda_powertools.event_handler.openapi.params import Header, Path, Query
 from pydantic import BaseModel, Field
 
+from hookline.api.paging import Room
+from hookline.api.resolver import Routes, raw_json
+from hookline.api.views import AttemptView, FindingView, One, Page, StaffEventView
 from hookline.audit import auditor
 from hookline.background.jobs import digest
 from hookline.feed.event import EventStatus
-from hookline.handlers.api.paging import Room
-from hookline.handlers.api.resolver import Routes, raw_json
-from hookline.handlers.api.views import AttemptView, FindingView, One, Page, StaffEventView
 from hookline.integrations.specs import Strict
 from hookline.operations import history, redelivery
 from hookline.operations.erasure import Erasure

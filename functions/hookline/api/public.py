@@ -11,7 +11,7 @@ from typing import Any
 
 from aws_lambda_powertools.event_handler import Response
 
-from hookline.handlers.api.resolver import Routes, raw_json
+from hookline.api.resolver import Routes, raw_json
 
 router = Routes()
 
@@ -30,7 +30,7 @@ def portal() -> Response[Any]:
 
 @router.get("/openapi.json", include_in_schema=False)
 def openapi() -> Response[Any]:
-    from hookline.handlers.api.openapi import describe  # Loads the staff routes, which nothing else here needs.
+    from hookline.api.openapi import describe  # Loads the staff routes, which nothing else here needs.
 
     settings = router.rt.settings
     return raw_json(json.dumps(describe(settings.brand, settings.api_version)))

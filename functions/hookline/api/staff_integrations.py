@@ -5,10 +5,10 @@ from typing import Annotated, Any, Literal
 from aws_lambda_powertools.event_handler.openapi.params import Query
 from pydantic import BaseModel, Field, ValidationError
 
+from hookline.api.resolver import Routes, explain
+from hookline.api.views import Health, IntegrationView, One, Page, PingView
 from hookline.delivery import pings
 from hookline.feed.feed import Snapshot
-from hookline.handlers.api.resolver import Routes, explain
-from hookline.handlers.api.views import Health, IntegrationView, One, Page, PingView
 from hookline.integrations import registry
 from hookline.integrations.importing import import_integration
 from hookline.integrations.specs import Changes, NewIntegration, Strict

@@ -6,12 +6,12 @@ from aws_lambda_powertools.event_handler import Response
 from aws_lambda_powertools.event_handler.openapi.params import Query
 from pydantic import BaseModel, Field
 
+from hookline.api.paging import Room
+from hookline.api.resolver import Routes, raw_json
+from hookline.api.views import EventView, Health, IntegrationView, One, PingView
 from hookline.delivery import pings
 from hookline.feed.event import Event, EventStatus
 from hookline.feed.feed import FeedStatus, Snapshot
-from hookline.handlers.api.paging import Room
-from hookline.handlers.api.resolver import Routes, raw_json
-from hookline.handlers.api.views import EventView, Health, IntegrationView, One, PingView
 from hookline.integrations.credentials import hash_api_key
 from hookline.integrations.integration import Dialect
 from hookline.log import backlog
