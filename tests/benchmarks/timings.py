@@ -8,7 +8,7 @@ import time
 from pathlib import Path
 from statistics import median, quantiles
 
-from hookline.platform.resources import SETTINGS_VARIABLE
+from hookline.platform.infrastructure import SETTINGS_VARIABLE
 from hookline.platform.settings import Settings
 from tests.benchmarks.drains import bookings, fresh_name, measure, senders_of
 

@@ -44,7 +44,7 @@ def test_dynamodb_calls_from_the_bus_to_the_partner(world, count, fields, record
         world.put_on_bus({"integration": "acme", "data": 1, **fields})
     assert calls_of(world, world.run_ingest) == recording
     assert calls_of(world, world.run_relay) == {"Query": 1}
-    assert world.queued(world.resources.wakeups_url) == 1
+    assert world.queued(world.infrastructure.wakeups_url) == 1
     assert calls_of(world, world.run_sender) == sending
     assert (len(world.received), world.table.new_signalling_records()) == (count, [])
 

@@ -141,7 +141,7 @@ def test_an_event_that_waits_in_the_intake_queue_is_not_recorded(world, create, 
 
 
 def test_an_event_that_is_redriven_keeps_the_time_of_its_first_arrival(world):
-    sqs, at = world.aws.sqs, world.resources
+    sqs, at = world.aws.sqs, world.infrastructure
     world.create()
     sqs.send_message(QueueUrl=at.intake_dead_url, MessageBody=world.put_on_bus({"integration": "acme", **ABOUT}))
     world.admin.erase("guest-7")

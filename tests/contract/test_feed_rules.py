@@ -59,7 +59,7 @@ def test_a_signal_that_is_already_due_wakes_directly_though_its_timer_has_closed
     relay(world.rt, [due])
     world.run_for(400)
     relay(world.rt, [due])
-    assert (len(world.timers), world.queued(world.resources.wakeups_url)) == (1, 1)
+    assert (len(world.timers), world.queued(world.infrastructure.wakeups_url)) == (1, 1)
 
 
 def test_a_repeated_timer_name_is_taken_in_stride(world):
@@ -210,7 +210,7 @@ def test_the_sweeper_covers_a_wakeup_that_was_dead_lettered(world):
     world.on_call = lambda operation, request: operation != "BatchGetItem" or 1 / 0
     for _ in range(13):
         world.run_for(900)
-    assert (world.queued(world.resources.wakeups_dead_url), world.sequences) == (1, [])
+    assert (world.queued(world.infrastructure.wakeups_dead_url), world.sequences) == (1, [])
     world.on_call = None
     world.errors.clear()
     world.sweep()
@@ -233,7 +233,7 @@ def test_queued_wakeups_do_not_grow_with_ingest(world, policy):
     for round in range(60):
         world.publish(10)
         world.run_relay()
-        most = max(most, world.queued(world.resources.wakeups_url))
+        most = max(most, world.queued(world.infrastructure.wakeups_url))
         if round > 20:
             world.run_sender()
     assert most == 1

@@ -70,7 +70,7 @@ def test_a_dead_lettered_message_comes_back_by_redrive(world, queue, failing, de
     world.on_call = lambda operation, request: operation != failing or 1 / 0
     for _ in range(13):
         world.run_for(900)
-    dead_url = getattr(world.resources, f"{queue}_dead_url")
+    dead_url = getattr(world.infrastructure, f"{queue}_dead_url")
     assert (world.queued(dead_url), len(world.errors)) == (1, 12)
     world.on_call = None
     world.errors.clear()
@@ -90,7 +90,7 @@ def test_signals_that_the_relay_gave_up_on_come_back_by_redrive(world):
     batch = {"streamArn": world.table.stream_arn, "shardId": shard["ShardId"]}
     batch |= {"startSequenceNumber": numbers[0], "endSequenceNumber": numbers[-1]}
     world.aws.sqs.send_message(
-        QueueUrl=world.resources.relay_dead_url, MessageBody=json.dumps({"DDBStreamBatchInfo": batch})
+        QueueUrl=world.infrastructure.relay_dead_url, MessageBody=json.dumps({"DDBStreamBatchInfo": batch})
     )
     assert world.admin.redrive()["relay"] == 1
     world.run_for(1800)

@@ -244,7 +244,7 @@ def with_provider(world, answer, **response):
         return {"Payload": io.BytesIO(answer.encode()), **response}
 
     world.aws.functions = SimpleNamespace(invoke=invoke)
-    world.rt = world.runtime(replace(world.resources, state_provider_arn="provider"))
+    world.rt = world.runtime(replace(world.infrastructure, state_provider_arn="provider"))
     return asked
 
 

@@ -66,12 +66,12 @@ def store_one_of_everything(world):
             {"MessageBody": m["Body"], "MessageGroupId": m["Attributes"]["MessageGroupId"]} for m in got["Messages"]
         ]
 
-    bucket = world.resources.rejected_bucket
+    bucket = world.infrastructure.rejected_bucket
     keys = [each["Key"] for each in world.aws.s3.list_objects_v2(Bucket=bucket)["Contents"]]
     stored = {
         "items": sorted(world.table.items(), key=lambda item: (item["pk"]["S"], item["sk"]["S"])),
-        "wakeups": queued(world.resources.wakeups_url),
-        "jobs": queued(world.resources.jobs_url),
+        "wakeups": queued(world.infrastructure.wakeups_url),
+        "jobs": queued(world.infrastructure.jobs_url),
         "timers": [timer.input for timer in world.aws.stepfunctions.running()],
         "alert signal": '[{"kind":"alert","integration":"a","headline":"h","detail":"d","command":"doctor"}]',
         "rejected": {key: world.aws.s3.get_object(Bucket=bucket, Key=key)["Body"].read().decode() for key in keys},
@@ -104,13 +104,16 @@ def restore(world, stored):
     without_encryption(world)
     for item in stored["items"]:
         emulated.dynamo("PutItem", TableName=world.table.name, Item=item)
-    for url, messages in ((world.resources.wakeups_url, stored["wakeups"]), (world.resources.jobs_url, stored["jobs"])):
+    for url, messages in (
+        (world.infrastructure.wakeups_url, stored["wakeups"]),
+        (world.infrastructure.jobs_url, stored["jobs"]),
+    ):
         for number, message in enumerate(messages):
             world.aws.sqs.send_message(QueueUrl=url, MessageDeduplicationId=str(number), **message)
     for text in stored["timers"]:
         world.aws.stepfunctions.start_execution("timer", json.loads(text)["id"], text)
     for key, body in stored["rejected"].items():
-        world.aws.s3.put_object(Bucket=world.resources.rejected_bucket, Key=key, Body=body)
+        world.aws.s3.put_object(Bucket=world.infrastructure.rejected_bucket, Key=key, Body=body)
     world.clock.sleep_ms(270_000)
 
 

@@ -52,7 +52,7 @@ MOVING_AND_IN_ORDER = {
         sender._Turn._send, "self._ledger.reload()", "raise NotFound", "endings", 4
     ),
     "no acknowledging under a lease": Rule(
-        sender_handler.handle, "[put_off(rt, rt.resources.wakeups_url, record, seconds)]", "[]", "endings", 4
+        sender_handler.handle, "[put_off(rt, rt.infrastructure.wakeups_url, record, seconds)]", "[]", "endings", 4
     ),
     "the lease is respected": Rule(Ledger._check_lease, "if feed.lease and", "if False and", "order", 0),
     "staff never clear the lease": Rule(

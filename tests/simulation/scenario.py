@@ -15,7 +15,7 @@ from hookline.feed.event import Outcome
 from hookline.handlers import ingest, relay, sender, sweeper, worker
 from hookline.operations import history
 from hookline.platform.errors import HooklineError, Unavailable
-from hookline.platform.resources import Resources
+from hookline.platform.infrastructure import Infrastructure
 from hookline.platform.settings import Settings
 from hookline.platform.times import DAY_MS, MINUTE_MS, format_us
 from hookline.runtime.runtime import Runtime
@@ -88,7 +88,7 @@ class Run:
         queues = {f"{name}_url": name for name in self.cloud.queues}
         rt = Runtime(
             Settings(retention_days=1),
-            replace(Resources.from_environment({}), table="table", **queues),
+            replace(Infrastructure.from_environment({}), table="table", **queues),
             aws=self.cloud,
             transport=self.cloud.transport,
             clock=self.clock,

@@ -19,8 +19,8 @@ from hookline.egress.guard import Guard
 from hookline.handlers import ingest, partner_api, relay, sender, staff_api, sweeper, worker
 from hookline.platform.aws import Aws
 from hookline.platform.clock import Clock
+from hookline.platform.infrastructure import Infrastructure
 from hookline.platform.outputs import Output
-from hookline.platform.resources import Resources
 from hookline.platform.settings import Settings
 from hookline.platform.times import format_us
 from hookline.runtime.runtime import Runtime
@@ -78,8 +78,8 @@ class World:
         self.aws = Aws(shared.session)
         self.aws.kms, self.aws.sqs, self.aws.s3 = shared.kms, shared.sqs, shared.s3
         self.aws.sns, self.aws.stepfunctions = Sns(), StepFunctions()
-        self.resources = self._make_resources(key_arn)
-        self.rt = self.runtime(self.resources)
+        self.infrastructure = self._make_infrastructure(key_arn)
+        self.rt = self.runtime(self.infrastructure)
         self._exits.callback(self.rt.courier.close)
         self.admin = Admin("Hookline", session=shared.session)
         self.admin._deployment.outputs = {Output.API_URL: API}
@@ -89,10 +89,10 @@ class World:
     def __exit__(self, *_):
         self._exits.close()
 
-    def runtime(self, resources):
+    def runtime(self, infrastructure):
         guard = Guard(self.settings.networks(), lambda host: self.dns.get(host, []))
-        to_aws = tracing.traced(resources, self.aws, self._transport)
-        return Runtime(self.settings, resources, guard=guard, clock=self.clock, telemetry=self.telemetry, **to_aws)
+        to_aws = tracing.traced(infrastructure, self.aws, self._transport)
+        return Runtime(self.settings, infrastructure, guard=guard, clock=self.clock, telemetry=self.telemetry, **to_aws)
 
     # What producers, staff and partners do
 
@@ -113,7 +113,7 @@ class World:
 
     def put_on_bus(self, detail, type="booking.created", event_id=None):
         text = bus_event(event_id or str(uuid4()), type, detail, self.clock.now_ms())
-        self.aws.sqs.send_message(QueueUrl=self.resources.intake_url, MessageBody=text)
+        self.aws.sqs.send_message(QueueUrl=self.infrastructure.intake_url, MessageBody=text)
         return text
 
     def partner(self, api_key):
@@ -150,19 +150,19 @@ class World:
         while due := [timer for timer in timers.running() if timer.at_ms - self.timer_early_ms <= until_ms]:
             timer = min(due, key=lambda each: each.at_ms)
             self.clock.sleep_ms(timer.at_ms - self.timer_early_ms - self.clock.now_ms())
-            timers.fire(timer, self.aws.sqs, self.resources.wakeups_url)
+            timers.fire(timer, self.aws.sqs, self.infrastructure.wakeups_url)
             self.settle()
         self.clock.sleep_ms(until_ms - self.clock.now_ms())
         self.settle()
 
     def run_ingest(self):
-        return self._poll(ingest, self.resources.intake_url, 10)
+        return self._poll(ingest, self.infrastructure.intake_url, 10)
 
     def run_sender(self):
-        return self._poll(sender, self.resources.wakeups_url, 1)
+        return self._poll(sender, self.infrastructure.wakeups_url, 1)
 
     def run_worker(self):
-        return self._poll(worker, self.resources.jobs_url, 1)
+        return self._poll(worker, self.infrastructure.jobs_url, 1)
 
     def run_relay(self):
         records = [record for record in self.table.new_signalling_records() if self.keep_signal(record)]
@@ -280,7 +280,7 @@ class World:
                 sqs.delete_message(QueueUrl=url, ReceiptHandle=record["receiptHandle"])
         return True
 
-    def _make_resources(self, key_arn):
+    def _make_infrastructure(self, key_arn):
         name, sqs = uuid4().hex, self.aws.sqs
         self.aws.s3.create_bucket(Bucket=name)
         urls = {}
@@ -294,4 +294,4 @@ class World:
                 attributes["RedrivePolicy"] = json.dumps({"deadLetterTargetArn": arn, "maxReceiveCount": 12})
             made = sqs.create_queue(QueueName=f"{name}-{queue}{'.fifo' * fifo}", Attributes=attributes)
             urls[f"{queue}_url"] = made["QueueUrl"]
-        return Resources(self.table.name, key_arn, name, "timer", "alerts", **urls)
+        return Infrastructure(self.table.name, key_arn, name, "timer", "alerts", **urls)

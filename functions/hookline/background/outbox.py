@@ -7,20 +7,20 @@ from botocore.exceptions import ClientError
 
 from hookline.feed.signals import Alert, Due
 from hookline.platform.aws import Aws
-from hookline.platform.resources import Resources
+from hookline.platform.infrastructure import Infrastructure
 from hookline.platform.times import format_second_after
 
 
 class Outbox:
-    def __init__(self, aws: Aws, resources: Resources, stack: str) -> None:
+    def __init__(self, aws: Aws, infrastructure: Infrastructure, stack: str) -> None:
         self._aws = aws
-        self._resources = resources
+        self._infrastructure = infrastructure
         self._stack = stack
 
     def wake(self, integration: str, cause: str) -> None:
         """SQS drops a wake-up whose `cause` it has seen in the last five minutes, even if that one was served."""
         self._aws.sqs.send_message(
-            QueueUrl=self._resources.wakeups_url,
+            QueueUrl=self._infrastructure.wakeups_url,
             MessageBody=json.dumps({"integration": integration}),
             MessageGroupId=integration,
             MessageDeduplicationId=f"{integration}-{cause}",
@@ -32,7 +32,7 @@ class Outbox:
         timer = {"at": format_second_after(due.at_ms), "id": name, "wakeup": {"integration": due.integration}}
         try:
             self._aws.stepfunctions.start_execution(
-                stateMachineArn=self._resources.timer_arn, name=name, input=json.dumps(timer)
+                stateMachineArn=self._infrastructure.timer_arn, name=name, input=json.dumps(timer)
             )
         except ClientError as error:
             if error.response["Error"]["Code"] != "ExecutionAlreadyExists":
@@ -40,7 +40,7 @@ class Outbox:
 
     def run_job(self, job: str, group: str, cause: str) -> None:
         self._aws.sqs.send_message(
-            QueueUrl=self._resources.jobs_url,
+            QueueUrl=self._infrastructure.jobs_url,
             MessageBody=json.dumps({"job": job}),
             MessageGroupId=group,
             MessageDeduplicationId=hashlib.sha256(f"{job}-{cause}".encode()).hexdigest(),
@@ -48,7 +48,7 @@ class Outbox:
 
     def alert(self, alert: Alert) -> None:
         self._aws.sns.publish(
-            TopicArn=self._resources.alerts_arn,
+            TopicArn=self._infrastructure.alerts_arn,
             Subject=f"Hookline: {alert.headline}"[:99],
             Message=f"{alert.headline}.\n\n{alert.detail}\n\nNext: hookline {alert.command} --stack {self._stack}\n",
             MessageAttributes={"integration": {"DataType": "String", "StringValue": alert.integration}},

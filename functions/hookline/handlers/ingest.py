@@ -12,7 +12,7 @@ from hookline.runtime.runtime import Runtime
 def handle(rt: Runtime, event: LambdaEvent, context: Context) -> dict[str, Any]:
     records = {record["messageId"]: record for record in event["Records"]}
     failed = ingest(rt, [Message(each, record["body"], received_ms(record)) for each, record in records.items()])
-    return answer(put_off(rt, rt.resources.intake_url, records[message_id]) for message_id in failed)
+    return answer(put_off(rt, rt.infrastructure.intake_url, records[message_id]) for message_id in failed)
 
 
 handler = entry_point(handle)

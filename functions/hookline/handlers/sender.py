@@ -17,10 +17,10 @@ def handle(rt: Runtime, event: LambdaEvent, context: Context) -> dict[str, Any]:
         serve(rt, integration, deadline_ms=rt.clock.now_ms() + context.get_remaining_time_in_millis())
     except Busy as busy:
         seconds = max(busy.until_ms - rt.clock.now_ms(), 0) // 1000 + 1
-        return answer([put_off(rt, rt.resources.wakeups_url, record, seconds)])
+        return answer([put_off(rt, rt.infrastructure.wakeups_url, record, seconds)])
     except Exception as error:
         rt.telemetry.error(error, integration=integration)
-        return answer([put_off(rt, rt.resources.wakeups_url, record)])
+        return answer([put_off(rt, rt.infrastructure.wakeups_url, record)])
     return answer([])
 
 

@@ -10,7 +10,7 @@ import boto3
 from hookline.egress.guard import Guard
 from hookline.platform.aws import Aws
 from hookline.platform.clock import Clock
-from hookline.platform.resources import SETTINGS_VARIABLE, Resources
+from hookline.platform.infrastructure import SETTINGS_VARIABLE, Infrastructure
 from hookline.platform.settings import Settings
 from hookline.platform.telemetry import Telemetry
 from hookline.runtime.runtime import Runtime
@@ -32,7 +32,7 @@ def runtime() -> Runtime:
     session = boto3.Session()
     return Runtime(
         settings,
-        Resources.from_environment(os.environ),
+        Infrastructure.from_environment(os.environ),
         aws=Aws(session),
         transport=SignedTransport(session),
         clock=Clock(),

@@ -16,7 +16,7 @@ def handle(rt: Runtime, event: LambdaEvent, context: Context) -> dict[str, Any]:
         work(rt, job)
     except Exception as error:
         rt.telemetry.error(error, job=job)
-        return answer([put_off(rt, rt.resources.jobs_url, record)])
+        return answer([put_off(rt, rt.infrastructure.jobs_url, record)])
     return answer([])
 
 

@@ -17,7 +17,7 @@ class Redriven:
 
 def redrive(rt: Runtime) -> Redriven:
     """Brings back one batch from each queue."""
-    at = rt.resources
+    at = rt.infrastructure
     relayed = [_signal_again(rt, message["Body"]) for message in rt.queues.drain(at.relay_dead_url)]
     return Redriven(
         intake=_move(rt, at.intake_dead_url, at.intake_url),

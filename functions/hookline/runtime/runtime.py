@@ -12,7 +12,7 @@ from hookline.feed.feed import Snapshot
 from hookline.platform.aws import Aws
 from hookline.platform.clock import Clock
 from hookline.platform.errors import NotFound, Unavailable, quoted
-from hookline.platform.resources import Resources
+from hookline.platform.infrastructure import Infrastructure
 from hookline.platform.settings import Settings
 from hookline.platform.telemetry import Telemetry
 from hookline.platform.vault import Vault
@@ -36,7 +36,7 @@ class Runtime:
     def __init__(
         self,
         settings: Settings,
-        resources: Resources,
+        infrastructure: Infrastructure,
         *,
         aws: Aws,
         transport: Transport,
@@ -45,22 +45,24 @@ class Runtime:
         telemetry: Telemetry,
     ) -> None:
         self.settings = settings
-        self.resources = resources
+        self.infrastructure = infrastructure
         self.clock = clock
         self.guard = guard
         self.telemetry = telemetry
-        self.table = Table(Dynamo(transport, clock), resources.table, clock)
+        self.table = Table(Dynamo(transport, clock), infrastructure.table, clock)
         self.integrations = IntegrationStore(self.table)
         self.log = LogStore(self.table)
         self.states = StateStore(self.table)
         self.erasures = ErasureStore(self.table)
         self.audits = AuditStore(self.table)
         self.jobs = JobStore(self.table)
-        self.vault = Vault(aws, resources.key_arn)
-        self.rejected = RejectedStore(aws, resources.rejected_bucket)
-        self.outbox = Outbox(aws, resources, settings.stack)
+        self.vault = Vault(aws, infrastructure.key_arn)
+        self.rejected = RejectedStore(aws, infrastructure.rejected_bucket)
+        self.outbox = Outbox(aws, infrastructure, settings.stack)
         self.queues = Queues(aws)
-        self.provider = StateProvider(aws, resources.state_provider_arn) if resources.state_provider_arn else None
+        self.provider = (
+            StateProvider(aws, infrastructure.state_provider_arn) if infrastructure.state_provider_arn else None
+        )
         self.courier = Courier(guard)
         self.lanes = Lanes()
 

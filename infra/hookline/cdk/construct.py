@@ -24,8 +24,8 @@ from hookline.cdk.functions import Functions
 from hookline.cdk.messaging import Messaging
 from hookline.cdk.storage import Storage
 from hookline.platform.errors import Invalid
+from hookline.platform.infrastructure import SETTINGS_VARIABLE, Infrastructure
 from hookline.platform.outputs import Output
-from hookline.platform.resources import SETTINGS_VARIABLE, Resources
 from hookline.platform.settings import Settings
 from hookline.publishing.sources import DEFAULT_SOURCE, RULE_DESCRIPTION
 
@@ -81,8 +81,8 @@ class Hookline(Construct):
             alert_topic, topic_key = alerts.topic, alerts.key
         self.alert_topic = alert_topic
 
-        resources = _resources(storage, messaging, alert_topic, state_provider)
-        environment = {SETTINGS_VARIABLE: settings.dump(), **resources.as_environment()}
+        infrastructure = _infrastructure(storage, messaging, alert_topic, state_provider)
+        environment = {SETTINGS_VARIABLE: settings.dump(), **infrastructure.as_environment()}
         code = function_code(with_wheels=not emulator)
         functions = Functions(self, "Functions", code=code, environment=environment, vpc=vpc)
         functions.connect(storage, messaging, max_senders=max_senders)
@@ -152,10 +152,10 @@ class Hookline(Construct):
         )
 
 
-def _resources(
+def _infrastructure(
     storage: Storage, messaging: Messaging, topic: sns.ITopic, provider: lambda_.IFunction | None
-) -> Resources:
-    return Resources(
+) -> Infrastructure:
+    return Infrastructure(
         table=storage.table.table_name,
         key_arn=storage.key.key_arn,
         rejected_bucket=storage.rejected.bucket_name,

@@ -7,7 +7,7 @@ SETTINGS_VARIABLE = "HOOKLINE_SETTINGS"
 
 
 @dataclass(frozen=True, slots=True)
-class Resources:
+class Infrastructure:
     table: str
     key_arn: str
     rejected_bucket: str
