@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from hookline.background.outbox import Outbox
+from hookline.background.dispatch import Dispatcher
 from hookline.background.relay import relay
 from hookline.delivery.sender import SLICE_MS
 from hookline.feed.signals import Due
@@ -64,7 +64,7 @@ def test_a_signal_that_is_already_due_wakes_directly_though_its_timer_has_closed
 
 def test_a_repeated_timer_name_is_taken_in_stride(world):
     for at_ms in (60_000, 70_000):
-        world.rt.outbox.start_timer(Due("acme", 7, world.clock.now_ms() + at_ms))
+        world.rt.dispatcher.start_timer(Due("acme", 7, world.clock.now_ms() + at_ms))
     assert len(world.timers) == 1
 
 
@@ -263,7 +263,7 @@ def test_a_failing_alert_topic_delays_no_wakeup(world, monkeypatch):
     world.run_relay()
     world.run_sender()
     world.publish(integration="other")
-    monkeypatch.setattr(Outbox, "alert", lambda self, alert: 1 / 0)
+    monkeypatch.setattr(Dispatcher, "alert", lambda self, alert: 1 / 0)
     with pytest.raises(ZeroDivisionError):
         world.run_relay()
     world.settle()

@@ -5,7 +5,7 @@ import textwrap
 from typing import NamedTuple
 
 from hookline.background import relay, worker
-from hookline.background.outbox import Outbox
+from hookline.background.dispatch import Dispatcher
 from hookline.delivery import sender
 from hookline.delivery.ledger import Ledger
 from hookline.feed import transitions
@@ -39,9 +39,9 @@ class Rule(NamedTuple):
 
 
 MOVING_AND_IN_ORDER = {
-    "own deduplication ids": Rule(Outbox.wake, "-{cause}", "", "endings", 0),
+    "own deduplication ids": Rule(Dispatcher.wake, "-{cause}", "", "endings", 0),
     "sleep when woken early": Rule(sender.serve, " + EARLY_MS", "", "endings", 4),
-    "timers named by generation": Rule(Outbox.start_timer, "-{due.generation}", "", "endings", 7),
+    "timers named by generation": Rule(Dispatcher.start_timer, "-{due.generation}", "", "endings", 7),
     "yielding signals": Rule(
         transitions.release, "due_ms is None or", "due_ms is None or due_ms <= now_ms or", "endings", 5
     ),
@@ -80,7 +80,7 @@ MOVING_AND_IN_ORDER = {
     "new events wake only an idle feed": Rule(
         relay._wake_for_new_events,
         "snapshot.new_events_need_wakeup(rt.clock.now_ms()):",
-        "rt.outbox.wake(integration, rt.clock.token()):",
+        "rt.dispatcher.wake(integration, rt.clock.token()):",
         "bounds",
         27,
     ),

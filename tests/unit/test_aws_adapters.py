@@ -11,7 +11,7 @@ import trustme
 from botocore.exceptions import ClientError
 from moto import mock_aws
 
-from hookline.background.outbox import Outbox
+from hookline.background.dispatch import Dispatcher
 from hookline.feed.signals import Alert
 from hookline.platform.aws import Aws
 from hookline.platform.clock import Clock
@@ -169,7 +169,7 @@ def test_an_alert_for_the_longest_id_reaches_a_subscriber(moto_aws):
         moto_aws.sqs.create_queue(QueueName="q")["QueueUrl"],
     )
     moto_aws.sns.subscribe(TopicArn=topic, Protocol="sqs", Endpoint="arn:aws:sqs:us-east-1:123456789012:q")
-    Outbox(moto_aws, SimpleNamespace(alerts_arn=topic), "Live").alert(Alert("a" * 64, "a" * 200, "Why.", "doctor"))
+    Dispatcher(moto_aws, SimpleNamespace(alerts_arn=topic), "Live").alert(Alert("a" * 64, "a" * 200, "Why.", "doctor"))
     message = json.loads(moto_aws.sqs.receive_message(QueueUrl=queue)["Messages"][0]["Body"])
     assert len(message["Subject"]) == 99
     assert message["Message"].endswith("Why.\n\nNext: hookline doctor --stack Live\n")

@@ -29,21 +29,21 @@ def _pass_on(rt: Runtime, signal: Signal) -> None:
         case Due():
             _wake_when_due(rt, signal)
         case Work():
-            rt.outbox.run_job(signal.job, signal.group, rt.clock.token())
+            rt.dispatcher.run_job(signal.job, signal.group, rt.clock.token())
         case Alert():
-            rt.outbox.alert(signal)
+            rt.dispatcher.alert(signal)
 
 
 def _wake_for_new_events(rt: Runtime, integration: str) -> None:
     snapshot = rt.integrations.snapshot(integration)
     if snapshot and snapshot.new_events_need_wakeup(rt.clock.now_ms()):
         # Serving this wake-up changes the version. Until then SQS drops further ones, and none is needed.
-        rt.outbox.wake(integration, f"new-{snapshot.feed.version}")
+        rt.dispatcher.wake(integration, f"new-{snapshot.feed.version}")
 
 
 def _wake_when_due(rt: Runtime, due: Due) -> None:
     # A timer that has run cannot be started again under its name. Half the margin is left for the sender's clock.
     if due.at_ms > rt.clock.now_ms() + EARLY_MS // 2:
-        rt.outbox.start_timer(due)
+        rt.dispatcher.start_timer(due)
     else:
-        rt.outbox.wake(due.integration, f"due-{due.generation}")
+        rt.dispatcher.wake(due.integration, f"due-{due.generation}")

@@ -26,7 +26,7 @@ def sweep(rt: Runtime) -> None:
             rt.telemetry.error(error, integration=integration)
     for job, touched_ms in rt.jobs.last_touched():
         if touched_ms < rt.clock.now_ms() - _STALLED_JOB_MS:
-            rt.outbox.run_job(job, job_group(job), f"sweep-{touched_ms}")
+            rt.dispatcher.run_job(job, job_group(job), f"sweep-{touched_ms}")
     audit_feeds(rt, feeds)
     # An alarm needs the zeros too. These stand for every function, whose own would each be billed.
     for metric in (Metric.FINDINGS, Metric.ERRORS):
@@ -40,7 +40,7 @@ def _wake_if_overdue(rt: Runtime, snapshot: Snapshot) -> bool:
     feed, now_ms = snapshot.feed, rt.clock.now_ms()
     overdue = snapshot.has_work(now_ms - _OVERDUE_MS) and not feed.leased(now_ms)
     if overdue:
-        rt.outbox.wake(feed.id, f"sweep-{feed.version}")
+        rt.dispatcher.wake(feed.id, f"sweep-{feed.version}")
     return overdue
 
 

@@ -171,7 +171,7 @@ class Ledger:
     def _save(self, feed: Feed, *also: Write) -> None:
         self._rt.table.write(self._rt.integrations.save_turn(self.feed, feed), *also)
         report.status(self._rt, self.feed, feed)
-        self.snapshot = replace(self.snapshot, feed=replace(feed, outbox=()) if feed.outbox else feed)
+        self.snapshot = replace(self.snapshot, feed=replace(feed, signals=()) if feed.signals else feed)
         self._ok_ms = None
 
     def _check_lease(self, feed: Feed) -> None:

@@ -73,7 +73,7 @@ class Feed:
     sender_touch: Touch | None = None
     staff_touch: Touch | None = None
     """The feed may land before the event. So whoever reads the log, or replaces one of these, first waits for both."""
-    outbox: tuple[Signal, ...] = ()
+    signals: tuple[Signal, ...] = ()
     """Signals for the next write to carry."""
 
     @property

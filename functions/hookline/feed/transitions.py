@@ -208,7 +208,7 @@ def _control(feed: Feed, **changes: Any) -> Feed:
 
 def _wake(feed: Feed, at_ms: int) -> Feed:
     generation = feed.generation + 1
-    return replace(feed, generation=generation, outbox=(*feed.outbox, Due(feed.id, generation, at_ms)))
+    return replace(feed, generation=generation, signals=(*feed.signals, Due(feed.id, generation, at_ms)))
 
 
 def _clear_waits(feed: Feed, now_ms: int) -> Feed:
@@ -245,4 +245,4 @@ def _alert_dead(feed: Feed, event: Event, now_ms: int) -> Feed:
 
 
 def _alert(feed: Feed, what: str, detail: str, command: str) -> Feed:
-    return replace(feed, outbox=(*feed.outbox, Alert(feed.id, f"{feed.id} {what}", detail, f"{command} {feed.id}")))
+    return replace(feed, signals=(*feed.signals, Alert(feed.id, f"{feed.id} {what}", detail, f"{command} {feed.id}")))

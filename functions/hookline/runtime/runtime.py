@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import TypeVar
 
-from hookline.background.outbox import Outbox
+from hookline.background.dispatch import Dispatcher
 from hookline.background.queues import Queues
 from hookline.egress.courier import Courier, Lanes
 from hookline.egress.guard import Guard
@@ -58,7 +58,7 @@ class Runtime:
         self.jobs = JobStore(self.table)
         self.vault = Vault(aws, infrastructure.key_arn)
         self.rejected = RejectedStore(aws, infrastructure.rejected_bucket)
-        self.outbox = Outbox(aws, infrastructure, settings.stack)
+        self.dispatcher = Dispatcher(aws, infrastructure, settings.stack)
         self.queues = Queues(aws)
         self.provider = (
             StateProvider(aws, infrastructure.state_provider_arn) if infrastructure.state_provider_arn else None

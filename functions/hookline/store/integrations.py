@@ -93,7 +93,7 @@ class IntegrationStore:
     def save_feed(self, old: Feed, new: Feed) -> Update:
         """Writes only what changed, so that staff do not undo progress that the sender made since they read."""
         changed = changes(_feed_values(old), _feed_values(new))
-        signal = dump_signals(new.outbox) if new.outbox else None
+        signal = dump_signals(new.signals) if new.signals else None
         return Update((_pk(old.id), "FEED"), changed | {"signal": signal}, {"version": old.version})
 
     def save_turn(self, old: Feed, new: Feed) -> Update:

@@ -11,7 +11,7 @@ from hookline.platform.infrastructure import Infrastructure
 from hookline.platform.times import format_second_after
 
 
-class Outbox:
+class Dispatcher:
     def __init__(self, aws: Aws, infrastructure: Infrastructure, stack: str) -> None:
         self._aws = aws
         self._infrastructure = infrastructure
