@@ -7,7 +7,7 @@ from pydantic import BaseModel
 _MAX_BYTES = 5_000_000
 
 
-class Room:
+class PageSpace:
     def __init__(self) -> None:
         self._used = 0
 

@@ -6,7 +6,7 @@ from aws_lambda_powertools.event_handler import Response
 from aws_lambda_powertools.event_handler.openapi.params import Query
 from pydantic import BaseModel, Field
 
-from hookline.api.paging import Room
+from hookline.api.paging import PageSpace
 from hookline.api.resolver import Routes, raw_json
 from hookline.api.views import EventView, Health, IntegrationView, One, PingView
 from hookline.delivery import pings
@@ -81,13 +81,13 @@ def me() -> One[Me]:
     responses={200: {"description": "A page", "content": {"application/json": {"model": FeedPage}}}},
 )
 def events(after_sequence: _Sequence = 0, limit: _Limit = 200) -> Response[Any]:
-    snapshot, room = _caller(), Room()
+    snapshot, space = _caller(), PageSpace()
     items: list[str] = []
 
     def take(event: Event) -> bool:
         # Spliced as text: parsing the body would re-spell its numbers.
         item = f'{{"event":{event.body().decode()},"status":"{event.status}"}}'
-        if fits := room.takes(item):
+        if fits := space.takes(item):
             items.append(item)
         return fits
 
@@ -101,12 +101,12 @@ def events(after_sequence: _Sequence = 0, limit: _Limit = 200) -> Response[Any]:
 def deliveries(before_sequence: _Sequence = 2**53, limit: _Limit = 50) -> Deliveries:
     snapshot, limit, now_ms = _caller(), min(limit, MAX_LIMIT), router.rt.clock.now_ms()
     high = min(before_sequence - 1, snapshot.counter.last_sequence)
-    room = Room()
+    space = PageSpace()
     found: list[Delivery] = []
     for event in history.walk(router.rt, snapshot, 1, high, limit + 1, reverse=True):
         body = None if event.erased else event.body().decode()
         delivery = Delivery(**dict(EventView.of(snapshot, event, now_ms)), body=body)
-        if len(found) == limit or not room.takes_model(delivery):
+        if len(found) == limit or not space.takes_model(delivery):
             return Deliveries(data=found, next_before_sequence=found[-1].sequence)
         found.append(delivery)
     return Deliveries(data=found, next_before_sequence=None)

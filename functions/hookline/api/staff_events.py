@@ -9,7 +9,7 @@ from aws_lambda_powertools.event_handler import Response
 from aws_lambda_powertools.event_handler.openapi.params import Header, Path, Query
 from pydantic import BaseModel, Field
 
-from hookline.api.paging import Room
+from hookline.api.paging import PageSpace
 from hookline.api.resolver import Routes, raw_json
 from hookline.api.views import AttemptView, FindingView, One, Page, StaffEventView
 from hookline.audit import auditor
@@ -198,11 +198,11 @@ def redrive_queues() -> One[Redriven]:
 
 
 def _rejected_page(after: str | None, reason_for: Callable[[Rejected], str | None]) -> Page[RejectedView]:
-    room, budget = Room(), Budget(router.rt.clock, _REJECTED_MS)
+    space, budget = PageSpace(), Budget(router.rt.clock, _REJECTED_MS)
     views: list[RejectedView] = []
     for each in router.rt.rejected.each(after):
         view = RejectedView(id=each.id, rejected_at=format_ms(each.rejected_ms), reason=each.reason, event=each.event)
-        if not room.takes_model(view) or (views and budget.spent):
+        if not space.takes_model(view) or (views and budget.spent):
             return Page(data=views, next_after=views[-1].id)
         view.reason = reason_for(each)
         views.append(view)

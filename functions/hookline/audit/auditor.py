@@ -9,7 +9,7 @@ from hookline.audit.findings import Fault, Finding, Position, Progress
 from hookline.feed import transitions
 from hookline.feed.event import Event, Retry
 from hookline.feed.feed import Snapshot
-from hookline.platform.observability import Line, Metric
+from hookline.platform.observability import LogMessage, Metric
 from hookline.runtime import report
 from hookline.runtime.runtime import Budget, Runtime
 from hookline.store.dynamo import Refused
@@ -121,7 +121,7 @@ class _FeedAudit:
             or not findings.is_forgotten(event, self._snapshot, listed=listed)
         ):
             return
-        status = transitions.standing(event, self._feed, covered=bool(rt.states.covered([event])))
+        status = transitions.true_status(event, self._feed, covered=bool(rt.states.covered([event])))
         ended = transitions.give_up_forgotten(event, status, rt.expiry_ms())
         self._report(
             Fault.STRANDED if ended.stranded else Fault.UNSTAMPED, event.sequence, *rt.log.revise(event, ended)
@@ -142,4 +142,4 @@ class _FeedAudit:
         self._alerted = True
         rt.telemetry.count(Metric.FINDINGS)
         about = {"sequence": finding.sequence, "through": finding.through}
-        rt.telemetry.log(Line.FINDING, integration=finding.integration, fault=finding.fault.value, **about)
+        rt.telemetry.log(LogMessage.FINDING, integration=finding.integration, fault=finding.fault.value, **about)

@@ -4,7 +4,7 @@ from hookline.audit.auditor import audit_feeds
 from hookline.background.jobs import job_group
 from hookline.feed.feed import FeedStatus, Snapshot
 from hookline.log import backlog
-from hookline.platform.observability import Line, Metric
+from hookline.platform.observability import LogMessage, Metric
 from hookline.platform.times import MINUTE_MS, SECOND_MS
 from hookline.runtime.runtime import Runtime
 
@@ -33,7 +33,7 @@ def sweep(rt: Runtime) -> None:
         rt.telemetry.count(metric, 0)
     rt.telemetry.measure(Metric.PAUSED_FEEDS, paused)
     rt.telemetry.measure(Metric.BACKLOG_AGE, max(ages_ms, default=0) // SECOND_MS)
-    rt.telemetry.log(Line.SWEPT, feeds=len(ages_ms), woken=woken)
+    rt.telemetry.log(LogMessage.SWEPT, feeds=len(ages_ms), woken=woken)
 
 
 def _wake_if_overdue(rt: Runtime, snapshot: Snapshot) -> bool:
@@ -53,7 +53,7 @@ def _backlog_age_ms(rt: Runtime, snapshot: Snapshot) -> int:
     age_ms = 0 if oldest_ms is None else max(rt.clock.now_ms() - oldest_ms, 0)
     if age_ms >= _OVERDUE_MS:
         rt.telemetry.log(
-            Line.BEHIND,
+            LogMessage.BEHIND,
             integration=feed.id,
             status=feed.status.value,
             age_seconds=age_ms // SECOND_MS,

@@ -9,7 +9,7 @@ from hookline.client.api import MAX_REQUEST_BYTES, Answer, Api, ApiError, Json
 from hookline.client.batching import batches
 from hookline.integrations.credentials import make_api_key, make_secret
 
-Line = Mapping[str, Any]
+ImportLine = Mapping[str, Any]
 
 _BATCH = 25
 _MAKERS = {"secret": make_secret, "api_key": make_api_key}
@@ -25,7 +25,7 @@ def held_back(integration: str, made: Mapping[str, str]) -> list[Json]:
     return [{"id": integration, **dict.fromkeys(_MAKERS), **made}] if made else []
 
 
-def create(api: Api, line: Line) -> Json:
+def create(api: Api, line: ImportLine) -> Json:
     made, integration = _lacking(line), line["id"]
     whole = {**line, **made}
     doubt = (
@@ -47,7 +47,7 @@ def create(api: Api, line: Line) -> Json:
     return created
 
 
-def check(api: Api, lines: Sequence[Line]) -> Iterator[Json]:
+def check(api: Api, lines: Sequence[ImportLine]) -> Iterator[Json]:
     """What an import would do with each line."""
     done = 0
     while done < len(lines):
@@ -60,10 +60,10 @@ def check(api: Api, lines: Sequence[Line]) -> Iterator[Json]:
 class Import:
     """Yields each line's result. `plan` is what `check` said of the lines; those that it refused are not sent."""
 
-    def __init__(self, api: Api, lines: Sequence[Line], plan: Sequence[Json]) -> None:
+    def __init__(self, api: Api, lines: Sequence[ImportLine], plan: Sequence[Json]) -> None:
         self._api = api
         self._plan = plan
-        self._lines: list[Line] = []
+        self._lines: list[ImportLine] = []
         self._made: dict[int, dict[str, str]] = {}
         """What was made for each line that creates an integration, by its place in `_lines`."""
         self._reached = 0
@@ -115,15 +115,15 @@ class Import:
         results: list[Json] = answer.body["data"]
         return results
 
-    def _call(self, batch: Sequence[Line]) -> Answer:
+    def _call(self, batch: Sequence[ImportLine]) -> Answer:
         return self._api.call("POST", "/import", {"integrations": batch}, doubt="")
 
 
-def _lacking(line: Line) -> dict[str, str]:
+def _lacking(line: ImportLine) -> dict[str, str]:
     return {field: make(field) for field in _MAKERS if line.get(field) is None}
 
 
-def _compare(api: Api, line: Line) -> str | None:
+def _compare(api: Api, line: ImportLine) -> str | None:
     """An import refuses a line whose credentials are not the stored ones, which tells our creation from another's."""
     try:
         return str(next(check(api, [line]))["result"])
@@ -131,6 +131,6 @@ def _compare(api: Api, line: Line) -> str | None:
         return None
 
 
-def _next_batch(lines: Sequence[Line], start: int) -> list[Line]:
+def _next_batch(lines: Sequence[ImportLine], start: int) -> list[ImportLine]:
     some = lines[start : start + _BATCH]
     return next(batches(some, [len(json.dumps(line)) for line in some], _BATCH, MAX_REQUEST_BYTES))

@@ -69,8 +69,8 @@ class Ledger:
             return False
         return True
 
-    def standing(self, event: Event) -> EventStatus:
-        return transitions.standing(event, self.feed, covered=bool(self._rt.states.covered([event])))
+    def true_status(self, event: Event) -> EventStatus:
+        return transitions.true_status(event, self.feed, covered=bool(self._rt.states.covered([event])))
 
     def stamp(self, event: Event, status: EventStatus) -> None:
         """Stores that an event has ended without being sent."""
@@ -142,7 +142,7 @@ class Ledger:
             self.snapshot.integration.policy,
             event,
             attempt,
-            status=self.standing(event),
+            status=self.true_status(event),
             epoch=epoch,
             expires_ms=self._rt.expiry_ms(),
         )

@@ -89,7 +89,7 @@ class _Turn:
     def _take(self, count: int, now_ms: int) -> list[Event]:
         events: list[Event] = []
         while len(events) < count and (event := self._line.take(now_ms)):
-            status = self._ledger.standing(event)
+            status = self._ledger.true_status(event)
             if status is not EventStatus.PENDING:
                 self._ledger.stamp(event, status)
                 break  # To look at the clock: thousands more may follow.

@@ -87,7 +87,7 @@ class Event:
     supersedable: bool = False
     """Fixed on arrival, because a late event that is to be dropped gets no repair."""
     status: EventStatus = EventStatus.PENDING
-    """As stored. `pending` may be out of date: see `transitions.standing`."""
+    """As stored. `pending` may be out of date: see `transitions.true_status`."""
     attempts: tuple[Attempt, ...] = ()
     retry: Retry | None = None
     redelivered_as: int | None = None

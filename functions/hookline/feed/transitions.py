@@ -67,7 +67,7 @@ def abandon(feed: Feed, now_ms: int) -> Feed:
     return _control(feed, lease=feed.lease and Lease(feed.lease.owner, now_ms))
 
 
-def standing(event: Event, feed: Feed, *, covered: bool) -> EventStatus:
+def true_status(event: Event, feed: Feed, *, covered: bool) -> EventStatus:
     """An event's true status. Disconnecting and superseding do not touch the events that they end."""
     if event.status is not EventStatus.PENDING:
         return event.status
@@ -87,7 +87,7 @@ def succeed(event: Event, attempt: Attempt, expires_ms: int) -> Event:
 def fail(
     feed: Feed, policy: Policy, event: Event, attempt: Attempt, *, status: EventStatus, epoch: int, expires_ms: int
 ) -> tuple[Feed, Event]:
-    """Applies a failed attempt that was claimed in `epoch`, to an event whose standing is now `status`."""
+    """Applies a failed attempt that was claimed in `epoch`, to an event whose true status is now `status`."""
     now_ms, outcome = attempt.ended_ms, attempt.outcome
     event = _attempted(event, attempt)
     gone = outcome.status == 410 and not policy.retries(410)

@@ -6,7 +6,7 @@ from hookline.api import staff_events, staff_integrations
 from hookline.api.resolver import refusal, resolver
 from hookline.handlers.wiring import Context, LambdaEvent, entry_point
 from hookline.platform.errors import Unauthorized
-from hookline.platform.observability import Line
+from hookline.platform.observability import LogMessage
 from hookline.runtime.runtime import Runtime
 
 
@@ -19,7 +19,7 @@ def handle(rt: Runtime, event: LambdaEvent, context: Context) -> dict[str, Any]:
     response = resolver(staff_integrations.router, staff_events.router).answer(rt, event, touched=touched)
     if request["http"]["method"] != "GET":
         action = f"{request['http']['method']} {event['rawPath']}"
-        rt.telemetry.log(Line.STAFF, caller=caller, action=action, http_status=response["statusCode"], **touched)
+        rt.telemetry.log(LogMessage.STAFF, caller=caller, action=action, http_status=response["statusCode"], **touched)
     return response
 
 

@@ -5,7 +5,7 @@ from dataclasses import replace
 from hookline.background.jobs import Repair
 from hookline.feed.event import Content, Event
 from hookline.feed.feed import Snapshot
-from hookline.platform.observability import Line, Metric
+from hookline.platform.observability import LogMessage, Metric
 from hookline.runtime.runtime import Runtime
 from hookline.state import index
 from hookline.state.index import Entry, Topic, topic_id
@@ -68,7 +68,7 @@ class Append:
         rt.telemetry.count(Metric.RECORDED, len(self._events))
         for event in self._events:
             rt.telemetry.log(
-                Line.RECORDED,
+                LogMessage.RECORDED,
                 integration=event.integration,
                 event_id=event.id,
                 sequence=event.sequence,

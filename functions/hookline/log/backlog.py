@@ -19,11 +19,11 @@ class Backlog:
     """The pending event with the lowest sequence. Its payload is not loaded."""
 
 
-def with_standing(rt: Runtime, snapshot: Snapshot, events: Sequence[Event]) -> list[Event]:
+def with_true_status(rt: Runtime, snapshot: Snapshot, events: Sequence[Event]) -> list[Event]:
     """The events with their true status, less those that have expired and that DynamoDB has yet to delete."""
     covered, now_ms = rt.states.covered(events), rt.clock.now_ms()
     return [
-        replace(event, status=transitions.standing(event, snapshot.feed, covered=event.sequence in covered))
+        replace(event, status=transitions.true_status(event, snapshot.feed, covered=event.sequence in covered))
         for event in events
         if not event.expired(now_ms)
     ]
@@ -81,5 +81,5 @@ def _unsent_pages(rt: Runtime, snapshot: Snapshot, size: int) -> Iterator[tuple[
     """Pending events past the cursor that are not among the retries, each page with the last sequence it reached."""
     feed = snapshot.feed
     for events in rt.log.pages(feed.id, feed.passed + 1, snapshot.counter.last_sequence, size, payloads=False):
-        pending = (event for event in with_standing(rt, snapshot, events) if event.status is EventStatus.PENDING)
+        pending = (event for event in with_true_status(rt, snapshot, events) if event.status is EventStatus.PENDING)
         yield [event for event in pending if not event.retry], events[-1].sequence

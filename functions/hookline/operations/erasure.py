@@ -173,7 +173,7 @@ class _FeedErasure:
 
     def _cancel(self, snapshot: Snapshot, event: Event) -> Event:
         rt, feed = self._rt, snapshot.feed
-        status = transitions.standing(event, feed, covered=bool(rt.states.covered([event])))
+        status = transitions.true_status(event, feed, covered=bool(rt.states.covered([event])))
         status = EventStatus.CANCELLED if status is EventStatus.PENDING else status
         blocking = snapshot.integration.policy.ordered and event.attempts and event.sequence > feed.passed
         changed = transitions.unblocked(feed, rt.clock.now_ms()) if blocking else transitions.touch(feed)

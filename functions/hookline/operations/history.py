@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from hookline.feed.event import Event, EventStatus
 from hookline.feed.feed import Snapshot
-from hookline.log.backlog import with_standing
+from hookline.log.backlog import with_true_status
 from hookline.platform.errors import NotFound
 from hookline.runtime.runtime import Budget, Runtime
 from hookline.state import index
@@ -35,7 +35,7 @@ class Filter:
 
 def get(rt: Runtime, snapshot: Snapshot, sequence: int) -> Event:
     stored = rt.log.get(snapshot.feed.id, sequence)
-    if stored is None or not (found := with_standing(rt, snapshot, [stored])):
+    if stored is None or not (found := with_true_status(rt, snapshot, [stored])):
         recorded = snapshot.counter.first_sequence <= sequence <= snapshot.counter.last_sequence
         raise NotFound(f"event {sequence} of {snapshot.feed.id} {'has expired' if recorded else 'does not exist'}")
     return found[0]
@@ -56,7 +56,7 @@ def walk(
 ) -> Iterator[Event]:
     """The retained events from `low` to `high`, with their true status, read `size` at first."""
     for events in rt.log.pages(snapshot.feed.id, low, high, size, reverse=reverse, payloads=payloads):
-        yield from with_standing(rt, snapshot, events)
+        yield from with_true_status(rt, snapshot, events)
 
 
 def catch_up(
@@ -100,4 +100,4 @@ def _candidates(rt: Runtime, snapshot: Snapshot, wanted: Filter, after: int) -> 
     sequences = sorted(sequence for _, sequence in rt.log.about(wanted.resource, integration) if sequence > after)
     for start in range(0, len(sequences), 100):
         events = rt.log.get_many(integration, sequences[start : start + 100], payloads=False)
-        yield from with_standing(rt, snapshot, list(events.values()))
+        yield from with_true_status(rt, snapshot, list(events.values()))

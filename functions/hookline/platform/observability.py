@@ -30,7 +30,7 @@ UNITS = {
 }
 
 
-class Line(StrEnum):
+class LogMessage(StrEnum):
     """The `message` of each kind of log line."""
 
     RECORDED = "recorded"

@@ -6,7 +6,7 @@ from traceback import format_tb
 from aws_lambda_powertools import Logger
 from aws_lambda_powertools.metrics import EphemeralMetrics
 
-from hookline.platform.observability import DIMENSION, NAMESPACE, UNITS, Line, Metric
+from hookline.platform.observability import DIMENSION, NAMESPACE, UNITS, LogMessage, Metric
 
 
 class Telemetry:
@@ -17,14 +17,14 @@ class Telemetry:
         self._metrics.set_default_dimensions(**{DIMENSION: stack})
         self._counts: Counter[Metric] = Counter()
 
-    def log(self, line: Line, **fields: object) -> None:
-        self._logger.info(line.value, extra=fields)
+    def log(self, message: LogMessage, **fields: object) -> None:
+        self._logger.info(message.value, extra=fields)
 
     def error(self, error: Exception, **fields: object) -> None:
         """Reports a fault that was survived, and that Lambda's own error metric therefore does not see."""
         self.count(Metric.ERRORS)
         fault = {"error": f"{type(error).__name__}: {error}", "trace": "".join(format_tb(error.__traceback__))}
-        self._logger.error(Line.ERROR.value, extra=fields | fault)
+        self._logger.error(LogMessage.ERROR.value, extra=fields | fault)
 
     def count(self, metric: Metric, amount: int = 1) -> None:
         self._counts[metric] += amount

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from hookline.log import tombstones
 from hookline.platform.errors import Invalid, NotFound, TooNew
-from hookline.platform.observability import Line, Metric
+from hookline.platform.observability import LogMessage, Metric
 from hookline.publishing import recording
 from hookline.publishing.publication import Publication, from_bus
 from hookline.publishing.rejection import as_bus_event
@@ -87,4 +87,4 @@ def _reject(rt: Runtime, message: Message, reason: str) -> None:
         recording.report_ignored(rt, recording.Result.ERASED.value)
         return
     rt.telemetry.count(Metric.REJECTED)
-    rt.telemetry.log(Line.REJECTED, rejected_id=rejected.id, reason=reason)
+    rt.telemetry.log(LogMessage.REJECTED, rejected_id=rejected.id, reason=reason)

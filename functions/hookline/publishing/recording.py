@@ -9,7 +9,7 @@ from hookline.background.jobs import FanOut
 from hookline.feed.feed import FeedStatus, Snapshot
 from hookline.log import tombstones
 from hookline.log.append import Append
-from hookline.platform.observability import Line, Metric
+from hookline.platform.observability import LogMessage, Metric
 from hookline.publishing.publication import Publication
 from hookline.runtime.runtime import Runtime
 from hookline.store.dynamo import Refused
@@ -80,7 +80,7 @@ def record_request(rt: Runtime, publications: Sequence[Publication]) -> list[Rec
 
 def report_ignored(rt: Runtime, reason: str, **fields: str) -> None:
     rt.telemetry.count(Metric.IGNORED)
-    rt.telemetry.log(Line.IGNORED, reason=reason, **fields)
+    rt.telemetry.log(LogMessage.IGNORED, reason=reason, **fields)
 
 
 def _record_some(rt: Runtime, snapshot: Snapshot, publications: Sequence[Publication]) -> list[Receipt]:

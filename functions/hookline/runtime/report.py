@@ -2,7 +2,7 @@
 
 from hookline.feed.event import Attempt, Event, EventStatus
 from hookline.feed.feed import Feed
-from hookline.platform.observability import Line, Metric
+from hookline.platform.observability import LogMessage, Metric
 from hookline.runtime.runtime import Runtime
 
 _METRICS = {
@@ -20,22 +20,22 @@ def attempt(rt: Runtime, event: Event) -> None:
     rt.telemetry.measure(Metric.ATTEMPT_DURATION, latest.duration_ms)
     if latest.outcome.ok:
         rt.telemetry.measure(Metric.DELIVERY_LATENCY, max(latest.ended_ms - event.created_ms, 0))
-    rt.telemetry.log(Line.ATTEMPT, **_about(event), attempt=len(event.attempts), **_how(latest))
+    rt.telemetry.log(LogMessage.ATTEMPT, **_about(event), attempt=len(event.attempts), **_how(latest))
 
 
 def finished(rt: Runtime, event: Event) -> None:
     """Reports an event that ended without an attempt."""
     _count(rt, event)
-    rt.telemetry.log(Line.FINISHED, **_about(event))
+    rt.telemetry.log(LogMessage.FINISHED, **_about(event))
 
 
 def ping(rt: Runtime, event: Event, made: Attempt) -> None:
-    rt.telemetry.log(Line.PING, integration=event.integration, event_id=event.id, **_how(made))
+    rt.telemetry.log(LogMessage.PING, integration=event.integration, event_id=event.id, **_how(made))
 
 
 def status(rt: Runtime, old: Feed, new: Feed) -> None:
     if old.status is not new.status:
-        rt.telemetry.log(Line.STATUS, integration=new.id, status=new.status.value, reason=new.reason)
+        rt.telemetry.log(LogMessage.STATUS, integration=new.id, status=new.status.value, reason=new.reason)
 
 
 def _count(rt: Runtime, event: Event) -> None:

@@ -11,11 +11,11 @@ from hookline.cdk.api import Api
 from hookline.cdk.functions import Functions
 from hookline.cdk.messaging import Messaging
 from hookline.cdk.metrics import emitted
-from hookline.platform.observability import Line, Metric
+from hookline.platform.observability import LogMessage, Metric
 
-_FAILED = f'message = "{Line.ATTEMPT}" and status != "delivered"'
+_FAILED = f'message = "{LogMessage.ATTEMPT}" and status != "delivered"'
 _BEHIND = [
-    f'filter message = "{Line.BEHIND}"',
+    f'filter message = "{LogMessage.BEHIND}"',
     "stats latest(status) as feed, max(age_seconds) as behind_seconds, latest(last_error) as error by integration",
     "sort behind_seconds desc",
 ]
@@ -26,12 +26,12 @@ _FAILING = [
 ]
 _WHY = [f"filter {_FAILED}", "stats count(*) as failures by integration, outcome", "sort failures desc"]
 _CHANGES = [
-    f'filter message in ["{Line.STATUS}", "{Line.REJECTED}", "{Line.FINDING}"] or status = "dead"',
+    f'filter message in ["{LogMessage.STATUS}", "{LogMessage.REJECTED}", "{LogMessage.FINDING}"] or status = "dead"',
     "fields @timestamp, message, integration, sequence, status, outcome, reason",
     "sort @timestamp desc",
 ]
 _ERRORS = [
-    f'filter message = "{Line.ERROR}" or @message like /\\[ERROR\\]|Status: (timeout|error)|Task timed out/',
+    f'filter message = "{LogMessage.ERROR}" or @message like /\\[ERROR\\]|Status: (timeout|error)|Task timed out/',
     "fields @timestamp, integration, error, @message",
     "sort @timestamp desc",
 ]
@@ -43,7 +43,7 @@ _SAVED = {
     ],
     "One partner's failures": [
         'filter integration = "PUT THE INTEGRATION ID HERE"',
-        f'filter ({_FAILED}) or message in ["{Line.PING}", "{Line.STATUS}"]',
+        f'filter ({_FAILED}) or message in ["{LogMessage.PING}", "{LogMessage.STATUS}"]',
         "fields @timestamp, message, event_id, sequence, attempt, outcome, status, duration_ms, reason",
         "sort @timestamp desc",
     ],

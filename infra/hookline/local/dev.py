@@ -9,20 +9,20 @@ from typing import Any
 from hookline.cli.terminal import Terminal
 from hookline.local.stack import LocalStack, local_stack
 from hookline.platform.errors import Invalid
-from hookline.platform.observability import Line
+from hookline.platform.observability import LogMessage
 from hookline.platform.outputs import Output
 from hookline.platform.settings import Settings
 
 _POLL_SECONDS = 0.5
 _OVERLAP_MS = 2000
 _SHOWN = {
-    Line.ATTEMPT: "{integration} #{sequence} attempt {attempt}: {outcome} in {duration_ms} ms, {status}",
-    Line.FINISHED: "{integration} #{sequence} {status}",
-    Line.PING: "{integration} ping: {outcome}",
-    Line.STATUS: "{integration} is {status}",
-    Line.IGNORED: "ignored {type}: {reason}",
-    Line.REJECTED: "rejected: {reason}",
-    Line.ERROR: "error: {error}",
+    LogMessage.ATTEMPT: "{integration} #{sequence} attempt {attempt}: {outcome} in {duration_ms} ms, {status}",
+    LogMessage.FINISHED: "{integration} #{sequence} {status}",
+    LogMessage.PING: "{integration} ping: {outcome}",
+    LogMessage.STATUS: "{integration} is {status}",
+    LogMessage.IGNORED: "ignored {type}: {reason}",
+    LogMessage.REJECTED: "rejected: {reason}",
+    LogMessage.ERROR: "error: {error}",
 }
 
 
