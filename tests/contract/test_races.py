@@ -102,7 +102,7 @@ def test_a_switch_of_order_is_refused_if_an_event_is_recorded_meanwhile(world):
 
 
 def test_a_lane_is_not_refilled_before_a_failure_that_may_pause_the_feed_is_stored(world, monkeypatch):
-    monkeypatch.setattr(world.rt.lanes, "wait_for_any", lambda started, timeout_ms: wait(started))
+    monkeypatch.setattr(world.rt.threads, "wait_for_any", lambda started, timeout_ms: wait(started))
     world.create(policy={"extends": "unordered", "parallel": 2, "retry_statuses": []})
     world.answer = lambda request: 410
     world.publish(6)

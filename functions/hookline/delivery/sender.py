@@ -110,7 +110,7 @@ class _Turn:
             self._record()
             return
         for event in events:
-            attempt = self._rt.lanes.start(partial(self._attempt, event, destination))
+            attempt = self._rt.threads.start(partial(self._attempt, event, destination))
             self._flights.append(_Flight(event, claimed, attempt))
 
     def _ping(self) -> None:
@@ -124,7 +124,7 @@ class _Turn:
         self._ledger.close_ping(attempt)
 
     def _land(self) -> None:
-        self._rt.lanes.wait_for_any([flight.attempt for flight in self._flights], _POLL_MS)
+        self._rt.threads.wait_for_any([flight.attempt for flight in self._flights], _POLL_MS)
         landed = [flight for flight in self._flights if flight.attempt.done()]
         self._flights = [flight for flight in self._flights if flight not in landed]
         self._landed += landed
@@ -189,7 +189,7 @@ class _Turn:
     def _abandon(self) -> None:
         """After an error, still records each answer if it can: one that is lost means a repeat, or an early retry."""
         while pending := [flight.attempt for flight in self._flights if not flight.attempt.done()]:
-            self._rt.lanes.wait_for_any(pending, _POLL_MS)
+            self._rt.threads.wait_for_any(pending, _POLL_MS)
         # The first error is the one to report, and the lease runs out by itself.
         for flight in self._landed + self._flights:
             with suppress(Exception):

@@ -3,12 +3,9 @@
 import os
 import ssl
 import time
-from collections.abc import Callable, Collection
-from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 from functools import cached_property
 from http import HTTPStatus
 from http.client import HTTPException
-from typing import TypeVar
 
 import certifi
 
@@ -18,10 +15,7 @@ from hookline.egress.dialling import dial
 from hookline.egress.guard import Guard
 from hookline.egress.pool import Pool
 from hookline.feed.event import Outcome
-from hookline.feed.policy import MAX_PARALLEL
 from hookline.platform.errors import Invalid
-
-T = TypeVar("T")
 
 
 class Courier:
@@ -70,19 +64,6 @@ class Courier:
         context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
         context.load_verify_locations(self._ca_file or certifi.where())
         return context
-
-
-class Lanes:
-    """Runs an unordered feed's requests side by side."""
-
-    def __init__(self) -> None:
-        self._threads = ThreadPoolExecutor(MAX_PARALLEL)
-
-    def start(self, work: Callable[[], T]) -> Future[T]:
-        return self._threads.submit(work)
-
-    def wait_for_any(self, started: Collection[Future[T]], timeout_ms: int) -> None:
-        wait(started, timeout_ms / 1000, FIRST_COMPLETED)
 
 
 def _describe(error: Exception, timeout_seconds: float) -> str:

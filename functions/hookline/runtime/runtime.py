@@ -5,8 +5,9 @@ from typing import TypeVar
 
 from hookline.background.dispatch import Dispatcher
 from hookline.background.queues import Queues
-from hookline.egress.courier import Courier, Lanes
+from hookline.egress.courier import Courier
 from hookline.egress.guard import Guard
+from hookline.egress.threads import RequestThreads
 from hookline.feed import names
 from hookline.feed.feed import Snapshot
 from hookline.platform.aws import Aws
@@ -64,7 +65,7 @@ class Runtime:
             StateProvider(aws, infrastructure.state_provider_arn) if infrastructure.state_provider_arn else None
         )
         self.courier = Courier(guard)
-        self.lanes = Lanes()
+        self.threads = RequestThreads()
 
     def existing(self, integration: str) -> Snapshot:
         snapshot = self.integrations.snapshot(names.integration_id(integration))
