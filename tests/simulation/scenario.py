@@ -18,7 +18,7 @@ from hookline.platform.errors import HooklineError, Unavailable
 from hookline.platform.infrastructure import Infrastructure
 from hookline.platform.settings import Settings
 from hookline.platform.times import DAY_MS, MINUTE_MS, format_us
-from hookline.runtime.runtime import Runtime
+from hookline.runtime import Runtime
 from tests.simulation.cloud import Cloud, Faults
 from tests.simulation.history import History, Published, Seen
 from tests.simulation.journal import Journal

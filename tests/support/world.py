@@ -23,7 +23,7 @@ from hookline.platform.infrastructure import Infrastructure
 from hookline.platform.outputs import Output
 from hookline.platform.settings import Settings
 from hookline.platform.times import format_us
-from hookline.runtime.runtime import Runtime
+from hookline.runtime import Runtime
 from hookline.store.table import decode_item
 from tests.support import emulated, tracing
 from tests.support.doubles import Crash, RecordedTelemetry, Sns, StepFunctions, bus_event, lambda_context

@@ -13,7 +13,7 @@ from aws_lambda_powertools.utilities.data_classes import APIGatewayProxyEventV2
 
 from hookline.platform import rawjson
 from hookline.platform.errors import HooklineError, Invalid, NotFound, Unavailable
-from hookline.runtime.runtime import Runtime
+from hookline.runtime import Runtime
 
 _STATUSES = {
     "invalid": 400,

@@ -20,10 +20,10 @@ from hookline.operations import history, redelivery
 from hookline.operations.erasure import Erasure
 from hookline.operations.redrive import Redriven, redrive
 from hookline.platform import rawjson
+from hookline.platform.clock import Budget
 from hookline.platform.errors import Invalid, Unavailable
 from hookline.platform.times import format_ms, parse_us
 from hookline.publishing import intake, publication, recording
-from hookline.runtime.runtime import Budget
 from hookline.store.rejected import Rejected
 
 router = Routes()

@@ -13,8 +13,8 @@ from hookline.integrations import registry
 from hookline.integrations.importing import import_integration
 from hookline.integrations.specs import Changes, NewIntegration, Strict
 from hookline.log import backlog
+from hookline.platform.clock import Budget
 from hookline.platform.errors import Conflict, Invalid
-from hookline.runtime.runtime import Budget
 
 router = Routes()
 

@@ -9,9 +9,10 @@ from hookline.audit.findings import Fault, Finding, Position, Progress
 from hookline.feed import transitions
 from hookline.feed.event import Event, Retry
 from hookline.feed.feed import Snapshot
+from hookline.log import report
+from hookline.platform.clock import Budget
 from hookline.platform.observability import LogMessage, Metric
-from hookline.runtime import report
-from hookline.runtime.runtime import Budget, Runtime
+from hookline.runtime import Runtime
 from hookline.store.dynamo import Refused
 from hookline.store.table import Write
 

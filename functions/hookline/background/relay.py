@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from hookline.feed.feed import EARLY_MS
 from hookline.feed.signals import Alert, Due, Recorded, Signal, Work
 from hookline.platform.errors import TooNew
-from hookline.runtime.runtime import Runtime
+from hookline.runtime import Runtime
 
 
 def relay(rt: Runtime, signals: Iterable[Signal]) -> None:

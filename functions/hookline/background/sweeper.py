@@ -6,7 +6,7 @@ from hookline.feed.feed import FeedStatus, Snapshot
 from hookline.log import backlog
 from hookline.platform.observability import LogMessage, Metric
 from hookline.platform.times import MINUTE_MS, SECOND_MS
-from hookline.runtime.runtime import Runtime
+from hookline.runtime import Runtime
 
 _OVERDUE_MS = MINUTE_MS
 _STALLED_JOB_MS = 2 * MINUTE_MS

@@ -8,10 +8,11 @@ from hookline.feed.event import EventStatus
 from hookline.feed.feed import Feed
 from hookline.log import endings
 from hookline.operations.purge import purge
+from hookline.platform.clock import Budget
 from hookline.platform.errors import NotFound, TooNew
 from hookline.publishing import intake, recording
 from hookline.publishing.publication import Publication
-from hookline.runtime.runtime import Budget, Runtime
+from hookline.runtime import Runtime
 from hookline.state.repair import TopicRepair
 from hookline.store.dynamo import Refused
 

@@ -7,10 +7,9 @@ from hookline.delivery.line import Line
 from hookline.feed import transitions
 from hookline.feed.event import Attempt, Event, EventStatus
 from hookline.feed.feed import Feed, Lease, Snapshot
-from hookline.log import endings
+from hookline.log import endings, report
 from hookline.platform.errors import NotFound
-from hookline.runtime import report
-from hookline.runtime.runtime import Runtime
+from hookline.runtime import Runtime
 from hookline.store.dynamo import Refused
 from hookline.store.table import Write
 

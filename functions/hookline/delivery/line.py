@@ -5,7 +5,7 @@ from collections.abc import Iterable
 
 from hookline.feed.event import Event, EventStatus, Retry
 from hookline.feed.feed import Snapshot
-from hookline.runtime.runtime import Runtime
+from hookline.runtime import Runtime
 
 _PAGE = 25  # Of the largest events, about 6 MB.
 

@@ -3,8 +3,9 @@
 from hookline.feed import transitions
 from hookline.feed.event import Attempt
 from hookline.feed.feed import Feed, FeedStatus
+from hookline.platform.clock import Budget
 from hookline.platform.errors import Conflict
-from hookline.runtime.runtime import Budget, Runtime
+from hookline.runtime import Runtime
 
 _PATIENCE_MS = 15_000
 _POLL_MS = 200

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from contextlib import suppress
 from typing import Any
 
-from hookline.runtime.runtime import Runtime
+from hookline.runtime import Runtime
 
 _MAX_DELAY_SECONDS = 900
 

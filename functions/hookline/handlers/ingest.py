@@ -6,7 +6,7 @@ from hookline.background.queues import received_ms
 from hookline.handlers.batches import answer, put_off
 from hookline.handlers.wiring import Context, LambdaEvent, entry_point
 from hookline.publishing.intake import Message, ingest
-from hookline.runtime.runtime import Runtime
+from hookline.runtime import Runtime
 
 
 def handle(rt: Runtime, event: LambdaEvent, context: Context) -> dict[str, Any]:

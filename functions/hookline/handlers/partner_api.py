@@ -5,7 +5,7 @@ from typing import Any
 from hookline.api import partner, public
 from hookline.api.resolver import resolver
 from hookline.handlers.wiring import Context, LambdaEvent, entry_point
-from hookline.runtime.runtime import Runtime
+from hookline.runtime import Runtime
 
 
 def handle(rt: Runtime, event: LambdaEvent, context: Context) -> dict[str, Any]:

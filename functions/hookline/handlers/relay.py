@@ -4,7 +4,7 @@ from hookline.background.queues import signal_of
 from hookline.background.relay import relay
 from hookline.feed.signals import load_signals
 from hookline.handlers.wiring import Context, LambdaEvent, entry_point
-from hookline.runtime.runtime import Runtime
+from hookline.runtime import Runtime
 
 
 def handle(rt: Runtime, event: LambdaEvent, context: Context) -> None:

@@ -7,7 +7,7 @@ from hookline.delivery.ledger import Busy
 from hookline.delivery.sender import serve
 from hookline.handlers.batches import answer, put_off
 from hookline.handlers.wiring import Context, LambdaEvent, entry_point
-from hookline.runtime.runtime import Runtime
+from hookline.runtime import Runtime
 
 
 def handle(rt: Runtime, event: LambdaEvent, context: Context) -> dict[str, Any]:

@@ -7,7 +7,7 @@ from hookline.api.resolver import refusal, resolver
 from hookline.handlers.wiring import Context, LambdaEvent, entry_point
 from hookline.platform.errors import Unauthorized
 from hookline.platform.observability import LogMessage
-from hookline.runtime.runtime import Runtime
+from hookline.runtime import Runtime
 
 
 def handle(rt: Runtime, event: LambdaEvent, context: Context) -> dict[str, Any]:

@@ -2,7 +2,7 @@
 
 from hookline.background.sweeper import sweep
 from hookline.handlers.wiring import Context, LambdaEvent, entry_point
-from hookline.runtime.runtime import Runtime
+from hookline.runtime import Runtime
 
 
 def handle(rt: Runtime, event: LambdaEvent, context: Context) -> None:

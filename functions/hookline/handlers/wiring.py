@@ -13,7 +13,7 @@ from hookline.platform.clock import Clock
 from hookline.platform.infrastructure import SETTINGS_VARIABLE, Infrastructure
 from hookline.platform.settings import Settings
 from hookline.platform.telemetry import Telemetry
-from hookline.runtime.runtime import Runtime
+from hookline.runtime import Runtime
 from hookline.store.dynamo import SignedTransport
 
 LambdaEvent = dict[str, Any]

@@ -6,7 +6,7 @@ from typing import Any
 from hookline.background.worker import work
 from hookline.handlers.batches import answer, put_off
 from hookline.handlers.wiring import Context, LambdaEvent, entry_point
-from hookline.runtime.runtime import Runtime
+from hookline.runtime import Runtime
 
 
 def handle(rt: Runtime, event: LambdaEvent, context: Context) -> dict[str, Any]:

@@ -8,7 +8,7 @@ from hookline.integrations import registry
 from hookline.integrations.credentials import hash_api_key
 from hookline.integrations.specs import NewIntegration
 from hookline.platform.errors import Conflict
-from hookline.runtime.runtime import Runtime
+from hookline.runtime import Runtime
 
 
 @dataclass(frozen=True, slots=True)

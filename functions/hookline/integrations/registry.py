@@ -14,11 +14,10 @@ from hookline.feed.policy import read_policy
 from hookline.integrations import credentials
 from hookline.integrations.integration import Integration, default_dialect
 from hookline.integrations.specs import Changes, NewIntegration
-from hookline.log import backlog
+from hookline.log import backlog, report
 from hookline.platform.errors import Conflict, Invalid, TooNew
 from hookline.platform.times import SECOND_MS
-from hookline.runtime import report
-from hookline.runtime.runtime import Runtime
+from hookline.runtime import Runtime
 from hookline.store.dynamo import Refused
 
 _DNS_SECONDS = 5

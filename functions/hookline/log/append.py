@@ -6,7 +6,7 @@ from hookline.background.jobs import Repair
 from hookline.feed.event import Content, Event
 from hookline.feed.feed import Snapshot
 from hookline.platform.observability import LogMessage, Metric
-from hookline.runtime.runtime import Runtime
+from hookline.runtime import Runtime
 from hookline.state import index
 from hookline.state.index import Entry, Topic, topic_id
 from hookline.state.window import ALL

@@ -7,7 +7,7 @@ from itertools import islice
 from hookline.feed import transitions
 from hookline.feed.event import Event, EventStatus, Retry
 from hookline.feed.feed import FeedStatus, Snapshot
-from hookline.runtime.runtime import Runtime
+from hookline.runtime import Runtime
 
 _MAX_RETRIES_READ = 20_000
 

@@ -3,8 +3,8 @@
 from hookline.feed import transitions
 from hookline.feed.event import Event, EventStatus
 from hookline.feed.feed import Feed, Snapshot
-from hookline.runtime import report
-from hookline.runtime.runtime import Runtime
+from hookline.log import report
+from hookline.runtime import Runtime
 from hookline.store.dynamo import Refused
 
 

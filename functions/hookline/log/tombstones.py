@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 from hookline.feed.event import Content
 from hookline.feed.feed import Snapshot
 from hookline.publishing.rejection import stated
-from hookline.runtime.runtime import Runtime
+from hookline.runtime import Runtime
 from hookline.store.rejected import Rejected
 
 

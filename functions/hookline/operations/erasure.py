@@ -16,10 +16,11 @@ from hookline.feed import transitions
 from hookline.feed.event import Event, EventStatus
 from hookline.feed.feed import CLAIM_MS, Counter, Snapshot
 from hookline.log import endings
+from hookline.platform.clock import Budget
 from hookline.platform.errors import Invalid
 from hookline.platform.times import DAY_MS, MINUTE_MS
 from hookline.publishing.rejection import stated
-from hookline.runtime.runtime import Budget, Runtime
+from hookline.runtime import Runtime
 from hookline.state import index
 from hookline.store.rejected import Rejected
 from hookline.store.table import MAX_WRITE_BYTES, MAX_WRITES

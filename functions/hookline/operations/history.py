@@ -6,8 +6,9 @@ from dataclasses import dataclass
 from hookline.feed.event import Event, EventStatus
 from hookline.feed.feed import Snapshot
 from hookline.log.backlog import with_true_status
+from hookline.platform.clock import Budget
 from hookline.platform.errors import NotFound
-from hookline.runtime.runtime import Budget, Runtime
+from hookline.runtime import Runtime
 from hookline.state import index
 from hookline.state.index import topic_id
 

@@ -7,7 +7,7 @@ from itertools import islice
 from hookline.background.jobs import Purge
 from hookline.feed.feed import Snapshot
 from hookline.publishing.rejection import stated
-from hookline.runtime.runtime import Runtime
+from hookline.runtime import Runtime
 from hookline.store.table import MAX_WRITES, Delete, key_of
 
 _REJECTED_PER_STEP = 100

@@ -8,8 +8,9 @@ from hookline.feed.feed import FeedStatus, Snapshot
 from hookline.log import backlog, endings, tombstones
 from hookline.log.append import Append
 from hookline.operations import history
+from hookline.platform.clock import Budget
 from hookline.platform.errors import Conflict, HooklineError
-from hookline.runtime.runtime import Budget, Runtime
+from hookline.runtime import Runtime
 from hookline.state import index
 from hookline.state.index import topic_id
 from hookline.store.dynamo import Refused

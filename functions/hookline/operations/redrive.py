@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from hookline.runtime.runtime import Runtime
+from hookline.runtime import Runtime
 
 
 @dataclass(frozen=True, slots=True)

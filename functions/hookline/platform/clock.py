@@ -29,3 +29,15 @@ class Clock:
         """Sleeps for a random part of an exponential step, so that rivals stop colliding."""
         step_ms = min(_BACKOFF_BASE_MS << failures, _BACKOFF_CAP_MS)
         self.sleep_ms(1 + step_ms * self.random(1)[0] // 256)
+
+
+class Budget:
+    """Time for one stretch of resumable work."""
+
+    def __init__(self, clock: Clock, duration_ms: int) -> None:
+        self._clock = clock
+        self._until_ms = clock.now_ms() + duration_ms
+
+    @property
+    def spent(self) -> bool:
+        return self._clock.now_ms() >= self._until_ms

@@ -9,7 +9,7 @@ from hookline.platform.observability import LogMessage, Metric
 from hookline.publishing import recording
 from hookline.publishing.publication import Publication, from_bus
 from hookline.publishing.rejection import as_bus_event
-from hookline.runtime.runtime import Runtime
+from hookline.runtime import Runtime
 from hookline.store.rejected import Rejected
 
 

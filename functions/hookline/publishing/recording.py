@@ -11,7 +11,7 @@ from hookline.log import tombstones
 from hookline.log.append import Append
 from hookline.platform.observability import LogMessage, Metric
 from hookline.publishing.publication import Publication
-from hookline.runtime.runtime import Runtime
+from hookline.runtime import Runtime
 from hookline.store.dynamo import Refused
 from hookline.store.log import KEY_LIFETIME_MS, Seen
 from hookline.store.table import ABSENT

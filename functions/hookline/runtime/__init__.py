@@ -1,1 +1,86 @@
-"""What a step is given to work with."""
+"""The adapters that the steps work through, gathered in one place."""
+
+from collections.abc import Callable
+from typing import TypeVar
+
+from hookline.background.dispatch import Dispatcher
+from hookline.background.queues import Queues
+from hookline.egress.courier import Courier
+from hookline.egress.guard import Guard
+from hookline.egress.threads import RequestThreads
+from hookline.feed import names
+from hookline.feed.feed import Snapshot
+from hookline.platform.aws import Aws
+from hookline.platform.clock import Clock
+from hookline.platform.errors import NotFound, Unavailable, quoted
+from hookline.platform.infrastructure import Infrastructure
+from hookline.platform.settings import Settings
+from hookline.platform.telemetry import Telemetry
+from hookline.platform.vault import Vault
+from hookline.state.provider import StateProvider
+from hookline.store.audits import AuditStore
+from hookline.store.dynamo import Dynamo, Refused, Transport
+from hookline.store.erasures import ErasureStore
+from hookline.store.integrations import IntegrationStore
+from hookline.store.jobs import JobStore
+from hookline.store.log import LogStore
+from hookline.store.rejected import RejectedStore
+from hookline.store.states import StateStore
+from hookline.store.table import Table
+
+_MAX_ROUNDS = 12
+
+T = TypeVar("T")
+
+
+class Runtime:
+    def __init__(
+        self,
+        settings: Settings,
+        infrastructure: Infrastructure,
+        *,
+        aws: Aws,
+        transport: Transport,
+        clock: Clock,
+        guard: Guard,
+        telemetry: Telemetry,
+    ) -> None:
+        self.settings = settings
+        self.infrastructure = infrastructure
+        self.clock = clock
+        self.guard = guard
+        self.telemetry = telemetry
+        self.table = Table(Dynamo(transport, clock), infrastructure.table, clock)
+        self.integrations = IntegrationStore(self.table)
+        self.log = LogStore(self.table)
+        self.states = StateStore(self.table)
+        self.erasures = ErasureStore(self.table)
+        self.audits = AuditStore(self.table)
+        self.jobs = JobStore(self.table)
+        self.vault = Vault(aws, infrastructure.key_arn)
+        self.rejected = RejectedStore(aws, infrastructure.rejected_bucket)
+        self.dispatcher = Dispatcher(aws, infrastructure, settings.stack)
+        self.queues = Queues(aws)
+        self.provider = (
+            StateProvider(aws, infrastructure.state_provider_arn) if infrastructure.state_provider_arn else None
+        )
+        self.courier = Courier(guard)
+        self.threads = RequestThreads()
+
+    def existing(self, integration: str) -> Snapshot:
+        snapshot = self.integrations.snapshot(names.integration_id(integration))
+        if snapshot is None:
+            raise NotFound(f"there is no integration {quoted(integration)}")
+        return snapshot
+
+    def optimistically(self, read_and_write: Callable[[], T]) -> T:
+        """Runs a read, a decision and a conditional write, all again if someone else wrote in between."""
+        for rounds in range(_MAX_ROUNDS):
+            try:
+                return read_and_write()
+            except Refused:
+                self.clock.back_off(rounds)
+        raise Unavailable("the feed is too busy to be changed; try again")
+
+    def expiry_ms(self) -> int:
+        return self.settings.expiry_ms(self.clock.now_ms())

@@ -6,7 +6,8 @@ from hookline.background.jobs import Repair
 from hookline.feed.feed import FeedStatus, Snapshot
 from hookline.log import tombstones
 from hookline.log.append import Append
-from hookline.runtime.runtime import Budget, Runtime
+from hookline.platform.clock import Budget
+from hookline.runtime import Runtime
 from hookline.state import index
 from hookline.state.index import Entry, Topic
 from hookline.store.dynamo import Refused

@@ -3,7 +3,7 @@
 from hookline.feed.event import Attempt, Event, EventStatus
 from hookline.feed.feed import Feed
 from hookline.platform.observability import LogMessage, Metric
-from hookline.runtime.runtime import Runtime
+from hookline.runtime import Runtime
 
 _METRICS = {
     EventStatus.PENDING: Metric.RETRIED,
