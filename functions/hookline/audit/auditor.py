@@ -127,7 +127,7 @@ class _FeedAudit:
         self._report(
             Fault.STRANDED if ended.stranded else Fault.UNSTAMPED, event.sequence, *rt.log.revise(event, ended)
         )
-        report.finished(rt, ended)
+        report.finished(rt.telemetry, ended)
 
     def _report(self, fault: Fault, sequence: int, *mending: Write) -> None:
         self._commit(self._finding(fault, sequence, sequence), *mending)

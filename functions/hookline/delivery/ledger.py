@@ -106,7 +106,7 @@ class Ledger:
         if attempt.outcome.ok:
             self._ok_ms = attempt.ended_ms
         self.line.done(closed or event)
-        report.attempt(rt, closed or replace(event, attempts=(*event.attempts, attempt)))
+        report.attempt(rt.telemetry, closed or replace(event, attempts=(*event.attempts, attempt)))
 
     def close_ping(self, attempt: Attempt) -> None:
         asked_ms = self.feed.ping_asked_ms
@@ -169,7 +169,7 @@ class Ledger:
 
     def _save(self, feed: Feed, *also: Write) -> None:
         self._rt.table.write(self._rt.integrations.save_turn(self.feed, feed), *also)
-        report.status(self._rt, self.feed, feed)
+        report.status(self._rt.telemetry, self.feed, feed)
         self.snapshot = replace(self.snapshot, feed=replace(feed, signals=()) if feed.signals else feed)
         self._ok_ms = None
 

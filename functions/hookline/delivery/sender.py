@@ -120,7 +120,7 @@ class _Turn:
             return
         event = ping_event(self._ledger.feed.id, self._rt.clock.ulid(), self._rt.clock.now_ms())
         attempt = self._attempt(event, destination)
-        report.ping(self._rt, event, attempt)
+        report.ping(self._rt.telemetry, event, attempt)
         self._ledger.close_ping(attempt)
 
     def _land(self) -> None:

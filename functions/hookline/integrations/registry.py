@@ -173,7 +173,7 @@ def revise(rt: Runtime, integration: str, change: Callable[[Snapshot], Snapshot]
         if new != old:
             jobs = [rt.jobs.start(job, rt.clock.now_ms()) for job in _jobs(old, new)]
             rt.table.write(*rt.integrations.revise(old, new), *jobs)
-            report.status(rt, old.feed, new.feed)
+            report.status(rt.telemetry, old.feed, new.feed)
         return new
 
     return rt.optimistically(write)

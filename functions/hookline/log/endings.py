@@ -21,7 +21,7 @@ def stamp(rt: Runtime, event: Event, status: EventStatus) -> Event:
         except Refused:
             event = rt.log.again(event) or ended
             raise
-        report.finished(rt, ended)
+        report.finished(rt.telemetry, ended)
         return ended
 
     return rt.optimistically(write)
@@ -33,5 +33,5 @@ def end_for_staff(rt: Runtime, snapshot: Snapshot, event: Event, status: EventSt
     ended = transitions.finish(event, status, rt.expiry_ms())
     feed = transitions.ended_by_staff(changed, ended)
     rt.table.write(rt.integrations.save_feed(snapshot.feed, feed), *rt.log.revise(event, ended))
-    report.finished(rt, ended)
+    report.finished(rt.telemetry, ended)
     return ended

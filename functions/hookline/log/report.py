@@ -3,7 +3,7 @@
 from hookline.feed.event import Attempt, Event, EventStatus
 from hookline.feed.feed import Feed
 from hookline.platform.observability import LogMessage, Metric
-from hookline.runtime import Runtime
+from hookline.platform.telemetry import Telemetry
 
 _METRICS = {
     EventStatus.PENDING: Metric.RETRIED,
@@ -13,34 +13,34 @@ _METRICS = {
 }
 
 
-def attempt(rt: Runtime, event: Event) -> None:
+def attempt(telemetry: Telemetry, event: Event) -> None:
     """Reports the event's latest attempt, and the status that it left."""
     latest = event.attempts[-1]
-    _count(rt, event)
-    rt.telemetry.measure(Metric.ATTEMPT_DURATION, latest.duration_ms)
+    _count(telemetry, event)
+    telemetry.measure(Metric.ATTEMPT_DURATION, latest.duration_ms)
     if latest.outcome.ok:
-        rt.telemetry.measure(Metric.DELIVERY_LATENCY, max(latest.ended_ms - event.created_ms, 0))
-    rt.telemetry.log(LogMessage.ATTEMPT, **_about(event), attempt=len(event.attempts), **_how(latest))
+        telemetry.measure(Metric.DELIVERY_LATENCY, max(latest.ended_ms - event.created_ms, 0))
+    telemetry.log(LogMessage.ATTEMPT, **_about(event), attempt=len(event.attempts), **_how(latest))
 
 
-def finished(rt: Runtime, event: Event) -> None:
+def finished(telemetry: Telemetry, event: Event) -> None:
     """Reports an event that ended without an attempt."""
-    _count(rt, event)
-    rt.telemetry.log(LogMessage.FINISHED, **_about(event))
+    _count(telemetry, event)
+    telemetry.log(LogMessage.FINISHED, **_about(event))
 
 
-def ping(rt: Runtime, event: Event, made: Attempt) -> None:
-    rt.telemetry.log(LogMessage.PING, integration=event.integration, event_id=event.id, **_how(made))
+def ping(telemetry: Telemetry, event: Event, made: Attempt) -> None:
+    telemetry.log(LogMessage.PING, integration=event.integration, event_id=event.id, **_how(made))
 
 
-def status(rt: Runtime, old: Feed, new: Feed) -> None:
+def status(telemetry: Telemetry, old: Feed, new: Feed) -> None:
     if old.status is not new.status:
-        rt.telemetry.log(LogMessage.STATUS, integration=new.id, status=new.status.value, reason=new.reason)
+        telemetry.log(LogMessage.STATUS, integration=new.id, status=new.status.value, reason=new.reason)
 
 
-def _count(rt: Runtime, event: Event) -> None:
+def _count(telemetry: Telemetry, event: Event) -> None:
     if event.status in _METRICS:
-        rt.telemetry.count(_METRICS[event.status])
+        telemetry.count(_METRICS[event.status])
 
 
 def _about(event: Event) -> dict[str, object]:
