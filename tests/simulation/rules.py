@@ -7,7 +7,7 @@ from typing import NamedTuple
 from hookline.background import relay, worker
 from hookline.background.dispatch import Dispatcher
 from hookline.delivery import sender
-from hookline.delivery.ledger import Ledger
+from hookline.delivery.lease import LeasedFeed
 from hookline.feed import transitions
 from hookline.feed.feed import Snapshot
 from hookline.handlers import sender as sender_handler
@@ -49,12 +49,12 @@ MOVING_AND_IN_ORDER = {
         transitions.resume, "_wake(_activate(feed, now_ms), now_ms)", "_activate(feed, now_ms)", "endings", 0
     ),
     "read again after a refused claim": Rule(
-        sender._Turn._send, "self._ledger.reload()", "raise NotFound", "endings", 4
+        sender._Turn._send, "self._leased.reload()", "raise NotFound", "endings", 4
     ),
     "no acknowledging under a lease": Rule(
         sender_handler.handle, "[put_off(rt, rt.infrastructure.wakeups_url, record, seconds)]", "[]", "endings", 4
     ),
-    "the lease is respected": Rule(Ledger._check_lease, "if feed.lease and", "if False and", "order", 0),
+    "the lease is respected": Rule(LeasedFeed._check_lease, "if feed.lease and", "if False and", "order", 0),
     "staff never clear the lease": Rule(
         transitions._clear_waits, "due_ms=now_ms", "due_ms=now_ms, lease=None", "order", 26
     ),
@@ -62,7 +62,7 @@ MOVING_AND_IN_ORDER = {
         IntegrationStore.save_feed, '{"version": old.version}', '{"sk": "FEED"}', "order waits stops", 3
     ),
     "later claims check the version": Rule(
-        Ledger.claim, "self._rt.integrations.feed_version(self.feed.id) == self.feed.version", "True", "stops", 54
+        LeasedFeed.claim, "self._rt.integrations.feed_version(self.feed.id) == self.feed.version", "True", "stops", 54
     ),
     "a claim is good for two seconds": Rule(
         sender._Turn._claim, "asked_ms + CLAIM_MS", "asked_ms + 45_000", "stops erasure requests", 236
@@ -87,7 +87,11 @@ MOVING_AND_IN_ORDER = {
     "a lease left behind is work": Rule(Snapshot.has_work, "feed.lease is not None or ", "", "endings", 4),
     "an error drops no outcome": Rule(sender._Turn._abandon, "self._landed + self._flights", "[]", "waits endings", 4),
     "an old URL's failure counts for nothing": Rule(
-        Ledger.close, "if not self.snapshot.integration.has_url_of(claimed.integration):", "if False:", "endings", 78
+        LeasedFeed.close,
+        "if not self.snapshot.integration.has_url_of(claimed.integration):",
+        "if False:",
+        "endings",
+        78,
     ),
     "no switch of order under a lease": Rule(
         registry._require_rest, "if old.feed.lease:", "if False:", "endings order false_alarm", 53

@@ -6,7 +6,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 
-from hookline.delivery.ledger import Ledger
+from hookline.delivery.lease import LeasedFeed
 from hookline.delivery.request import Destination, build_request
 from hookline.egress.addresses import parse_url
 from hookline.feed.event import Attempt, Event, EventStatus, ping_event
@@ -46,8 +46,8 @@ class _Turn:
         self._rt = rt
         self._slice_end_ms = slice_end_ms
         self._deadline_ms = deadline_ms
-        self._ledger = Ledger(rt, snapshot, owner=rt.clock.token())
-        self._line = self._ledger.line
+        self._leased = LeasedFeed(rt, snapshot, owner=rt.clock.token())
+        self._line = self._leased.line
         self._flights: list[_Flight] = []
         self._landed: list[_Flight] = []
         """Answered, and not yet recorded."""
@@ -61,25 +61,25 @@ class _Turn:
                 if self._flights:
                     self._land()
                 elif not self._nap():
-                    if self._ledger.release(self._next_due_ms()):
-                        feed = self._ledger.feed
+                    if self._leased.release(self._next_due_ms()):
+                        feed = self._leased.feed
                         return feed.ping_wanted or feed.due_by(self._rt.clock.now_ms() + EARLY_MS)
-                    self._ledger.reload()
+                    self._leased.reload()
         except Exception:
             self._abandon()
             raise
 
     def _launch(self) -> bool:
         """Starts what may go now. False if there is nothing to do but wait."""
-        ledger, now_ms = self._ledger, self._rt.clock.now_ms()
+        leased, now_ms = self._leased, self._rt.clock.now_ms()
         if not self._has_time(now_ms):
             return False
-        if ledger.feed.ping_due(now_ms):
+        if leased.feed.ping_due(now_ms):
             if not self._flights:
                 self._ping()
             return not self._flights
-        free = ledger.snapshot.integration.policy.parallel - len(self._flights)
-        if free <= 0 or not ledger.snapshot.may_send(now_ms) or self._line.next_due_ms(now_ms) != now_ms:
+        free = leased.snapshot.integration.policy.parallel - len(self._flights)
+        if free <= 0 or not leased.snapshot.may_send(now_ms) or self._line.next_due_ms(now_ms) != now_ms:
             return False
         events = self._take(free, now_ms)
         if events:
@@ -89,9 +89,9 @@ class _Turn:
     def _take(self, count: int, now_ms: int) -> list[Event]:
         events: list[Event] = []
         while len(events) < count and (event := self._line.take(now_ms)):
-            status = self._ledger.true_status(event)
+            status = self._leased.true_status(event)
             if status is not EventStatus.PENDING:
-                self._ledger.stamp(event, status)
+                self._leased.stamp(event, status)
                 break  # To look at the clock: thousands more may follow.
             events.append(event)
         return events
@@ -100,9 +100,9 @@ class _Turn:
         destination = self._destination()
         if not self._claim():
             self._line.put_back(events)
-            self._ledger.reload()
+            self._leased.reload()
             return
-        claimed = self._ledger.snapshot
+        claimed = self._leased.snapshot
         if claimed.integration.policy.parallel == 1:
             attempt: Future[Attempt] = Future()
             attempt.set_result(self._attempt(events[0], destination))
@@ -116,12 +116,12 @@ class _Turn:
     def _ping(self) -> None:
         destination = self._destination()
         if not self._claim():
-            self._ledger.reload()
+            self._leased.reload()
             return
-        event = ping_event(self._ledger.feed.id, self._rt.clock.ulid(), self._rt.clock.now_ms())
+        event = ping_event(self._leased.feed.id, self._rt.clock.ulid(), self._rt.clock.now_ms())
         attempt = self._attempt(event, destination)
         report.ping(self._rt.telemetry, event, attempt)
-        self._ledger.close_ping(attempt)
+        self._leased.close_ping(attempt)
 
     def _land(self) -> None:
         self._rt.threads.wait_for_any([flight.attempt for flight in self._flights], _POLL_MS)
@@ -132,14 +132,14 @@ class _Turn:
         if landed and all(flight.attempt.result().outcome.ok for flight in landed):
             self._launch()
         self._record()
-        free = len(self._flights) < self._ledger.snapshot.integration.policy.parallel
+        free = len(self._flights) < self._leased.snapshot.integration.policy.parallel
         if not landed and free and self._has_time(self._rt.clock.now_ms()):
-            self._ledger.reload()  # A request that hangs must not hold up events recorded since.
+            self._leased.reload()  # A request that hangs must not hold up events recorded since.
 
     def _record(self) -> None:
         while self._landed:
             flight = self._landed[0]
-            self._ledger.close(flight.event, flight.attempt.result(), flight.claimed)
+            self._leased.close(flight.event, flight.attempt.result(), flight.claimed)
             del self._landed[0]
 
     def _nap(self) -> bool:
@@ -148,18 +148,18 @@ class _Turn:
         if due_ms is None or due_ms > now_ms + EARLY_MS or not self._has_time(max(due_ms, now_ms)):
             return False
         self._rt.clock.sleep_ms(due_ms - now_ms)
-        self._ledger.reload()
+        self._leased.reload()
         return True
 
     def _next_due_ms(self) -> int | None:
         now_ms = self._rt.clock.now_ms()
-        return self._line.next_due_ms(now_ms) if self._ledger.snapshot.may_send(now_ms) else self._ledger.feed.due_ms
+        return self._line.next_due_ms(now_ms) if self._leased.snapshot.may_send(now_ms) else self._leased.feed.due_ms
 
     def _claim(self) -> bool:
         """False if the feed has changed, or may have while the answer was on its way."""
         # Lambda may kill the function at its deadline with a request just sent, which the partner then still serves.
         asked_ms = self._rt.clock.now_ms()
-        claimed = self._ledger.claim(self._deadline_ms + self._timeout_ms)
+        claimed = self._leased.claim(self._deadline_ms + self._timeout_ms)
         return claimed and self._rt.clock.now_ms() <= asked_ms + CLAIM_MS
 
     def _attempt(self, event: Event, destination: Destination) -> Attempt:
@@ -169,7 +169,7 @@ class _Turn:
         return Attempt(started_ms, clock.now_ms() - started_ms, destination.endpoint.host, outcome)
 
     def _destination(self) -> Destination:
-        integration = self._ledger.snapshot.integration
+        integration = self._leased.snapshot.integration
         unseal = partial(self._rt.vault.open, integration.id)
         return Destination(
             endpoint=parse_url(integration.whole_url(self._rt.vault.open) or ""),
@@ -184,7 +184,7 @@ class _Turn:
 
     @property
     def _timeout_ms(self) -> int:
-        return self._ledger.snapshot.integration.policy.timeout_seconds * SECOND_MS
+        return self._leased.snapshot.integration.policy.timeout_seconds * SECOND_MS
 
     def _abandon(self) -> None:
         """After an error, still records each answer if it can: one that is lost means a repeat, or an early retry."""
@@ -193,6 +193,6 @@ class _Turn:
         # The first error is the one to report, and the lease runs out by itself.
         for flight in self._landed + self._flights:
             with suppress(Exception):
-                self._ledger.close(flight.event, flight.attempt.result(), flight.claimed)
+                self._leased.close(flight.event, flight.attempt.result(), flight.claimed)
         with suppress(Exception):
-            self._ledger.abandon()
+            self._leased.abandon()

@@ -3,7 +3,7 @@
 import json
 from typing import Any
 
-from hookline.delivery.ledger import Busy
+from hookline.delivery.lease import Busy
 from hookline.delivery.sender import serve
 from hookline.handlers.batches import answer, put_off
 from hookline.handlers.wiring import Context, LambdaEvent, entry_point

@@ -24,7 +24,7 @@ class Busy(Exception):
         self.until_ms = until_ms
 
 
-class Ledger:
+class LeasedFeed:
     def __init__(self, rt: Runtime, snapshot: Snapshot, owner: str) -> None:
         self._rt = rt
         self._owner = owner
@@ -117,7 +117,7 @@ class Ledger:
                 return None
             return transitions.pinged(feed, self.snapshot.integration.policy, attempt, asked_ms)
 
-        self._insist(change)
+        self._save_until_accepted(change)
         self.line.reset(self.snapshot)
 
     def release(self, due_ms: int | None) -> bool:
@@ -128,7 +128,9 @@ class Ledger:
         return True
 
     def abandon(self) -> None:
-        self._insist(lambda feed: transitions.abandon(feed, self._rt.clock.now_ms()) if self.holds_lease else None)
+        self._save_until_accepted(
+            lambda feed: transitions.abandon(feed, self._rt.clock.now_ms()) if self.holds_lease else None
+        )
 
     def _write_success(self, event: Event, attempt: Attempt) -> Event:
         delivered = transitions.succeed(event, attempt, self._rt.expiry_ms())
@@ -148,7 +150,7 @@ class Ledger:
         self._save(feed, *self._rt.log.revise(event, failed))
         return failed
 
-    def _insist(self, change: Callable[[Feed], Feed | None]) -> None:
+    def _save_until_accepted(self, change: Callable[[Feed], Feed | None]) -> None:
         def write() -> None:
             try:
                 if feed := change(self._progressed()):
