@@ -26,7 +26,7 @@ class Infrastructure:
         return {_variable(name): value for name, value in asdict(self).items() if value}
 
     @classmethod
-    def from_environment(cls, environment: Mapping[str, str]) -> "Resources":
+    def from_environment(cls, environment: Mapping[str, str]) -> "Infrastructure":
         return cls(**{field.name: environment.get(_variable(field.name), "") for field in fields(cls)})
 
 
