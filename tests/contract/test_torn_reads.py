@@ -2,6 +2,7 @@
 
 import pytest
 
+from hookline.client import ApiError
 from tests.support import emulated
 from tests.support.doubles import Crash
 from tests.support.harsh_table import SlowLanding
@@ -166,3 +167,12 @@ def test_a_failure_that_commits_long_after_its_sender_died_keeps_its_retry(world
     world.when(["BatchGetItem", "LOG#"], lambda: emulated.dynamo_transport("TransactWriteItems", *on_its_way))
     world.run_for(3600)
     assert world.statuses() == ["delivered"]
+
+
+def test_an_event_that_lands_before_the_counter_cannot_be_redelivered_under_its_own_sequence(world, monkeypatch):
+    world.create(held=True)
+    world.publish_state("new", at=2)
+    SlowLanding(monkeypatch, "COUNTER")
+    world.publish_state("superseded on arrival", at=1)
+    with pytest.raises(ApiError, match="does not exist"):
+        world.admin.redeliver("acme", 2)

@@ -13,7 +13,10 @@ from tests.simulation.themes import THEMES
 
 
 def judge(seed):
-    history = simulate(seed)
+    try:
+        history = simulate(seed)
+    except Exception as error:
+        return seed, [f"the run raised {error!r}"], Counter()
     counts = Counter({f"fault: {fault}": count for fault, count in history.faults.items()})
     counts["events published"] = len(history.published)
     for feed in history.feeds:

@@ -35,9 +35,10 @@ class Filter:
 
 
 def get(rt: Runtime, snapshot: Snapshot, sequence: int) -> Event:
-    stored = rt.log.get(snapshot.feed.id, sequence)
+    # An event may land before the counter. Until then it is not part of the feed that `snapshot` shows.
+    recorded = snapshot.counter.first_sequence <= sequence <= snapshot.counter.last_sequence
+    stored = rt.log.get(snapshot.feed.id, sequence) if recorded else None
     if stored is None or not (found := with_true_status(rt, snapshot, [stored])):
-        recorded = snapshot.counter.first_sequence <= sequence <= snapshot.counter.last_sequence
         raise NotFound(f"event {sequence} of {snapshot.feed.id} {'has expired' if recorded else 'does not exist'}")
     return found[0]
 
