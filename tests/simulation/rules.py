@@ -61,9 +61,7 @@ MOVING_AND_IN_ORDER = {
     "conditional claims": Rule(
         IntegrationStore.save_feed, '{"version": old.version}', '{"sk": "FEED"}', "order waits stops", 3
     ),
-    "later claims check the version": Rule(
-        LeasedFeed.claim, "self._rt.integrations.feed_version(self.feed.id) == self.feed.version", "True", "stops", 54
-    ),
+    "later claims check the version": Rule(LeasedFeed.claim, "self._is_current()", "True", "stops", 54),
     "a claim is good for two seconds": Rule(
         sender._Turn._claim, "asked_ms + CLAIM_MS", "asked_ms + 45_000", "stops erasure requests", 236
     ),
@@ -85,9 +83,11 @@ MOVING_AND_IN_ORDER = {
         27,
     ),
     "a lease left behind is work": Rule(Snapshot.has_work, "feed.lease is not None or ", "", "endings", 4),
-    "an error drops no outcome": Rule(sender._Turn._abandon, "self._landed + self._flights", "[]", "waits endings", 4),
+    "an error drops no outcome": Rule(
+        sender._Turn._abandon, "self._answered + self._flights", "[]", "waits endings", 4
+    ),
     "an old URL's failure counts for nothing": Rule(
-        LeasedFeed.close,
+        LeasedFeed._close_event,
         "if not self.snapshot.integration.has_url_of(claimed.integration):",
         "if False:",
         "endings",

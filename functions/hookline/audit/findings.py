@@ -82,19 +82,19 @@ class Progress:
 
 def ended_through(snapshot: Snapshot, retries: list[Retry]) -> int:
     """The sequence up to which every event must have ended."""
-    served = [] if snapshot.integration.policy.ordered else [retry.sequence - 1 for retry in retries]
+    served = [retry.sequence - 1 for retry in retries if snapshot.lists_retries]
     return min(snapshot.feed.passed, snapshot.counter.last_sequence, *served)
 
 
 def is_forgotten(event: Event, snapshot: Snapshot, *, listed: bool) -> bool:
     """Whether nothing will send or stamp it. `listed` says if its retry is where senders look."""
     feed = snapshot.feed
-    awaits_retry = listed and not snapshot.integration.policy.ordered and event.sequence > feed.cancelled_through
+    awaits_retry = listed and snapshot.lists_retries and event.sequence > feed.cancelled_through
     return event.status is EventStatus.PENDING and event.sequence <= feed.passed and not awaits_retry
 
 
 def is_asleep(snapshot: Snapshot, retry: Retry, now_ms: int) -> bool:
     """Whether the retry is due and the feed has no thought of it. The sweeper wakes only what the feed knows is due."""
     feed = snapshot.feed
-    serving = feed.status is FeedStatus.ACTIVE and not snapshot.integration.policy.ordered
+    serving = feed.status is FeedStatus.ACTIVE and snapshot.lists_retries
     return serving and feed.retry_ms(retry) <= now_ms and feed.lease is None and not feed.due_by(now_ms)

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import replace
 
-from hookline.delivery.line import Line
+from hookline.delivery.schedules import Delivery, EventsWanted, schedule_for
 from hookline.feed import transitions
 from hookline.feed.event import Attempt, Event, EventStatus
 from hookline.feed.feed import Feed, Lease, Snapshot
@@ -30,7 +30,7 @@ class LeasedFeed:
         self._owner = owner
         self._ok_ms: int | None = None
         self.snapshot = snapshot
-        self.line = Line(rt, snapshot)
+        self.schedule = schedule_for(snapshot)
         self._check_lease(snapshot.feed)
         rt.log.await_touched(snapshot.feed)
 
@@ -52,16 +52,25 @@ class LeasedFeed:
             self._rt.log.await_touched(now.feed)
         self.snapshot = now
         if touched or now.feed.version != known.feed.version:
-            self.line.reset(now)
+            self.schedule = schedule_for(now, self.schedule)
         else:
-            self.line.extend_to(now.counter.last_sequence)
+            self.schedule.extend_to(now.counter.last_sequence)
+
+    def take(self, now_ms: int) -> Delivery | None:
+        """What may go next, if one more page of the log holds any."""
+        for wanted in self.schedule.wants(now_ms):
+            if isinstance(wanted, EventsWanted):
+                wanted.found = self._rt.log.get_many(self.feed.id, wanted.sequences)
+            else:
+                wanted.found = self._rt.log.retries(self.feed.id, wanted.count)
+        return self.schedule.take()
 
     def claim(self, until_ms: int) -> bool:
         """False if the feed has changed: whatever was decided from the old one must be decided again."""
         held = self.feed.lease.until_ms if self.feed.lease and self.holds_lease else 0
         # Under a lease already held, a consistent read decides exactly as the write would, at a fifth of the price.
-        if until_ms <= held and self.line.cursor < self.feed.cursor + _SAVE_EVERY and not self._ends_a_streak:
-            return self._rt.integrations.feed_version(self.feed.id) == self.feed.version
+        if until_ms <= held and self.schedule.cursor < self.feed.cursor + _SAVE_EVERY and not self._ends_a_streak:
+            return self._is_current()
         try:
             self._save(transitions.claim(self._progressed(), Lease(self._owner, max(held, until_ms))))
         except Refused:
@@ -71,17 +80,29 @@ class LeasedFeed:
     def true_status(self, event: Event) -> EventStatus:
         return transitions.true_status(event, self.feed, covered=bool(self._rt.states.covered([event])))
 
-    def stamp(self, event: Event, status: EventStatus) -> None:
-        """Stores that an event has ended without being sent."""
-        # A cancellation is read off the feed, and by now the id and the event may be a namesake's.
-        if status is EventStatus.CANCELLED and self._rt.integrations.feed_version(self.feed.id) != self.feed.version:
-            self.line.put_back([event])
+    def stamp_ended(self, delivery: Delivery) -> bool:
+        """True if any of its events has ended without being sent. Those are stored so, and the rest are put back."""
+        statuses = [(event, self.true_status(event)) for event in delivery.events]
+        if all(status is EventStatus.PENDING for _, status in statuses):
+            return False
+        # A cancellation is read off the feed, and by now the id and the events may be a namesake's.
+        if any(status is EventStatus.CANCELLED for _, status in statuses) and not self._is_current():
+            self.schedule.put_back(delivery.events)
             self.reload()
-            return
-        self.line.done(endings.stamp(self._rt, event, status))
+            return True
+        for event, status in reversed(statuses):
+            self.schedule.done(event if status is EventStatus.PENDING else endings.stamp(self._rt, event, status))
+        return True
 
-    def close(self, event: Event, attempt: Attempt, claimed: Snapshot) -> None:
-        """Records an attempt's outcome, whatever has happened to the feed or the event since it was `claimed`."""
+    def close(self, delivery: Delivery, attempt: Attempt, claimed: Snapshot) -> None:
+        """Records an attempt's outcome, whatever has happened to the feed or the events since it was `claimed`."""
+        answered = delivery.events if attempt.outcome.ok else delivery.events[:1]
+        # Only those still out, since a call that failed midway is made again.
+        self.schedule.put_back(filter(self.schedule.is_out, delivery.events[len(answered) :]))
+        for event in filter(self.schedule.is_out, answered):
+            self._close_event(event, attempt, claimed)
+
+    def _close_event(self, event: Event, attempt: Attempt, claimed: Snapshot) -> None:
         rt, made_before = self._rt, len(event.attempts)
 
         def write() -> Event | None:
@@ -105,7 +126,7 @@ class LeasedFeed:
         closed = rt.optimistically(write)
         if attempt.outcome.ok:
             self._ok_ms = attempt.ended_ms
-        self.line.done(closed or event)
+        self.schedule.done(closed or event)
         report.attempt(rt.telemetry, closed or replace(event, attempts=(*event.attempts, attempt)))
 
     def close_ping(self, attempt: Attempt) -> None:
@@ -118,7 +139,7 @@ class LeasedFeed:
             return transitions.pinged(feed, self.snapshot.integration.policy, attempt, asked_ms)
 
         self._save_until_accepted(change)
-        self.line.reset(self.snapshot)
+        self.schedule = schedule_for(self.snapshot, self.schedule)
 
     def release(self, due_ms: int | None) -> bool:
         try:
@@ -165,9 +186,12 @@ class LeasedFeed:
     def _ends_a_streak(self) -> bool:
         return self._ok_ms is not None and self.feed.last_error is not None
 
+    def _is_current(self) -> bool:
+        return self._rt.integrations.feed_version(self.feed.id) == self.feed.version
+
     def _progressed(self) -> Feed:
-        found_ms = self.line.last_ok_ms if self.line.last_ok_ms > (self.feed.last_ok_ms or 0) else None
-        return transitions.advance(self.feed, self.line.cursor, self._ok_ms or found_ms)
+        found_ms = self.schedule.last_ok_ms if self.schedule.last_ok_ms > (self.feed.last_ok_ms or 0) else None
+        return transitions.advance(self.feed, self.schedule.cursor, self._ok_ms or found_ms)
 
     def _save(self, feed: Feed, *also: Write) -> None:
         self._rt.table.write(self._rt.integrations.save_turn(self.feed, feed), *also)

@@ -7,6 +7,7 @@ from base64 import b64encode
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
+from hookline.delivery.schedules import Delivery
 from hookline.egress.addresses import Endpoint
 from hookline.feed.event import Event
 from hookline.integrations.credentials import signing_key
@@ -44,7 +45,8 @@ class Request:
     body: bytes = field(repr=False)
 
 
-def build_request(event: Event, to: Destination, settings: Settings, now_ms: int) -> Request:
+def build_request(delivery: Delivery, to: Destination, settings: Settings, now_ms: int) -> Request:
+    (event,) = delivery.events  # The body of every dialect is one event.
     body = event.body()
     headers = {
         "Content-Type": "application/json",

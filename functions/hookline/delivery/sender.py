@@ -8,8 +8,9 @@ from functools import partial
 
 from hookline.delivery.lease import LeasedFeed
 from hookline.delivery.request import Destination, build_request
+from hookline.delivery.schedules import Delivery
 from hookline.egress.addresses import parse_url
-from hookline.feed.event import Attempt, Event, EventStatus, ping_event
+from hookline.feed.event import Attempt, ping_event
 from hookline.feed.feed import CLAIM_MS, EARLY_MS, Snapshot
 from hookline.log import report
 from hookline.platform.errors import NotFound
@@ -34,7 +35,7 @@ def serve(rt: Runtime, integration: str, deadline_ms: int) -> None:
 
 @dataclass(frozen=True, slots=True)
 class _Flight:
-    event: Event
+    delivery: Delivery
     claimed: Snapshot
     attempt: Future[Attempt]
 
@@ -47,9 +48,8 @@ class _Turn:
         self._slice_end_ms = slice_end_ms
         self._deadline_ms = deadline_ms
         self._leased = LeasedFeed(rt, snapshot, owner=rt.clock.token())
-        self._line = self._leased.line
         self._flights: list[_Flight] = []
-        self._landed: list[_Flight] = []
+        self._answered: list[_Flight] = []
         """Answered, and not yet recorded."""
 
     def run(self) -> bool:
@@ -59,7 +59,7 @@ class _Turn:
                 if self._launch():
                     continue
                 if self._flights:
-                    self._land()
+                    self._await_answers()
                 elif not self._nap():
                     if self._leased.release(self._next_due_ms()):
                         feed = self._leased.feed
@@ -79,39 +79,36 @@ class _Turn:
                 self._ping()
             return not self._flights
         free = leased.snapshot.integration.policy.parallel - len(self._flights)
-        if free <= 0 or not leased.snapshot.may_send(now_ms) or self._line.next_due_ms(now_ms) != now_ms:
+        if free <= 0 or not leased.snapshot.may_send(now_ms) or leased.schedule.next_due_ms(now_ms) != now_ms:
             return False
-        events = self._take(free, now_ms)
-        if events:
-            self._send(events)
+        if deliveries := self._take(free, now_ms):
+            self._send(deliveries)
         return True
 
-    def _take(self, count: int, now_ms: int) -> list[Event]:
-        events: list[Event] = []
-        while len(events) < count and (event := self._line.take(now_ms)):
-            status = self._leased.true_status(event)
-            if status is not EventStatus.PENDING:
-                self._leased.stamp(event, status)
+    def _take(self, count: int, now_ms: int) -> list[Delivery]:
+        deliveries: list[Delivery] = []
+        while len(deliveries) < count and (delivery := self._leased.take(now_ms)):
+            if self._leased.stamp_ended(delivery):
                 break  # To look at the clock: thousands more may follow.
-            events.append(event)
-        return events
+            deliveries.append(delivery)
+        return deliveries
 
-    def _send(self, events: list[Event]) -> None:
+    def _send(self, deliveries: list[Delivery]) -> None:
         destination = self._destination()
         if not self._claim():
-            self._line.put_back(events)
+            self._leased.schedule.put_back(event for delivery in deliveries for event in delivery.events)
             self._leased.reload()
             return
         claimed = self._leased.snapshot
-        if claimed.integration.policy.parallel == 1:
+        if claimed.integration.policy.parallel == 1:  # Nothing could run beside it, so a thread would only cost time.
             attempt: Future[Attempt] = Future()
-            attempt.set_result(self._attempt(events[0], destination))
-            self._landed.append(_Flight(events[0], claimed, attempt))
+            attempt.set_result(self._attempt(deliveries[0], destination))
+            self._answered.append(_Flight(deliveries[0], claimed, attempt))
             self._record()
             return
-        for event in events:
-            attempt = self._rt.threads.start(partial(self._attempt, event, destination))
-            self._flights.append(_Flight(event, claimed, attempt))
+        for delivery in deliveries:
+            attempt = self._rt.threads.start(partial(self._attempt, delivery, destination))
+            self._flights.append(_Flight(delivery, claimed, attempt))
 
     def _ping(self) -> None:
         destination = self._destination()
@@ -119,28 +116,28 @@ class _Turn:
             self._leased.reload()
             return
         event = ping_event(self._leased.feed.id, self._rt.clock.ulid(), self._rt.clock.now_ms())
-        attempt = self._attempt(event, destination)
+        attempt = self._attempt(Delivery((event,)), destination)
         report.ping(self._rt.telemetry, event, attempt)
         self._leased.close_ping(attempt)
 
-    def _land(self) -> None:
+    def _await_answers(self) -> None:
         self._rt.threads.wait_for_any([flight.attempt for flight in self._flights], _POLL_MS)
-        landed = [flight for flight in self._flights if flight.attempt.done()]
-        self._flights = [flight for flight in self._flights if flight not in landed]
-        self._landed += landed
-        # A success cannot stop the feed, so its lane need not stand idle while it is recorded.
-        if landed and all(flight.attempt.result().outcome.ok for flight in landed):
+        answered = [flight for flight in self._flights if flight.attempt.done()]
+        self._flights = [flight for flight in self._flights if flight not in answered]
+        self._answered += answered
+        # A success cannot stop the feed, so the next request need not wait while it is recorded.
+        if answered and all(flight.attempt.result().outcome.ok for flight in answered):
             self._launch()
         self._record()
         free = len(self._flights) < self._leased.snapshot.integration.policy.parallel
-        if not landed and free and self._has_time(self._rt.clock.now_ms()):
+        if not answered and free and self._has_time(self._rt.clock.now_ms()):
             self._leased.reload()  # A request that hangs must not hold up events recorded since.
 
     def _record(self) -> None:
-        while self._landed:
-            flight = self._landed[0]
-            self._leased.close(flight.event, flight.attempt.result(), flight.claimed)
-            del self._landed[0]
+        while self._answered:
+            flight = self._answered[0]
+            self._leased.close(flight.delivery, flight.attempt.result(), flight.claimed)
+            del self._answered[0]
 
     def _nap(self) -> bool:
         """Sleeps until something that is nearly due, and reads again."""
@@ -152,8 +149,8 @@ class _Turn:
         return True
 
     def _next_due_ms(self) -> int | None:
-        now_ms = self._rt.clock.now_ms()
-        return self._line.next_due_ms(now_ms) if self._leased.snapshot.may_send(now_ms) else self._leased.feed.due_ms
+        leased, now_ms = self._leased, self._rt.clock.now_ms()
+        return leased.schedule.next_due_ms(now_ms) if leased.snapshot.may_send(now_ms) else leased.feed.due_ms
 
     def _claim(self) -> bool:
         """False if the feed has changed, or may have while the answer was on its way."""
@@ -162,10 +159,10 @@ class _Turn:
         claimed = self._leased.claim(self._deadline_ms + self._timeout_ms)
         return claimed and self._rt.clock.now_ms() <= asked_ms + CLAIM_MS
 
-    def _attempt(self, event: Event, destination: Destination) -> Attempt:
+    def _attempt(self, delivery: Delivery, destination: Destination) -> Attempt:
         clock = self._rt.clock
         started_ms = clock.now_ms()
-        outcome = self._rt.courier.send(build_request(event, destination, self._rt.settings, started_ms))
+        outcome = self._rt.courier.send(build_request(delivery, destination, self._rt.settings, started_ms))
         return Attempt(started_ms, clock.now_ms() - started_ms, destination.endpoint.host, outcome)
 
     def _destination(self) -> Destination:
@@ -191,8 +188,8 @@ class _Turn:
         while pending := [flight.attempt for flight in self._flights if not flight.attempt.done()]:
             self._rt.threads.wait_for_any(pending, _POLL_MS)
         # The first error is the one to report, and the lease runs out by itself.
-        for flight in self._landed + self._flights:
+        for flight in self._answered + self._flights:
             with suppress(Exception):
-                self._leased.close(flight.event, flight.attempt.result(), flight.claimed)
+                self._leased.close(flight.delivery, flight.attempt.result(), flight.claimed)
         with suppress(Exception):
             self._leased.abandon()

@@ -124,13 +124,18 @@ class Snapshot:
     def has_unsent(self) -> bool:
         return self.counter.last_sequence > self.feed.passed
 
+    @property
+    def lists_retries(self) -> bool:
+        """Whether an event that fails steps aside. If not, it stays first in line and the whole feed waits."""
+        return not self.integration.policy.ordered
+
     def may_have_erased(self, received_ms: int) -> bool:
         """False if no erasure that has reached this feed, or came before it, can cover what was received then."""
         return received_ms <= max(self.counter.fenced_ms, self.integration.created_ms) + _LATE_WRITE_MS
 
     def may_send(self, at_ms: int) -> bool:
         feed = self.feed
-        waiting = self.integration.policy.ordered and feed.due_ms is not None and at_ms < feed.due_ms
+        waiting = not self.lists_retries and feed.due_ms is not None and at_ms < feed.due_ms
         return feed.status is FeedStatus.ACTIVE and not waiting
 
     def has_work(self, at_ms: int) -> bool:

@@ -71,7 +71,7 @@ def next_attempt_ms(snapshot: Snapshot, event: Event, now_ms: int) -> int | None
 
 
 def _retries(rt: Runtime, snapshot: Snapshot) -> list[Retry]:
-    if snapshot.integration.policy.ordered:
+    if not snapshot.lists_retries:
         return []
     listed = islice(rt.log.all_retries(snapshot.feed.id), _MAX_RETRIES_READ)
     return [retry for retry in listed if retry.sequence > snapshot.feed.cancelled_through]

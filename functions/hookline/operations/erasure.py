@@ -176,7 +176,7 @@ class _FeedErasure:
         rt, feed = self._rt, snapshot.feed
         status = transitions.true_status(event, feed, covered=bool(rt.states.covered([event])))
         status = EventStatus.CANCELLED if status is EventStatus.PENDING else status
-        blocking = snapshot.integration.policy.ordered and event.attempts and event.sequence > feed.passed
+        blocking = not snapshot.lists_retries and event.attempts and event.sequence > feed.passed
         changed = transitions.unblocked(feed, rt.clock.now_ms()) if blocking else transitions.touch(feed)
         return endings.end_for_staff(rt, snapshot, event, status, changed)
 
