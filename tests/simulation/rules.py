@@ -4,7 +4,7 @@ import inspect
 import textwrap
 from typing import NamedTuple
 
-from hookline.background import relay, worker
+from hookline.background import relay
 from hookline.background.dispatch import Dispatcher
 from hookline.delivery import sender
 from hookline.delivery.lease import LeasedFeed
@@ -13,7 +13,7 @@ from hookline.feed.feed import Snapshot
 from hookline.handlers import sender as sender_handler
 from hookline.integrations import registry
 from hookline.log import tombstones
-from hookline.operations import erasure
+from hookline.operations import cancellation, erasure
 from hookline.publishing import intake
 from hookline.store.integrations import IntegrationStore
 from hookline.store.log import LogStore
@@ -113,7 +113,9 @@ TORN_READS = {
     "an event that changed with its feed is waited for": Rule(
         LogStore.await_touched, "feed.touches", "[]", "endings stops erasure waits", 43
     ),
-    "a job waits for its change": Rule(worker._cancelling, "landed_snapshot", "snapshot", "endings false_alarm", 166),
+    "a job waits for its change": Rule(
+        cancellation._cancelling, "landed_snapshot", "snapshot", "endings false_alarm", 166
+    ),
     "a short page is not the last": Rule(
         Table._query,
         'if "LastEvaluatedKey" not in answer:',
