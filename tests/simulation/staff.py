@@ -8,7 +8,7 @@ from botocore.exceptions import ClientError
 from hookline.delivery import pings
 from hookline.integrations import registry
 from hookline.integrations.specs import Changes, NewIntegration
-from hookline.operations import redelivery
+from hookline.operations import redelivery, skipping
 from hookline.operations.erasure import Erasure
 from hookline.platform.errors import HooklineError
 from tests.simulation.history import SECOND_SECRET, Action
@@ -111,7 +111,7 @@ class Staff:
         registry.rotate_secret(self._rt, integration, SECOND_SECRET, 30 * 24 * 3600)
 
     def _skip(self, integration, sequence):
-        redelivery.skip(self._rt, integration, sequence)
+        skipping.skip(self._rt, integration, sequence)
 
     def _redeliver(self, integration, sequence):
         redelivery.redeliver(self._rt, integration, sequence, same_data=True)

@@ -16,7 +16,7 @@ from hookline.audit import auditor
 from hookline.background.jobs import digest
 from hookline.feed.event import EventStatus
 from hookline.integrations.specs import Strict
-from hookline.operations import history, redelivery
+from hookline.operations import history, redelivery, skipping
 from hookline.operations.erasure import Erasure
 from hookline.operations.redrive import Redriven, redrive
 from hookline.platform import rawjson
@@ -143,7 +143,7 @@ def detail(id: str, sequence: _Sequence) -> One[EventDetail]:
 @router.post(f"{_EVENTS}/<sequence>/skip", summary="Give up the event that blocks a feed")
 def skip(id: str, sequence: _Sequence) -> One[StaffEventView]:
     router.note(integration=id)
-    dead = redelivery.skip(router.rt, id, sequence)
+    dead = skipping.skip(router.rt, id, sequence)
     return One(data=StaffEventView.of(router.rt.existing(id), dead, router.rt.clock.now_ms()))
 
 

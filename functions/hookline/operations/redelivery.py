@@ -1,11 +1,10 @@
-"""What staff do to single events: give one up, or send today's truth in its place."""
+"""Records a new event, with today's truth, in place of an old one."""
 
 from dataclasses import dataclass, replace
 
-from hookline.feed import transitions
 from hookline.feed.event import Content, Event, EventStatus
 from hookline.feed.feed import FeedStatus, Snapshot
-from hookline.log import backlog, endings, tombstones
+from hookline.log import tombstones
 from hookline.log.append import Append
 from hookline.operations import history
 from hookline.platform.clock import Budget
@@ -28,20 +27,6 @@ class Redelivered:
     sequence: int
     redelivered_as: int | None = None
     error: str | None = None
-
-
-def skip(rt: Runtime, integration: str, sequence: int) -> Event:
-    def write() -> Event:
-        snapshot = rt.existing(integration)
-        event, ordered = history.get(rt, snapshot, sequence), snapshot.integration.policy.ordered
-        if event.status is not EventStatus.PENDING:
-            raise Conflict(f"event {sequence} is {event.status}, so it blocks nothing")
-        if ordered and (first := backlog.first_in_line(rt, snapshot)) and first.sequence != sequence:
-            raise Conflict(f"event {sequence} is not first in line; event {first.sequence} is")
-        feed = transitions.unblocked(snapshot.feed, rt.clock.now_ms()) if ordered else transitions.touch(snapshot.feed)
-        return endings.end_for_staff(rt, snapshot, event, EventStatus.DEAD, feed)
-
-    return rt.optimistically(write)
 
 
 def redeliver(
