@@ -24,6 +24,7 @@ from hookline.platform.clock import Budget
 from hookline.platform.errors import Invalid, Unavailable
 from hookline.platform.times import format_ms, parse_us
 from hookline.publishing import intake, publication, recording
+from hookline.state import truth
 from hookline.store.rejected import Rejected
 
 router = Routes()
@@ -135,7 +136,7 @@ def detail(id: str, sequence: _Sequence) -> One[EventDetail]:
         **dict(StaffEventView.of(snapshot, event, rt.clock.now_ms())),
         body=None if event.erased else event.body().decode(),
         attempt_log=[AttemptView.of(attempt) for attempt in event.attempts],
-        superseded_by=history.superseded_by(rt, event),
+        superseded_by=truth.superseded_by(rt, event),
     )
     return One(data=shown)
 

@@ -9,8 +9,6 @@ from hookline.log.backlog import with_true_status
 from hookline.platform.clock import Budget
 from hookline.platform.errors import NotFound
 from hookline.runtime import Runtime
-from hookline.state import index
-from hookline.state.index import topic_id
 
 _SEARCH_MS = 10_000
 _SEARCH_PAGE = 1000
@@ -41,16 +39,6 @@ def get(rt: Runtime, snapshot: Snapshot, sequence: int) -> Event:
     if stored is None or not (found := with_true_status(rt, snapshot, [stored])):
         raise NotFound(f"event {sequence} of {snapshot.feed.id} {'has expired' if recorded else 'does not exist'}")
     return found[0]
-
-
-def superseded_by(rt: Runtime, event: Event) -> int | None:
-    """The sequence that now carries the truth for a superseded event's dates."""
-    window = event.content.window
-    if event.status is not EventStatus.SUPERSEDED or window is None:
-        return None
-    topic = rt.states.topic(event.integration, topic_id(event.content))
-    cover = topic and index.newest_cover(rt.states.entries(event.integration, topic), window)
-    return cover.sequence if cover else None
 
 
 def walk(

@@ -10,9 +10,7 @@ from hookline.operations import history
 from hookline.platform.clock import Budget
 from hookline.platform.errors import Conflict, HooklineError
 from hookline.runtime import Runtime
-from hookline.state import index
-from hookline.state.index import topic_id
-from hookline.store.dynamo import Refused
+from hookline.state import truth
 
 _PAGE_MS = 10_000
 _PAGE = 100
@@ -51,7 +49,11 @@ def redeliver(
         if first and rt.clock.now_ms() < first.until_ms:
             return first.sequence
         append = Append(rt, snapshot)
-        new = append.add(_as_newest(rt, integration, fresh), None) if fresh else _rebuild(rt, snapshot, append, event)
+        new = (
+            append.add(truth.as_newest(rt, integration, fresh), None)
+            if fresh
+            else truth.rebuild(rt, snapshot, append, event)
+        )
         if key:
             append.remember(key, new, lapsed=first)
         append.commit(*rt.log.revise(stored, replace(stored, redelivered_as=new.sequence)))
@@ -100,27 +102,3 @@ def _todays_content(rt: Runtime, event: Event, *, same_data: bool) -> Content | 
     if event.content.is_state:
         return None
     raise Conflict(f"event {event.sequence} is no state event and may be out of date; --same-data sends it as it was")
-
-
-def _as_newest(rt: Runtime, integration: str, content: Content) -> Content:
-    """A producer's clock may run ahead of ours, and must not make the provider's answer look late."""
-    topic = rt.states.topic(integration, topic_id(content)) if content.is_state else None
-    if topic and topic.newest_us > max(content.occurred_us, rt.clock.now_ms() * 1000):
-        return replace(content, occurred_us=topic.newest_us)
-    return content
-
-
-def _rebuild(rt: Runtime, snapshot: Snapshot, append: Append, event: Event) -> Event:
-    name, window = topic_id(event.content), event.content.window
-    topic = rt.states.topic(event.integration, name)
-    entry = index.newest_cover(rt.states.entries(event.integration, topic), window) if topic and window else None
-    erased = Conflict(f"the state that event {event.sequence} describes was erased")
-    if topic is None or entry is None:
-        raise erased
-    content = rt.states.content(event.integration, topic, entry)
-    if content is None:
-        raise Refused
-    if tombstones.erased_for_feed(rt, snapshot, [content]):
-        raise erased
-    append.ask_for_repair(name)
-    return append.add_copy(topic, entry, content)[0]
