@@ -1,22 +1,14 @@
-"""One transaction that adds events to a feed, with their sequences and their place in the state index."""
+"""One transaction that adds events to a feed, with their sequences.
 
-from dataclasses import replace
+Events that may be state events go through its subclass, `state.arrival.IndexedAppend`.
+"""
 
-from hookline.background.jobs import Repair
 from hookline.feed.event import Content, Event
 from hookline.feed.feed import Snapshot
 from hookline.platform.observability import LogMessage, Metric
 from hookline.runtime import Runtime
-from hookline.state import index
-from hookline.state.index import Entry, Topic, topic_id
-from hookline.state.window import ALL
-from hookline.store.dynamo import Refused
 from hookline.store.log import Seen
 from hookline.store.table import MAX_WRITE_BYTES, MAX_WRITES, Write
-
-# An event that covers more entries than these allow leaves the rest to a repair job.
-_MAX_DROPS = 20
-_MAX_DROPPED_BYTES = 1_000_000
 
 
 class Append:
@@ -28,37 +20,16 @@ class Append:
         self._integration = snapshot.integration.id
         self._events: list[Event] = []
         self._writes: list[Write] = []
-        self._topics: set[str] = set()
         self._bytes = 0
 
     def fits(self, content: Content) -> bool:
-        if content.is_state and topic_id(content) in self._topics:
-            return False  # It must see the index as this transaction leaves it.
-        writes = 5 + _MAX_DROPS if content.is_state else 2
-        size = 2 * len(content.payload) + _MAX_DROPPED_BYTES
-        return len(self._writes) + writes < MAX_WRITES and self._bytes + size < MAX_WRITE_BYTES
+        return self._has_room(2, 2 * len(content.payload))
 
     def add(self, content: Content, key: str | None) -> Event:
-        event = self._append(content, key, origin=None)
-        if content.is_state:
-            self._index_arrival(event)
-        return event
+        return self._append(content, key, origin=None)
 
     def remember(self, key: str, event: Event, lapsed: Seen | None) -> None:
         self._writes.append(self._rt.log.remember(self._snapshot.integration, key, event, lapsed))
-
-    def add_copy(self, topic: Topic, entry: Entry, content: Content) -> tuple[Event, Topic]:
-        """Records an entry again. It keeps its rank, and supersedes its original if that is still pending."""
-        event = self._append(content, None, entry.origin)
-        touched = replace(topic, token=self._rt.clock.token(), latest=Entry.of(event).mark)
-        self._writes += [
-            self._rt.states.save_entry(event),
-            self._rt.states.save_topic(self._integration, topic, touched),
-        ]
-        return event, touched
-
-    def ask_for_repair(self, topic: str) -> None:
-        self._writes.append(self._rt.jobs.start(Repair(self._integration, topic), self._rt.clock.now_ms()))
 
     def commit(self, *also: Write) -> None:
         if not self._events:
@@ -92,23 +63,5 @@ class Append:
         self._bytes += 2 * len(content.payload)
         return event
 
-    def _index_arrival(self, event: Event) -> None:
-        states, name, entry = self._rt.states, topic_id(event.content), Entry.of(event)
-        self._topics.add(name)
-        topic = states.topic(self._integration, name)
-        late = topic is not None and entry.occurred_us < topic.newest_us
-        # In order, an arrival outranks everything, and only entries that it may cover are of interest.
-        others = states.entries(self._integration, topic, ALL if late else entry.window) if topic else []
-        if any(other.sequence > self._snapshot.counter.last_sequence for other in others):
-            raise Refused  # Someone has recorded since the snapshot, perhaps under the very key that this would use.
-        if event.supersedable and any(other.outdates(entry) for other in others):
-            return  # Having no entry is what makes it superseded.
-        covered = [other for other in others if entry.outdates(other)]
-        newest_us = max(entry.occurred_us, topic.newest_us) if topic else entry.occurred_us
-        touched = Topic(name, event.content.resource or "", newest_us, self._rt.clock.token(), entry.mark)
-        self._writes += [states.save_entry(event), states.save_topic(self._integration, topic, touched)]
-        dropped = index.leading(covered, _MAX_DROPS, _MAX_DROPPED_BYTES)
-        self._writes += [states.drop_entry(self._integration, name, other) for other in dropped]
-        self._bytes += sum(other.size for other in dropped)
-        if len(dropped) < len(covered) or (late and index.next_copy([*others, entry])):
-            self.ask_for_repair(name)
+    def _has_room(self, writes: int, size: int) -> bool:
+        return len(self._writes) + writes < MAX_WRITES and self._bytes + size < MAX_WRITE_BYTES

@@ -5,12 +5,12 @@ from dataclasses import dataclass, replace
 from hookline.feed.event import Content, Event, EventStatus
 from hookline.feed.feed import FeedStatus, Snapshot
 from hookline.log import tombstones
-from hookline.log.append import Append
 from hookline.operations import history
 from hookline.platform.clock import Budget
 from hookline.platform.errors import Conflict, HooklineError
 from hookline.runtime import Runtime
 from hookline.state import truth
+from hookline.state.arrival import IndexedAppend
 
 _PAGE_MS = 10_000
 _PAGE = 100
@@ -48,7 +48,7 @@ def redeliver(
         first = rt.log.seen(snapshot.integration, [key]).get(key) if key else None
         if first and rt.clock.now_ms() < first.until_ms:
             return first.sequence
-        append = Append(rt, snapshot)
+        append = IndexedAppend(rt, snapshot)
         new = (
             append.add(truth.as_newest(rt, integration, fresh), None)
             if fresh

@@ -8,10 +8,10 @@ from enum import StrEnum
 from hookline.background.jobs import FanOut
 from hookline.feed.feed import FeedStatus, Snapshot
 from hookline.log import tombstones
-from hookline.log.append import Append
 from hookline.platform.observability import LogMessage, Metric
 from hookline.publishing.publication import Publication
 from hookline.runtime import Runtime
+from hookline.state.arrival import IndexedAppend
 from hookline.store.dynamo import Refused
 from hookline.store.log import KEY_LIFETIME_MS, Seen
 from hookline.store.table import ABSENT
@@ -88,7 +88,7 @@ def _record_some(rt: Runtime, snapshot: Snapshot, publications: Sequence[Publica
     seen = rt.log.seen(snapshot.integration, [publication.key for publication in publications])
     erased = tombstones.erased_for_feed(rt, snapshot, [publication.content for publication in publications])
     now_ms = rt.clock.now_ms()
-    append = Append(rt, snapshot)
+    append = IndexedAppend(rt, snapshot)
     receipts = []
     for publication in publications:
         if (first := seen.get(publication.key)) and now_ms < first.until_ms:

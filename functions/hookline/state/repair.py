@@ -5,10 +5,10 @@ from dataclasses import replace
 from hookline.background.jobs import Repair
 from hookline.feed.feed import FeedStatus, Snapshot
 from hookline.log import tombstones
-from hookline.log.append import Append
 from hookline.platform.clock import Budget
 from hookline.runtime import Runtime
 from hookline.state import index
+from hookline.state.arrival import IndexedAppend
 from hookline.state.index import Entry, Topic
 from hookline.store.dynamo import Refused
 from hookline.store.table import MAX_WRITE_BYTES, MAX_WRITES
@@ -65,7 +65,7 @@ class TopicRepair:
         if tombstones.erased_for_feed(self._rt, snapshot, [content]):
             self._drop(topic, [entry])  # The erasure has yet to get here.
             return
-        append = Append(self._rt, snapshot)
+        append = IndexedAppend(self._rt, snapshot)
         event, touched = append.add_copy(topic, entry, content)
         append.commit()
         self._topic = touched

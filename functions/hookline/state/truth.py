@@ -5,10 +5,10 @@ from dataclasses import replace
 from hookline.feed.event import Content, Event, EventStatus
 from hookline.feed.feed import Snapshot
 from hookline.log import tombstones
-from hookline.log.append import Append
 from hookline.platform.errors import Conflict
 from hookline.runtime import Runtime
 from hookline.state import index
+from hookline.state.arrival import IndexedAppend
 from hookline.state.index import topic_id
 from hookline.store.dynamo import Refused
 
@@ -21,7 +21,7 @@ def as_newest(rt: Runtime, integration: str, content: Content) -> Content:
     return content
 
 
-def rebuild(rt: Runtime, snapshot: Snapshot, append: Append, event: Event) -> Event:
+def rebuild(rt: Runtime, snapshot: Snapshot, append: IndexedAppend, event: Event) -> Event:
     name, window = topic_id(event.content), event.content.window
     topic = rt.states.topic(event.integration, name)
     entry = index.newest_cover(rt.states.entries(event.integration, topic), window) if topic and window else None
