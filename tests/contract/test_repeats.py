@@ -5,7 +5,7 @@ import json
 import pytest
 
 from hookline.handlers import staff_api
-from hookline.integrations import registry
+from hookline.integrations import rotation
 from hookline.platform.errors import Conflict, Unavailable
 from hookline.verify import VerificationError, verify
 from tests.support.gateway import STAFF_ARN, gateway_event
@@ -108,4 +108,4 @@ def test_a_key_that_another_integration_has_cannot_be_rotated_to(world):
     taken = world.create("other")["api_key"]
     world.create()
     with pytest.raises(Conflict, match="belongs to other"):
-        registry.rotate_key(world.rt, "acme", taken)
+        rotation.rotate_key(world.rt, "acme", taken)

@@ -11,7 +11,7 @@ from hookline.delivery.lease import LeasedFeed
 from hookline.feed import transitions
 from hookline.feed.feed import Snapshot
 from hookline.handlers import sender as sender_handler
-from hookline.integrations import registry
+from hookline.integrations import registry, rotation
 from hookline.log import tombstones
 from hookline.operations import cancellation, erasure
 from hookline.publishing import intake
@@ -136,7 +136,7 @@ DISCARDING = {
         intake._reject, "tombstones.erased_rejected(rt, rejected)", "False", "erasure", 30
     ),
     "the current secret again changes nothing": Rule(
-        registry.rotate_secret, "if fresh == rt.vault", "if False and rt.vault", "requests", 0
+        rotation.rotate_secret, "if fresh == rt.vault", "if False and rt.vault", "requests", 0
     ),
 }
 RULES = MOVING_AND_IN_ORDER | TORN_READS | DISCARDING

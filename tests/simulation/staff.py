@@ -6,7 +6,7 @@ from itertools import count
 from botocore.exceptions import ClientError
 
 from hookline.delivery import pings
-from hookline.integrations import registry
+from hookline.integrations import lifecycle, registry, rotation
 from hookline.integrations.specs import Changes, NewIntegration
 from hookline.operations import redelivery, skipping
 from hookline.operations.erasure import Erasure
@@ -53,7 +53,7 @@ class Staff:
                 if hasattr(self, f"_{name}"):
                     getattr(self, f"_{name}")(integration, argument)
                 else:
-                    getattr(registry, name)(self._rt, integration)
+                    getattr(lifecycle, name)(self._rt, integration)
                 action.confirmed = True
             action.returned_ms = self._clock.now_ms()
 
@@ -108,7 +108,7 @@ class Staff:
         registry.update(self._rt, integration, Changes(url=f"https://{integration}.test/{number}"))
 
     def _rotate_secret(self, integration, _):
-        registry.rotate_secret(self._rt, integration, SECOND_SECRET, 30 * 24 * 3600)
+        rotation.rotate_secret(self._rt, integration, SECOND_SECRET, 30 * 24 * 3600)
 
     def _skip(self, integration, sequence):
         skipping.skip(self._rt, integration, sequence)

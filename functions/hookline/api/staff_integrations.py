@@ -9,7 +9,7 @@ from hookline.api.resolver import Routes, explain
 from hookline.api.views import Health, IntegrationView, One, Page, PingView
 from hookline.delivery import pings
 from hookline.feed.feed import Snapshot
-from hookline.integrations import registry
+from hookline.integrations import lifecycle, registry, rotation
 from hookline.integrations.importing import import_integration
 from hookline.integrations.specs import Changes, NewIntegration, Strict
 from hookline.log import backlog
@@ -114,44 +114,44 @@ def update(id: str, changes: Changes) -> One[IntegrationView]:
 
 @router.delete(_ONE, summary="Disconnect at once, then remove everything stored, in the background")
 def delete(id: str) -> One[IntegrationView]:
-    return _changed(registry.delete(router.rt, id))
+    return _changed(lifecycle.delete(router.rt, id))
 
 
 @router.post(f"{_ONE}/pause", summary="Hold the feed until staff resume it")
 def pause(id: str) -> One[IntegrationView]:
-    return _changed(registry.hold(router.rt, id))
+    return _changed(lifecycle.hold(router.rt, id))
 
 
 @router.post(f"{_ONE}/resume", summary="Resume a paused, held or disconnected feed")
 def resume(id: str) -> One[IntegrationView]:
-    return _changed(registry.resume(router.rt, id))
+    return _changed(lifecycle.resume(router.rt, id))
 
 
 @router.post(f"{_ONE}/retry-now", summary="End every wait")
 def retry_now(id: str) -> One[IntegrationView]:
-    return _changed(registry.retry_now(router.rt, id))
+    return _changed(lifecycle.retry_now(router.rt, id))
 
 
 @router.post(f"{_ONE}/disconnect", summary="Cancel what is pending and record nothing more")
 def disconnect(id: str) -> One[IntegrationView]:
-    return _changed(registry.disconnect(router.rt, id))
+    return _changed(lifecycle.disconnect(router.rt, id))
 
 
 @router.post(f"{_ONE}/revoke-key", summary="Remove the API key, which disconnects")
 def revoke_key(id: str) -> One[IntegrationView]:
-    return _changed(registry.revoke_key(router.rt, id))
+    return _changed(lifecycle.revoke_key(router.rt, id))
 
 
 @router.post(f"{_ONE}/rotate-key", summary="Replace the API key")
-def rotate_key(id: str, rotation: KeyRotation | None = None) -> One[NewKey]:
+def rotate_key(id: str, request: KeyRotation | None = None) -> One[NewKey]:
     router.note(integration=id)
-    return One(data=NewKey(id=id, api_key=registry.rotate_key(router.rt, id, rotation.api_key if rotation else None)))
+    return One(data=NewKey(id=id, api_key=rotation.rotate_key(router.rt, id, request.api_key if request else None)))
 
 
 @router.post(f"{_ONE}/rotate-secret", summary="Replace the secret; both sign during the overlap")
-def rotate_secret(id: str, rotation: Rotation) -> One[NewSecret]:
+def rotate_secret(id: str, request: Rotation) -> One[NewSecret]:
     router.note(integration=id)
-    secret = registry.rotate_secret(router.rt, id, rotation.secret, rotation.overlap_seconds)
+    secret = rotation.rotate_secret(router.rt, id, request.secret, request.overlap_seconds)
     return One(data=NewSecret(id=id, secret=secret))
 
 

@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 from hookline.feed.feed import Snapshot
-from hookline.integrations import registry
+from hookline.integrations import registry, revisions
 from hookline.integrations.credentials import hash_api_key
 from hookline.integrations.specs import NewIntegration
 from hookline.platform.errors import Conflict
@@ -27,7 +27,7 @@ def import_integration(rt: Runtime, spec: NewIntegration, *, dry_run: bool) -> I
     if _plan(rt, old, spec) == old:
         return Imported("unchanged")
     if not dry_run:
-        registry.revise(rt, spec.id, lambda current: _plan(rt, current, spec))
+        revisions.revise(rt, spec.id, lambda current: _plan(rt, current, spec))
     return Imported("updated")
 
 

@@ -1,22 +1,22 @@
-"""Creates integrations and changes their settings and credentials."""
+"""Creates integrations and changes their settings."""
 
 import json
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from urllib.parse import urlsplit
 
-from hookline.background.jobs import Cancel, Job, Purge
 from hookline.delivery.request import encode_staff_headers
 from hookline.egress.addresses import HIDDEN, parse_url, password_of, with_password
 from hookline.feed import transitions
-from hookline.feed.feed import Counter, Feed, Snapshot
+from hookline.feed.feed import Counter, Snapshot
 from hookline.feed.policy import read_policy
 from hookline.integrations import credentials
 from hookline.integrations.integration import Integration, default_dialect
+from hookline.integrations.revisions import disconnected, pinned, revise
+from hookline.integrations.rotation import free_key_hash
 from hookline.integrations.specs import Changes, NewIntegration
-from hookline.log import backlog, report
+from hookline.log import backlog
 from hookline.platform.errors import Conflict, Invalid, TooNew
-from hookline.platform.times import SECOND_MS
 from hookline.runtime import Runtime
 from hookline.store.dynamo import Refused
 
@@ -51,7 +51,7 @@ def plan_creation(rt: Runtime, spec: NewIntegration) -> Created:
     policy = read_policy("ordered" if spec.policy is None else spec.policy)
     dialect = spec.dialect or default_dialect(policy)
     credentials.signing_key(secret, dialect)
-    key_hash = _free_key_hash(rt, api_key, spec.id)
+    key_hash = free_key_hash(rt, api_key, spec.id)
     blank = Integration(spec.id, spec.id, now_ms, policy, dialect, None, key_hash, rt.vault.seal(spec.id, secret))
     feed = transitions.new_feed(spec.id, spec.next_sequence, now_ms, held=spec.held)
     if spec.url is None:
@@ -82,101 +82,12 @@ def plan_update(rt: Runtime, old: Snapshot, changes: Changes) -> Snapshot:
     new = replace(old, integration=after, feed=transitions.touch(old.feed))
     if after.policy.ordered != before.policy.ordered:
         _require_rest(rt, old)
-        new = _pinned(replace(new, feed=transitions.unblocked(new.feed, now_ms)))
+        new = pinned(replace(new, feed=transitions.unblocked(new.feed, now_ms)))
     if after.whole_url(rt.vault.open) == before.whole_url(rt.vault.open):
         return new
     if after.url is None:
-        return _disconnected(new, "its URL was removed")
+        return disconnected(new, "its URL was removed")
     return replace(new, feed=transitions.url_changed(new.feed, now_ms))
-
-
-def rotate_secret(rt: Runtime, integration: str, secret: str | None, overlap_seconds: int) -> str:
-    fresh = credentials.make_secret(rt.clock.random(32)) if secret is None else secret
-
-    def change(old: Snapshot) -> Snapshot:
-        before = old.integration
-        credentials.signing_key(fresh, before.dialect)
-        # Rotating to the current secret again would push out the one that the partner still uses.
-        if fresh == rt.vault.open(before.id, before.sealed_secret):
-            return old if overlap_seconds else _with_settings(old, replace(before, sealed_old_secret=None))
-        after = replace(
-            before,
-            sealed_secret=rt.vault.seal(before.id, fresh),
-            sealed_old_secret=before.sealed_secret if overlap_seconds else None,
-            old_secret_until_ms=rt.clock.now_ms() + overlap_seconds * SECOND_MS,
-        )
-        return _with_settings(old, after)
-
-    revise(rt, integration, change)
-    return fresh
-
-
-def rotate_key(rt: Runtime, integration: str, api_key: str | None = None) -> str:
-    fresh = credentials.make_api_key(rt.clock.random(32)) if api_key is None else api_key
-
-    def change(old: Snapshot) -> Snapshot:
-        return _with_settings(old, replace(old.integration, api_key_hash=_free_key_hash(rt, fresh, integration)))
-
-    revise(rt, integration, change)
-    return fresh
-
-
-def revoke_key(rt: Runtime, integration: str) -> Snapshot:
-    def change(old: Snapshot) -> Snapshot:
-        return _disconnected(_with_settings(old, replace(old.integration, api_key_hash=None)), "its key was revoked")
-
-    return revise(rt, integration, change)
-
-
-def disconnect(rt: Runtime, integration: str) -> Snapshot:
-    return revise(rt, integration, lambda old: _disconnected(old, "staff disconnected it"))
-
-
-def delete(rt: Runtime, integration: str) -> Snapshot:
-    """Stops the integration at once. A job then removes what is stored for it, and last the integration itself."""
-
-    def change(old: Snapshot) -> Snapshot:
-        emptied = replace(old.integration, api_key_hash=None, audiences=(), deleting=True)
-        return _disconnected(replace(old, integration=emptied), "it is being deleted")
-
-    snapshot = rt.existing(integration)
-    return snapshot if snapshot.integration.deleting else revise(rt, integration, change)
-
-
-def hold(rt: Runtime, integration: str) -> Snapshot:
-    return _revise_feed(rt, integration, transitions.hold)
-
-
-def retry_now(rt: Runtime, integration: str) -> Snapshot:
-    return _revise_feed(rt, integration, lambda feed: transitions.retry_now(feed, rt.clock.now_ms()))
-
-
-def resume(rt: Runtime, integration: str) -> Snapshot:
-    def change(old: Snapshot) -> Snapshot:
-        if old.integration.url is None:
-            raise Conflict(f"{integration} has no URL: give it one with `integration update --url` first")
-        if old.integration.api_key_hash is None:
-            raise Conflict(f"{integration} has no API key: give it one with `integration rotate-key` first")
-        return replace(old, feed=transitions.resume(old.feed, rt.clock.now_ms()))
-
-    return revise(rt, integration, change)
-
-
-def revise(rt: Runtime, integration: str, change: Callable[[Snapshot], Snapshot]) -> Snapshot:
-    """Commits a staff change together with the background work that it calls for."""
-
-    def write() -> Snapshot:
-        old = rt.existing(integration)
-        if old.integration.deleting:
-            raise Conflict(f"{integration} is being deleted")
-        new = change(old)
-        if new != old:
-            jobs = [rt.jobs.start(job, rt.clock.now_ms()) for job in _jobs(old, new)]
-            rt.table.write(*rt.integrations.revise(old, new), *jobs)
-            report.status(rt.telemetry, old.feed, new.feed)
-        return new
-
-    return rt.optimistically(write)
 
 
 def renumbered(old: Snapshot, next_sequence: int) -> Snapshot:
@@ -185,47 +96,12 @@ def renumbered(old: Snapshot, next_sequence: int) -> Snapshot:
     return replace(old, counter=counter, feed=transitions.advance(transitions.touch(old.feed), next_sequence - 1, None))
 
 
-def _jobs(old: Snapshot, new: Snapshot) -> Sequence[Job]:
-    if new.integration.deleting:
-        return [Purge(new.integration.id, new.integration.created_ms)]
-    if new.feed.cancelled_through > old.feed.cancelled_through:
-        return [Cancel(new.integration.id, old.feed.passed, new.feed.cancelled_through, new.integration.created_ms)]
-    return []
-
-
 def _require_rest(rt: Runtime, old: Snapshot) -> None:
     """A sender moves events among the retries without changing the feed's version. Taking the lease does change it."""
     if waiting := backlog.measure(rt, old).count:
         raise Conflict(f"ordered changes only while the backlog is empty, and {old.feed.id} has {waiting} pending")
     if old.feed.lease:
         raise Conflict(f"ordered changes only while no request is on its way to {old.feed.id}; try again in a moment")
-
-
-def _revise_feed(rt: Runtime, integration: str, change: Callable[[Feed], Feed]) -> Snapshot:
-    return revise(rt, integration, lambda old: replace(old, feed=change(old.feed)))
-
-
-def _with_settings(old: Snapshot, integration: Integration) -> Snapshot:
-    if integration == old.integration:
-        return old
-    return replace(old, integration=integration, feed=transitions.touch(old.feed))
-
-
-def _free_key_hash(rt: Runtime, api_key: str, integration: str) -> str:
-    credentials.check_api_key(api_key)
-    key_hash = credentials.hash_api_key(api_key)
-    if (owner := rt.integrations.owner_of_key(key_hash)) not in (None, integration):
-        raise Conflict(f"this API key belongs to {owner}")
-    return key_hash
-
-
-def _pinned(snapshot: Snapshot) -> Snapshot:
-    """Makes a change depend on nothing having been recorded since it was decided."""
-    return replace(snapshot, counter=replace(snapshot.counter, version=snapshot.counter.version + 1))
-
-
-def _disconnected(old: Snapshot, reason: str) -> Snapshot:
-    return _pinned(replace(old, feed=transitions.disconnect(old.feed, old.counter.last_sequence, reason)))
 
 
 def _settings(rt: Runtime, old: Integration, changes: Changes) -> Integration:

@@ -1,0 +1,49 @@
+"""Replaces an integration's secret or API key."""
+
+from dataclasses import replace
+
+from hookline.feed.feed import Snapshot
+from hookline.integrations import credentials
+from hookline.integrations.revisions import revise, with_settings
+from hookline.platform.errors import Conflict
+from hookline.platform.times import SECOND_MS
+from hookline.runtime import Runtime
+
+
+def rotate_secret(rt: Runtime, integration: str, secret: str | None, overlap_seconds: int) -> str:
+    fresh = credentials.make_secret(rt.clock.random(32)) if secret is None else secret
+
+    def change(old: Snapshot) -> Snapshot:
+        before = old.integration
+        credentials.signing_key(fresh, before.dialect)
+        # Rotating to the current secret again would push out the one that the partner still uses.
+        if fresh == rt.vault.open(before.id, before.sealed_secret):
+            return old if overlap_seconds else with_settings(old, replace(before, sealed_old_secret=None))
+        after = replace(
+            before,
+            sealed_secret=rt.vault.seal(before.id, fresh),
+            sealed_old_secret=before.sealed_secret if overlap_seconds else None,
+            old_secret_until_ms=rt.clock.now_ms() + overlap_seconds * SECOND_MS,
+        )
+        return with_settings(old, after)
+
+    revise(rt, integration, change)
+    return fresh
+
+
+def rotate_key(rt: Runtime, integration: str, api_key: str | None = None) -> str:
+    fresh = credentials.make_api_key(rt.clock.random(32)) if api_key is None else api_key
+
+    def change(old: Snapshot) -> Snapshot:
+        return with_settings(old, replace(old.integration, api_key_hash=free_key_hash(rt, fresh, integration)))
+
+    revise(rt, integration, change)
+    return fresh
+
+
+def free_key_hash(rt: Runtime, api_key: str, integration: str) -> str:
+    credentials.check_api_key(api_key)
+    key_hash = credentials.hash_api_key(api_key)
+    if (owner := rt.integrations.owner_of_key(key_hash)) not in (None, integration):
+        raise Conflict(f"this API key belongs to {owner}")
+    return key_hash
