@@ -7,6 +7,7 @@ from typing import Any
 from botocore.exceptions import ClientError
 
 from hookline.platform.aws import Aws
+from hookline.store.stream import signal_of
 
 _RECEIVED = "received"
 
@@ -73,8 +74,3 @@ def received_ms(record: Any) -> int:
     """When a message that Lambda hands over first reached the queue, though it may have been redriven since."""
     first = record.get("messageAttributes", {}).get(_RECEIVED)
     return int(first["stringValue"] if first else record["attributes"]["SentTimestamp"])
-
-
-def signal_of(stream_record: Any) -> str | None:
-    signal: str | None = stream_record["dynamodb"].get("NewImage", {}).get("signal", {}).get("S")
-    return signal

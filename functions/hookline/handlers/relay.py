@@ -1,10 +1,10 @@
 """Table stream to wake-ups, timers and alerts. It raises to have a batch retried; repeats are harmless."""
 
-from hookline.background.queues import signal_of
 from hookline.background.relay import relay
 from hookline.feed.signals import load_signals
 from hookline.handlers.wiring import Context, LambdaEvent, entry_point
 from hookline.runtime import Runtime
+from hookline.store.stream import signal_of
 
 
 def handle(rt: Runtime, event: LambdaEvent, context: Context) -> None:

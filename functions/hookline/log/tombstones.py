@@ -12,9 +12,7 @@ from hookline.store.rejected import Rejected
 def erased_for_feed(rt: Runtime, snapshot: Snapshot, contents: Sequence[Content]) -> set[Content]:
     """Those that may not be appended. An erasure that begins after this look refuses an append to `snapshot`."""
     doubtful = [each for each in contents if each.resource and snapshot.may_have_erased(each.received_ms)]
-    # An erasure finds the feeds in the directory, so a new one must be there before it takes anything.
-    listing = [rt.integrations.listing_key(snapshot.feed.id)]
-    erased_ms = rt.erasures.erased_at(_resources(doubtful), snapshot.feed.id, also=listing)
+    erased_ms = rt.erasures.erased_at(_resources(doubtful), snapshot.feed.id)
     return {each for each in doubtful if each.received_ms <= erased_ms.get(each.resource or "", -1)}
 
 

@@ -8,7 +8,6 @@ from hookline.background.jobs import Purge
 from hookline.feed.feed import Snapshot
 from hookline.publishing.rejection import stated
 from hookline.runtime import Runtime
-from hookline.store.table import MAX_WRITES, Delete, key_of
 
 _REJECTED_PER_STEP = 100
 _LANDING_MS = 5000
@@ -35,14 +34,11 @@ def _doomed(rt: Runtime, job: Purge) -> Snapshot | None:
 
 
 def _delete_some(rt: Runtime, job: Purge) -> bool:
-    if (snapshot := _doomed(rt, job)) is None:
+    snapshot = _doomed(rt, job)
+    if snapshot is None or not (deletes := rt.integrations.delete_some_of(snapshot)):
         return False
-    for pk in (*rt.log.partitions(job.integration), rt.states.partition(job.integration)):
-        # A page is at most 1 MB, well within what a transaction may delete.
-        if items := next(rt.table.pages(pk, size=MAX_WRITES - 1, only=("v",)), None):
-            rt.table.write(rt.integrations.unrevised(snapshot), *(Delete(key_of(item)) for item in items))
-            return True
-    return False
+    rt.table.write(*deletes)
+    return True
 
 
 def _drop_rejected(rt: Runtime, job: Purge) -> str | None:

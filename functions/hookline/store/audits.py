@@ -7,11 +7,10 @@ from hookline.audit.findings import Fault, Finding, Position, Progress
 from hookline.feed.signals import dump_signals
 from hookline.platform.times import DAY_MS
 from hookline.store.codec import read_choice, ttl
-from hookline.store.integrations import DIRECTORY
+from hookline.store.schema import Partition
 from hookline.store.table import Item, Key, Put, Table, Update, Write
 
 FINDING_LIFETIME_MS = 7 * DAY_MS
-_FINDINGS = "FINDINGS"
 
 
 class AuditStore:
@@ -19,15 +18,15 @@ class AuditStore:
         self._table = table
 
     def directory(self) -> Iterator[tuple[str, Progress | None]]:
-        for item in self._table.all(DIRECTORY):
+        for item in self._table.all(Partition.DIRECTORY):
             yield item["sk"], _read_progress(*item["audit"]) if "audit" in item else None
 
     def save_progress(self, integration: str, progress: Progress) -> Write:
-        return Update((DIRECTORY, integration), {"audit": astuple(progress)}, {"pk": DIRECTORY})
+        return Update((Partition.DIRECTORY, integration), {"audit": astuple(progress)}, {"pk": Partition.DIRECTORY})
 
     def findings(self, after: str | None, now_ms: int) -> Iterator[tuple[str, Finding]]:
         """Each with the `after` that leads on from it."""
-        items = (item for page in self._table.pages(_FINDINGS, after=after) for item in page)
+        items = (item for page in self._table.pages(Partition.FINDINGS, after=after) for item in page)
         return ((item["sk"], _read_finding(item)) for item in items if now_ms < item["ttl"] * 1000)
 
     def knows(self, finding: Finding) -> bool:
@@ -45,7 +44,7 @@ class AuditStore:
 
 
 def _key(finding: Finding) -> Key:
-    return _FINDINGS, f"{finding.integration}/{finding.created_ms}/{finding.sequence:016d}/{finding.fault}"
+    return Partition.FINDINGS, f"{finding.integration}/{finding.created_ms}/{finding.sequence:016d}/{finding.fault}"
 
 
 def _read_finding(item: Item) -> Finding:

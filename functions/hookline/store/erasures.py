@@ -1,9 +1,10 @@
 """Tombstones: when each resource was last erased. They hold its hash, and outlive any work that is still queued."""
 
 import hashlib
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 
 from hookline.store.codec import ttl
+from hookline.store.schema import Partition
 from hookline.store.table import FORMAT, Key, Table, Update, Write
 
 _EVERYWHERE = "everywhere"
@@ -13,10 +14,12 @@ class ErasureStore:
     def __init__(self, table: Table) -> None:
         self._table = table
 
-    def erased_at(self, resources: Iterable[str], integration: str | None, also: Sequence[Key] = ()) -> dict[str, int]:
-        """When the latest erasure of each resource began, of those that reach `integration`. It waits for `also`."""
+    def erased_at(self, resources: Iterable[str], integration: str | None) -> dict[str, int]:
+        """When the latest erasure of each resource began, of those that reach `integration`."""
         keys = {_key(resource): resource for resource in resources}
-        items = self._table.get_landed([*also, *keys]) if keys else {}
+        # An erasure finds the feeds in the directory, so a new one must have landed there before it takes anything.
+        listing = [(Partition.DIRECTORY.value, integration)] if integration else []
+        items = self._table.get_landed([*listing, *keys]) if keys else {}
         return {
             resource: max(item.get(_EVERYWHERE, -1), item.get(_scope(integration), -1))
             for key, resource in keys.items()
@@ -32,7 +35,7 @@ class ErasureStore:
 
 
 def _key(resource: str) -> Key:
-    return f"ERASED#{hashlib.sha256(resource.encode()).hexdigest()}", "-"
+    return f"{Partition.ERASED}{hashlib.sha256(resource.encode()).hexdigest()}", "-"
 
 
 def _scope(integration: str | None) -> str:

@@ -12,9 +12,22 @@ from hookline.integrations.integration import Dialect, Integration
 from hookline.platform.errors import TooNew
 from hookline.store.codec import changes, dump_attempts, read_attempts, read_choice
 from hookline.store.dynamo import Refused
-from hookline.store.table import ABSENT, ConditionCheck, Delete, Item, Key, Plus, Put, Table, Update, Write
+from hookline.store.schema import Partition
+from hookline.store.table import (
+    ABSENT,
+    MAX_WRITES,
+    ConditionCheck,
+    Delete,
+    Item,
+    Key,
+    Plus,
+    Put,
+    Table,
+    Update,
+    Write,
+    key_of,
+)
 
-DIRECTORY = "DIRECTORY"
 _PARTS = ("SETTINGS", "FEED", "COUNTER")
 
 
@@ -39,16 +52,13 @@ class IntegrationStore:
         return item["version"] if item else None
 
     def ids(self, after: str | None = None) -> Iterator[str]:
-        return (item["sk"] for page in self._table.pages(DIRECTORY, after=after) for item in page)
-
-    def listing_key(self, integration: str) -> Key:
-        return DIRECTORY, integration
+        return (item["sk"] for page in self._table.pages(Partition.DIRECTORY, after=after) for item in page)
 
     def id_page(self, after: str | None, limit: int) -> list[str]:
-        return [item["sk"] for item in self._table.first(DIRECTORY, limit, after=after)]
+        return [item["sk"] for item in self._table.first(Partition.DIRECTORY, limit, after=after)]
 
     def members(self, audience: str, after: str | None, limit: int) -> list[str]:
-        return [item["sk"] for item in self._table.first(f"AUDIENCE#{audience}", limit, after=after)]
+        return [item["sk"] for item in self._table.first(f"{Partition.AUDIENCE}{audience}", limit, after=after)]
 
     def owner_of_key(self, api_key_hash: str) -> str | None:
         item = self._table.get(_api_key(api_key_hash))
@@ -60,7 +70,7 @@ class IntegrationStore:
             Put((pk, "SETTINGS"), _integration_values(new.integration) | revision, ABSENT),
             Put((pk, "FEED"), _feed_values(new.feed) | revision),
             Put((pk, "COUNTER"), _counter_values(new.counter) | revision),
-            Put((DIRECTORY, new.integration.id), {}),
+            Put((Partition.DIRECTORY, new.integration.id), {}),
             *_index_writes(None, new.integration),
         ]
 
@@ -85,10 +95,18 @@ class IntegrationStore:
     def unrevised(self, old: Snapshot) -> Write:
         return ConditionCheck((_pk(old.integration.id), "SETTINGS"), {"revision": old.revision})
 
+    def delete_some_of(self, old: Snapshot) -> list[Write]:
+        """One transaction's worth of its events, retries and state index, unless it is a namesake's by then."""
+        for kind in (Partition.LOG, Partition.RETRY, Partition.STATE):
+            # A page is at most 1 MB, well within what a transaction may delete.
+            if items := next(self._table.pages(kind + old.integration.id, size=MAX_WRITES - 1, only=("v",)), None):
+                return [self.unrevised(old), *(Delete(key_of(item)) for item in items)]
+        return []
+
     def remove(self, old: Snapshot) -> list[Write]:
         integration = old.integration.id
         deletes = [Delete((_pk(integration), part), {"revision": old.revision}) for part in _PARTS]
-        return [*deletes, Delete((DIRECTORY, integration))]
+        return [*deletes, Delete((Partition.DIRECTORY, integration))]
 
     def save_feed(self, old: Feed, new: Feed) -> Update:
         """Writes only what changed, so that staff do not undo progress that the sender made since they read."""
@@ -121,17 +139,17 @@ class IntegrationStore:
 
 
 def _pk(integration: str) -> str:
-    return f"INTEGRATION#{integration}"
+    return f"{Partition.INTEGRATION}{integration}"
 
 
 def _api_key(api_key_hash: str) -> Key:
-    return f"APIKEY#{api_key_hash}", "-"
+    return f"{Partition.API_KEY}{api_key_hash}", "-"
 
 
 def _index_writes(old: Integration | None, new: Integration) -> list[Write]:
     before, after = set(old.audiences if old else ()), set(new.audiences)
-    writes: list[Write] = [Put((f"AUDIENCE#{audience}", new.id), {}) for audience in sorted(after - before)]
-    writes += [Delete((f"AUDIENCE#{audience}", new.id)) for audience in sorted(before - after)]
+    writes: list[Write] = [Put((f"{Partition.AUDIENCE}{audience}", new.id), {}) for audience in sorted(after - before)]
+    writes += [Delete((f"{Partition.AUDIENCE}{audience}", new.id)) for audience in sorted(before - after)]
     old_hash = old.api_key_hash if old else None
     if old_hash and old_hash != new.api_key_hash:
         writes.append(Delete(_api_key(old_hash)))

@@ -8,9 +8,8 @@ from hookline.platform.errors import TooNew
 from hookline.platform.times import DAY_MS
 from hookline.store.codec import content_values, read_content, received_of, ttl
 from hookline.store.dynamo import Refused
+from hookline.store.schema import Partition
 from hookline.store.table import Delete, Expect, Item, Put, Table, Update, Write
-
-_JOBS = "JOBS"
 
 
 class JobStore:
@@ -18,43 +17,45 @@ class JobStore:
         self._table = table
 
     def get(self, job_id: str) -> Job | None:
-        item = self._table.get((_JOBS, job_id))
+        item = self._table.get((Partition.JOBS, job_id))
         return _read_job(item) if item else None
 
     def last_touched(self) -> Iterator[tuple[str, int]]:
-        return ((item["sk"], item["touched"]) for item in self._table.all(_JOBS, only=("touched",)))
+        return ((item["sk"], item["touched"]) for item in self._table.all(Partition.JOBS, only=("touched",)))
 
     def fan_outs(self) -> Iterator[FanOut]:
-        return map(_read_fan_out, self._table.all(_JOBS, between=("fan-out/", "fan-out0")))
+        return map(_read_fan_out, self._table.all(Partition.JOBS, between=("fan-out/", "fan-out0")))
 
     def cancelling(self, integration: str) -> bool:
-        return any(self._table.all(_JOBS, between=(f"cancel/{integration}/", f"cancel/{integration}0"), only=("v",)))
+        return any(
+            self._table.all(Partition.JOBS, between=(f"cancel/{integration}/", f"cancel/{integration}0"), only=("v",))
+        )
 
     def start(self, job: Job, now_ms: int, expect: Expect | None = None) -> Write:
-        return Put((_JOBS, job.id), _progress(job, now_ms, signal=True) | _values(job), expect or {})
+        return Put((Partition.JOBS, job.id), _progress(job, now_ms, signal=True) | _values(job), expect or {})
 
     def save_progress(self, job: Job, now_ms: int, *, signal: bool) -> Write:
-        return Update((_JOBS, job.id), _progress(job, now_ms, signal=signal), _still(job))
+        return Update((Partition.JOBS, job.id), _progress(job, now_ms, signal=signal), _still(job))
 
     def finish(self, job: Repair) -> Write:
-        return Delete((_JOBS, job.id))
+        return Delete((Partition.JOBS, job.id))
 
     def drop(self, job: Job) -> bool:
         """False if it was gone already."""
         try:
-            self._table.write(Delete((_JOBS, job.id), _still(job)))
+            self._table.write(Delete((Partition.JOBS, job.id), _still(job)))
         except Refused:
             return False
         return True
 
     def signal_again(self, token: str, signals: str, now_ms: int) -> Write:
         """Puts signals that the relay gave up on back into the stream."""
-        return Put((f"SIGNAL#{token}", "-"), {"signal": signals, "ttl": ttl(now_ms + DAY_MS)})
+        return Put((f"{Partition.SIGNAL}{token}", "-"), {"signal": signals, "ttl": ttl(now_ms + DAY_MS)})
 
 
 def _still(job: Job) -> Expect:
     """After an erasure, a later event with the same key makes a new fan-out under the same id."""
-    return {"pk": _JOBS, "received": received_of(job.content) if isinstance(job, FanOut) else None}
+    return {"pk": Partition.JOBS, "received": received_of(job.content) if isinstance(job, FanOut) else None}
 
 
 def _progress(job: Job, now_ms: int, *, signal: bool) -> Item:

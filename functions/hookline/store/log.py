@@ -10,10 +10,10 @@ from hookline.feed.feed import Feed
 from hookline.integrations.integration import Integration
 from hookline.platform.times import DAY_MS
 from hookline.store.codec import content_values, dump_attempts, read_attempts, read_choice, read_content, ttl
+from hookline.store.schema import Partition
 from hookline.store.table import ABSENT, Delete, Expect, Item, Key, Put, Table, Update, Write
 
 KEY_LIFETIME_MS = 7 * DAY_MS
-_LOG = "LOG#"
 _LARGEST_EVENTS_IN_4_MB = 12
 _ALL_BUT_PAYLOAD = (
     *("id", "created", "type", "occurred", "resource", "window", "key", "origin", "supersedable"),
@@ -64,7 +64,7 @@ class LogStore:
             return
         only = () if payloads else _ALL_BUT_PAYLOAD
         pages = self._table.pages(
-            _LOG + integration, between=(_sk(low), _sk(high)), size=size, reverse=reverse, only=only
+            Partition.LOG + integration, between=(_sk(low), _sk(high)), size=size, reverse=reverse, only=only
         )
         for items in chain(pages, [[]]):  # The empty page stands for whatever follows the last item.
             reached = int(items[-1]["sk"]) if items else low if reverse else high
@@ -75,15 +75,15 @@ class LogStore:
 
     def about(self, resource: str, integration: str | None) -> Iterator[tuple[str, int]]:
         """The integration and sequence of each event about a resource."""
-        for pk, sk in self._table.keys_about(resource, integration and _LOG + integration):
-            if pk.startswith(_LOG):
-                yield pk.removeprefix(_LOG), int(sk)
+        for pk, sk in self._table.keys_about(resource, integration and Partition.LOG + integration):
+            if pk.startswith(Partition.LOG):
+                yield pk.removeprefix(Partition.LOG), int(sk)
 
     def retries(self, integration: str, limit: int) -> list[Retry]:
-        return [_read_retry(item) for item in self._table.first(f"RETRY#{integration}", limit)]
+        return [_read_retry(item) for item in self._table.first(f"{Partition.RETRY}{integration}", limit)]
 
     def all_retries(self, integration: str) -> Iterator[Retry]:
-        return map(_read_retry, self._table.all(f"RETRY#{integration}"))
+        return map(_read_retry, self._table.all(f"{Partition.RETRY}{integration}"))
 
     def with_retry(self, integration: str, sequence: int, retry: Retry | None) -> tuple[Event | None, bool]:
         """The event, and whether `retry` is listed, both as of one moment."""
@@ -124,9 +124,6 @@ class LogStore:
             writes.append(Put(_retry_key(new.integration, new.retry), {}))
         return writes
 
-    def partitions(self, integration: str) -> list[str]:
-        return [_LOG + integration, f"RETRY#{integration}"]
-
     def _with_latecomers(
         self, integration: str, items: Iterable[Item], descending: Iterable[int], only: Sequence[str]
     ) -> dict[int, Event]:
@@ -146,11 +143,11 @@ def _sk(sequence: int) -> str:
 
 
 def _key(integration: str, sequence: int) -> Key:
-    return _LOG + integration, _sk(sequence)
+    return Partition.LOG + integration, _sk(sequence)
 
 
 def _retry_key(integration: str, retry: Retry) -> Key:
-    return f"RETRY#{integration}", f"{retry.epoch:010d}#{retry.due_ms:014d}#{_sk(retry.sequence)}"
+    return f"{Partition.RETRY}{integration}", f"{retry.epoch:010d}#{retry.due_ms:014d}#{_sk(retry.sequence)}"
 
 
 def _read_retry(item: Item) -> Retry:
@@ -159,7 +156,10 @@ def _read_retry(item: Item) -> Retry:
 
 def _idempotency_key(integration: Integration, key: str) -> Key:
     # With the creation time in it, an integration does not inherit the keys of a deleted namesake.
-    return f"KEY#{integration.id}#{integration.created_ms}#{hashlib.sha256(key.encode()).hexdigest()}", "-"
+    return (
+        f"{Partition.IDEMPOTENCY_KEY}{integration.id}#{integration.created_ms}#{hashlib.sha256(key.encode()).hexdigest()}",
+        "-",
+    )
 
 
 def _progress(event: Event) -> Item:
@@ -185,7 +185,7 @@ def _unchanged(event: Event) -> Expect:
 def read_event(item: Item) -> Event:
     sequence = int(item["sk"])
     return Event(
-        integration=item["pk"].removeprefix(_LOG),
+        integration=item["pk"].removeprefix(Partition.LOG),
         sequence=sequence,
         id=item["id"],
         created_ms=item["created"],

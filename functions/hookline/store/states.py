@@ -7,9 +7,9 @@ from hookline.feed.event import Content, Event, EventStatus
 from hookline.state.index import Entry, Mark, Topic, topic_id
 from hookline.state.window import ALL, Window
 from hookline.store.codec import content_values, read_content
+from hookline.store.schema import Partition
 from hookline.store.table import ABSENT, ConditionCheck, Delete, Item, Key, Put, Table, Update, Write, key_of
 
-_STATE = "STATE#"
 _ENTRY = ("occurred", "sequence", "size", "received")
 
 
@@ -18,21 +18,21 @@ class StateStore:
         self._table = table
 
     def topic(self, integration: str, topic: str) -> Topic | None:
-        item = self._table.get((self.partition(integration), topic))
+        item = self._table.get((_pk(integration), topic))
         return _read_topic(item) if item else None
 
     def landed_topic(self, integration: str, topic: str) -> Topic | None:
-        return next(map(_read_topic, self._table.get_landed([(self.partition(integration), topic)]).values()), None)
+        return next(map(_read_topic, self._table.get_landed([(_pk(integration), topic)]).values()), None)
 
     def existing(self, integration: str, topics: Iterable[str]) -> list[str]:
-        keys = [(self.partition(integration), topic) for topic in sorted(topics)]
+        keys = [(_pk(integration), topic) for topic in sorted(topics)]
         return [topic for _, topic in self._table.get_landed(keys, only=("v",))]
 
     def about(self, resource: str, integration: str | None) -> Iterator[tuple[str, str]]:
         """The integration and id of each topic about a resource."""
-        for pk, sk in self._table.keys_about(resource, integration and self.partition(integration)):
-            if pk.startswith(_STATE):
-                yield pk.removeprefix(_STATE), sk
+        for pk, sk in self._table.keys_about(resource, integration and _pk(integration)):
+            if pk.startswith(Partition.STATE):
+                yield pk.removeprefix(Partition.STATE), sk
 
     def entries(self, integration: str, topic: Topic, starting_in: Window = ALL) -> list[Entry]:
         """Those of `topic` or a later state of it, though some that have been dropped may still be among them.
@@ -40,7 +40,7 @@ class StateStore:
         Whoever adds an entry has been through here, so only the latest can still be landing.
         """
         between = f"{topic.id}#{starting_in.first:07d}#", f"{topic.id}#{starting_in.last:07d}$"
-        items = {key_of(i): i for i in self._table.all(self.partition(integration), between=between, only=_ENTRY)}
+        items = {key_of(i): i for i in self._table.all(_pk(integration), between=between, only=_ENTRY)}
         if topic.latest and topic.latest not in (_read_entry(item).mark for item in items.values()):
             items |= self._table.get_landed([self._key(integration, topic.id, topic.latest)], _ENTRY)
         return [_read_entry(item) for (_, sk), item in sorted(items.items()) if between[0] <= sk <= between[1]]
@@ -63,14 +63,14 @@ class StateStore:
 
     def save_topic(self, integration: str, old: Topic | None, new: Topic) -> Write:
         values = {"resource": new.resource, "newest": new.newest_us, "token": new.token, "latest": new.latest}
-        key = self.partition(integration), new.id
+        key = _pk(integration), new.id
         return Update(key, values, {"token": old.token}) if old else Put(key, values, ABSENT)
 
     def drop_topic(self, integration: str, old: Topic) -> Write:
-        return Delete((self.partition(integration), old.id), {"token": old.token})
+        return Delete((_pk(integration), old.id), {"token": old.token})
 
     def no_topic(self, integration: str, topic: str) -> Write:
-        return ConditionCheck((self.partition(integration), topic), ABSENT)
+        return ConditionCheck((_pk(integration), topic), ABSENT)
 
     def save_entry(self, event: Event) -> Write:
         # The head names the resource. Naming it here too would bill a write to the resource index for every entry.
@@ -81,12 +81,13 @@ class StateStore:
     def drop_entry(self, integration: str, topic: str, entry: Entry) -> Write:
         return Delete(self._key(integration, topic, entry.mark))
 
-    def partition(self, integration: str) -> str:
-        return _STATE + integration
-
     def _key(self, integration: str, topic: str, mark: Mark) -> Key:
         first, last, origin, _ = mark
-        return self.partition(integration), f"{topic}#{first:07d}#{last:07d}#{origin}"
+        return _pk(integration), f"{topic}#{first:07d}#{last:07d}#{origin}"
+
+
+def _pk(integration: str) -> str:
+    return Partition.STATE + integration
 
 
 def _read_topic(item: Item) -> Topic:

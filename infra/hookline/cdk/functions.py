@@ -16,6 +16,7 @@ from hookline.cdk.findings import accept_role_dependency, acknowledge, acknowled
 from hookline.cdk.messaging import CONSUMER_TIMEOUT, Messaging
 from hookline.cdk.storage import Storage
 from hookline.handlers.wiring import KEEP_ACTIVE
+from hookline.store.schema import SIGNAL
 
 _API_TIMEOUT = Duration.seconds(29)
 _VPC_ACTIONS = [
@@ -66,7 +67,7 @@ class Functions(Construct):
                     queue, batch_size=batch_size, max_concurrency=max_senders, report_batch_item_failures=True
                 )
             )
-        signalling = {"dynamodb": {"NewImage": {"signal": {"S": lambda_.FilterRule.exists()}}}}
+        signalling = {"dynamodb": {"NewImage": {SIGNAL: {"S": lambda_.FilterRule.exists()}}}}
         self.relay.add_event_source_mapping(
             "Stream",
             event_source_arn=storage.table.table_stream_arn,

@@ -14,13 +14,14 @@ from hookline.cdk.findings import acknowledge_wildcard
 from hookline.cdk.functions import Functions
 from hookline.cdk.messaging import Messaging
 from hookline.cdk.storage import Storage
+from hookline.store.schema import Partition
 from hookline.store.table import RESOURCE_INDEX
 
 _READ = ("GetItem", "BatchGetItem", "Query")  # GetItem covers TransactGetItems.
 _WRITE = ("PutItem", "UpdateItem", "DeleteItem")
 _MEND = (*_WRITE, "ConditionCheckItem")
 _READ_STREAM = ("GetShardIterator", "GetRecords")
-_RECORDING = ("INTEGRATION#*", "LOG#*", "KEY#*", "STATE#*", "JOBS")
+_RECORDING = (Partition.INTEGRATION, Partition.LOG, Partition.IDEMPOTENCY_KEY, Partition.STATE, Partition.JOBS)
 
 
 def grant_functions(
@@ -61,12 +62,16 @@ def _grant_table(functions: Functions, storage: Storage) -> None:
         _allow(function, "dynamodb", _READ, table)
     for function, actions, partitions in (
         (functions.ingest, _WRITE, _RECORDING),
-        (functions.sender, _WRITE, ("INTEGRATION#*", "LOG#*", "RETRY#*")),
-        (functions.worker, _MEND, (*_RECORDING, "RETRY#*", "DIRECTORY")),
-        (functions.sweeper, _MEND, ("DIRECTORY", "FINDINGS", "INTEGRATION#*", "LOG#*", "RETRY#*")),
-        (functions.partner_api, ("UpdateItem",), ("INTEGRATION#*",)),
+        (functions.sender, _WRITE, (Partition.INTEGRATION, Partition.LOG, Partition.RETRY)),
+        (functions.worker, _MEND, (*_RECORDING, Partition.RETRY, Partition.DIRECTORY)),
+        (
+            functions.sweeper,
+            _MEND,
+            (Partition.DIRECTORY, Partition.FINDINGS, Partition.INTEGRATION, Partition.LOG, Partition.RETRY),
+        ),
+        (functions.partner_api, ("UpdateItem",), (Partition.INTEGRATION,)),
     ):
-        only = {"ForAllValues:StringLike": {"dynamodb:LeadingKeys": list(partitions)}}
+        only = {"ForAllValues:StringLike": {"dynamodb:LeadingKeys": [each.pattern for each in partitions]}}
         _allow(function, "dynamodb", actions, table, conditions=only)
     _allow(functions.staff_api, "dynamodb", _WRITE, table)
     _allow(functions.staff_api, "dynamodb", ["Query"], f"{table}/index/{RESOURCE_INDEX}")

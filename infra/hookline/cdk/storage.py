@@ -7,6 +7,7 @@ from aws_cdk import aws_s3 as s3
 from constructs import Construct
 
 from hookline.cdk.findings import acknowledge
+from hookline.store import schema
 from hookline.store.table import RESOURCE_INDEX
 
 # Not plain RETAIN, under which each first deploy that fails would leave an empty table, key and bucket behind.
@@ -27,21 +28,21 @@ class Storage(Construct):
         self.table = dynamodb.Table(
             self,
             "Table",
-            partition_key=_text("pk"),
-            sort_key=_text("sk"),
+            partition_key=_text(schema.PARTITION_KEY),
+            sort_key=_text(schema.SORT_KEY),
             billing_mode=dynamodb.BillingMode.PAY_PER_REQUEST,
             encryption=dynamodb.TableEncryption.AWS_MANAGED,
             point_in_time_recovery_specification=dynamodb.PointInTimeRecoverySpecification(
                 point_in_time_recovery_enabled=True
             ),
             stream=dynamodb.StreamViewType.NEW_IMAGE,
-            time_to_live_attribute="ttl",
+            time_to_live_attribute=schema.EXPIRY,
             removal_policy=_KEPT,
         )
         self.table.add_global_secondary_index(
             index_name=RESOURCE_INDEX,
-            partition_key=_text("resource"),
-            sort_key=_text("pk"),
+            partition_key=_text(schema.RESOURCE),
+            sort_key=_text(schema.PARTITION_KEY),
             projection_type=dynamodb.ProjectionType.KEYS_ONLY,
         )
         # Unversioned, so that what is erased is gone.

@@ -1,0 +1,31 @@
+"""The names in the table that something outside `store` must know: the construct builds and grants by them."""
+
+from enum import StrEnum
+
+PARTITION_KEY = "pk"
+SORT_KEY = "sk"
+EXPIRY = "ttl"
+SIGNAL = "signal"
+RESOURCE = "resource"
+
+
+class Partition(StrEnum):
+    """Each kind of item, by its partition key or, if that ends in `#`, the beginning of it."""
+
+    INTEGRATION = "INTEGRATION#"
+    DIRECTORY = "DIRECTORY"
+    AUDIENCE = "AUDIENCE#"
+    API_KEY = "APIKEY#"
+    LOG = "LOG#"
+    RETRY = "RETRY#"
+    IDEMPOTENCY_KEY = "KEY#"
+    STATE = "STATE#"
+    JOBS = "JOBS"
+    SIGNAL = "SIGNAL#"
+    ERASED = "ERASED#"
+    FINDINGS = "FINDINGS"
+
+    @property
+    def pattern(self) -> str:
+        """For IAM."""
+        return self.value + "*" * self.endswith("#")
