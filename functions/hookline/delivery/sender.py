@@ -45,6 +45,7 @@ class _Turn:
 
     def __init__(self, rt: Runtime, snapshot: Snapshot, slice_end_ms: int, deadline_ms: int) -> None:
         self._rt = rt
+        self._courier = rt.courier  # Made here, since the threads must share one.
         self._slice_end_ms = slice_end_ms
         self._deadline_ms = deadline_ms
         self._leased = LeasedFeed(rt, snapshot, owner=rt.clock.token())
@@ -162,7 +163,7 @@ class _Turn:
     def _attempt(self, delivery: Delivery, destination: Destination) -> Attempt:
         clock = self._rt.clock
         started_ms = clock.now_ms()
-        outcome = self._rt.courier.send(build_request(delivery, destination, self._rt.settings, started_ms))
+        outcome = self._courier.send(build_request(delivery, destination, self._rt.settings, started_ms))
         return Attempt(started_ms, clock.now_ms() - started_ms, destination.endpoint.host, outcome)
 
     def _destination(self) -> Destination:

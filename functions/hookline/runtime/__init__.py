@@ -1,11 +1,11 @@
 """The adapters that the steps work through, gathered in one place."""
 
 from collections.abc import Callable
-from typing import TypeVar
+from functools import cached_property
+from typing import TYPE_CHECKING, TypeVar
 
 from hookline.background.dispatch import Dispatcher
 from hookline.background.queues import Queues
-from hookline.egress.courier import Courier
 from hookline.egress.guard import Guard
 from hookline.egress.threads import RequestThreads
 from hookline.feed import names
@@ -27,6 +27,9 @@ from hookline.store.log import LogStore
 from hookline.store.rejected import RejectedStore
 from hookline.store.states import StateStore
 from hookline.store.table import Table
+
+if TYPE_CHECKING:
+    from hookline.egress.courier import Courier
 
 _MAX_ROUNDS = 12
 
@@ -64,8 +67,13 @@ class Runtime:
         self.provider = (
             StateProvider(aws, infrastructure.state_provider_arn) if infrastructure.state_provider_arn else None
         )
-        self.courier = Courier(guard)
         self.threads = RequestThreads()
+
+    @cached_property
+    def courier(self) -> "Courier":
+        from hookline.egress.courier import Courier  # Its HTTP library would slow the start of every other function.
+
+        return Courier(self.guard)
 
     def existing(self, integration: str) -> Snapshot:
         snapshot = self.integrations.snapshot(names.integration_id(integration))
