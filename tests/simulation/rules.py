@@ -133,7 +133,7 @@ DISCARDING = {
         erasure._FeedErasure.steps, "self._recent(counter)", "()", "erasure", 9
     ),
     "a rejected event meets its tombstone": Rule(
-        intake._reject, "tombstones.erased_rejected(rt, rejected)", "False", "erasure", 30
+        intake._reject, "tombstones.erased_rejected(rt.erasures, rejected)", "False", "erasure", 30
     ),
     "the current secret again changes nothing": Rule(
         rotation.rotate_secret, "if fresh == rt.vault", "if False and rt.vault", "requests", 0

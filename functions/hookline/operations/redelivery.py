@@ -41,7 +41,7 @@ def redeliver(
     def write() -> int:
         snapshot = _connected(rt, integration)
         stored = rt.log.again(event)
-        if stored is None or stored.erased or tombstones.erased_for_feed(rt, snapshot, [stored.content]):
+        if stored is None or stored.erased or tombstones.erased_for_feed(rt.erasures, snapshot, [stored.content]):
             raise _Erased(f"event {sequence} was erased")
         if stored.redelivered_as and not again:
             return stored.redelivered_as

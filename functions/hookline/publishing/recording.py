@@ -55,7 +55,7 @@ def record(rt: Runtime, integration: str, publications: Sequence[Publication]) -
 
 
 def queue_for_audience(rt: Runtime, publication: Publication) -> Receipt:
-    if tombstones.erased_everywhere(rt, publication.content):
+    if tombstones.erased_everywhere(rt.erasures, publication.content):
         report_ignored(rt, Result.ERASED.value, audience=publication.target, type=publication.content.type)
         return Receipt(Result.ERASED)
     job = FanOut(publication.target, publication.key, publication.content)
@@ -86,7 +86,7 @@ def report_ignored(rt: Runtime, reason: str, **fields: str) -> None:
 def _record_some(rt: Runtime, snapshot: Snapshot, publications: Sequence[Publication]) -> list[Receipt]:
     """As many from the front as one transaction holds."""
     seen = rt.log.seen(snapshot.integration, [publication.key for publication in publications])
-    erased = tombstones.erased_for_feed(rt, snapshot, [publication.content for publication in publications])
+    erased = tombstones.erased_for_feed(rt.erasures, snapshot, [publication.content for publication in publications])
     now_ms = rt.clock.now_ms()
     append = IndexedAppend(rt, snapshot)
     receipts = []

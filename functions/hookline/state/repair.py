@@ -62,7 +62,7 @@ class TopicRepair:
         content = self._rt.states.content(self._job.integration, topic, entry)
         if content is None:
             raise Refused
-        if tombstones.erased_for_feed(self._rt, snapshot, [content]):
+        if tombstones.erased_for_feed(self._rt.erasures, snapshot, [content]):
             self._drop(topic, [entry])  # The erasure has yet to get here.
             return
         append = IndexedAppend(self._rt, snapshot)

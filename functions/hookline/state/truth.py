@@ -31,7 +31,7 @@ def rebuild(rt: Runtime, snapshot: Snapshot, append: IndexedAppend, event: Event
     content = rt.states.content(event.integration, topic, entry)
     if content is None:
         raise Refused
-    if tombstones.erased_for_feed(rt, snapshot, [content]):
+    if tombstones.erased_for_feed(rt.erasures, snapshot, [content]):
         raise erased
     append.ask_for_repair(name)
     return append.add_copy(topic, entry, content)[0]
