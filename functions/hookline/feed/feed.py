@@ -46,15 +46,15 @@ class Feed:
     id: str
     status: FeedStatus
     version: int
-    """Every write is conditional on it. A lease holder's progress leaves it alone, so staff never starve."""
+    """Fences writes to the feed and a sender's claims. A lease holder's progress leaves it, so staff never starve."""
     generation: int
-    """Rises with each wake-up or timer asked for, and names it."""
+    """Names each wake-up and timer, so that SQS and Step Functions take none for a repeat of an earlier one."""
     cursor: int
     """Events up to here are finished or, in an unordered feed, among the retries."""
     healthy_ms: int
     """The last 2xx, resume or creation: where the time until an automatic pause is counted from."""
     epoch: int = 0
-    """Rises when waits are cleared. A wait that comes from an earlier epoch is void."""
+    """Fences waits. It rises when staff or a ping end them, and a wait from an earlier epoch is void."""
     cancelled_through: int = 0
     due_ms: int | None = None
     """When a sender is next needed. Nothing goes earlier if the feed is ordered or paused."""
@@ -103,6 +103,7 @@ class Counter:
     """Ingest's state, apart from the sender's so that the two never conflict."""
 
     version: int
+    """Fences appends. It rises with each, with an erasure, and with a staff change that rests on the last sequence."""
     first_sequence: int
     last_sequence: int
     recorded_ms: int | None = None
@@ -119,6 +120,7 @@ class Snapshot:
     feed: Feed
     counter: Counter
     revision: int
+    """Fences staff changes, and an append that was decided under older settings. All three items carry it."""
 
     @property
     def has_unsent(self) -> bool:

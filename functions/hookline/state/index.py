@@ -54,7 +54,7 @@ class Topic:
     newest_us: int
     """An arrival that is not older than this is in order, and need not read the whole index."""
     token: str
-    """Changes with every write to the topic's entries."""
+    """Fences the topic's entries: it changes with every write to them, and each such write is conditional on it."""
     latest: Mark | None = None
     """The entry written last, which a reader of this head must wait for."""
 
