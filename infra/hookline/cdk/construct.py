@@ -14,14 +14,14 @@ from constructs import Construct
 
 from hookline.cdk import grants
 from hookline.cdk.access import Access
-from hookline.cdk.alarms import Alarms
-from hookline.cdk.alerts import Alerts
 from hookline.cdk.api import Api
 from hookline.cdk.bundling import function_code
 from hookline.cdk.checks import check_brought_along
-from hookline.cdk.dashboard import Dashboard
 from hookline.cdk.functions import Functions
 from hookline.cdk.messaging import Messaging
+from hookline.cdk.monitoring.alarms import Alarms
+from hookline.cdk.monitoring.alerts import Alerts
+from hookline.cdk.monitoring.dashboard import Dashboard
 from hookline.cdk.storage import Storage
 from hookline.platform.errors import Invalid
 from hookline.platform.infrastructure import SETTINGS_VARIABLE, Infrastructure

@@ -11,7 +11,7 @@ from constructs import Construct
 from hookline.cdk.api import Api
 from hookline.cdk.functions import Functions
 from hookline.cdk.messaging import Messaging
-from hookline.cdk.metrics import PERIOD, emitted
+from hookline.cdk.monitoring.metrics import PERIOD, emitted
 from hookline.platform.observability import Metric
 
 _SEE_ERRORS = "The dashboard's last table shows why."

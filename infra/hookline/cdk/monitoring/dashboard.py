@@ -10,7 +10,7 @@ from constructs import Construct
 from hookline.cdk.api import Api
 from hookline.cdk.functions import Functions
 from hookline.cdk.messaging import Messaging
-from hookline.cdk.metrics import emitted
+from hookline.cdk.monitoring.metrics import emitted
 from hookline.platform.observability import LogMessage, Metric
 
 _FAILED = f'message = "{LogMessage.ATTEMPT}" and status != "delivered"'

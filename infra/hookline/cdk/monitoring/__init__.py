@@ -1,0 +1,1 @@
+"""What staff watch: alarms, the alert topic and the dashboard."""
