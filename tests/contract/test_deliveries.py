@@ -2,6 +2,7 @@
 
 import pytest
 
+from hookline.delivery import outcomes
 from hookline.delivery.lease import LeasedFeed
 from hookline.delivery.schedules import Delivery, Unordered
 from hookline.feed.event import Attempt, Outcome
@@ -21,7 +22,7 @@ def test_a_2xx_delivers_every_event_and_a_failure_is_an_attempt_of_the_first(wor
     leased, now_ms = LeasedFeed(world.rt, world.rt.existing("acme"), "owner"), world.clock.now_ms()
     leased.schedule = Unordered(leased.snapshot, None)  # Which lets several events be out at once.
     delivery = Delivery(tuple(leased.take(now_ms).events[0] for _ in range(3)))
-    leased.close(delivery, Attempt(now_ms, 1, "host", Outcome(status)), leased.snapshot)
+    outcomes.close(world.rt, leased, delivery, Attempt(now_ms, 1, "host", Outcome(status)), leased.snapshot)
     assert [(each["status"], each["attempts"]) for each in world.admin.events("acme")] == stored
     assert leased.schedule.cursor == cursor
     assert [leased.take(now_ms).events[0].sequence for _ in range(3 - cursor)] == list(range(cursor + 1, 4))

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from hookline.background import relay
 from hookline.background.dispatch import Dispatcher
-from hookline.delivery import sender
+from hookline.delivery import outcomes, sender
 from hookline.delivery.lease import LeasedFeed
 from hookline.feed import transitions
 from hookline.feed.feed import Snapshot
@@ -87,8 +87,8 @@ MOVING_AND_IN_ORDER = {
         sender._Turn._abandon, "self._answered + self._flights", "[]", "waits endings", 4
     ),
     "an old URL's failure counts for nothing": Rule(
-        LeasedFeed._close_event,
-        "if not self.snapshot.integration.has_url_of(claimed.integration):",
+        outcomes._close_event,
+        "if not leased.snapshot.integration.has_url_of(claimed.integration):",
         "if False:",
         "endings",
         78,

@@ -1,11 +1,11 @@
-"""A sender's writes: its claims, the outcomes, and the release of its lease."""
+"""A feed as one sender holds it: the claims, the progress that it saves, and the release of its lease."""
 
 from collections.abc import Callable
 from dataclasses import replace
 
 from hookline.delivery.schedules import Delivery, EventsWanted, schedule_for
 from hookline.feed import transitions
-from hookline.feed.event import Attempt, Event, EventStatus
+from hookline.feed.event import Event, EventStatus
 from hookline.feed.feed import Feed, Lease, Snapshot
 from hookline.log import endings, report
 from hookline.platform.errors import NotFound
@@ -28,7 +28,8 @@ class LeasedFeed:
     def __init__(self, rt: Runtime, snapshot: Snapshot, owner: str) -> None:
         self._rt = rt
         self._owner = owner
-        self._ok_ms: int | None = None
+        self.ok_ms: int | None = None
+        """The latest 2xx that the stored feed does not show yet."""
         self.snapshot = snapshot
         self.schedule = schedule_for(snapshot)
         self._check_lease(snapshot.feed)
@@ -72,7 +73,7 @@ class LeasedFeed:
         if until_ms <= held and self.schedule.cursor < self.feed.cursor + _SAVE_EVERY and not self._ends_a_streak:
             return self._is_current()
         try:
-            self._save(transitions.claim(self._progressed(), Lease(self._owner, max(held, until_ms))))
+            self.save(transitions.claim(self.progressed(), Lease(self._owner, max(held, until_ms))))
         except Refused:
             return False
         return True
@@ -94,88 +95,23 @@ class LeasedFeed:
             self.schedule.done(event if status is EventStatus.PENDING else endings.stamp(self._rt, event, status))
         return True
 
-    def close(self, delivery: Delivery, attempt: Attempt, claimed: Snapshot) -> None:
-        """Records an attempt's outcome, whatever has happened to the feed or the events since it was `claimed`."""
-        answered = delivery.events if attempt.outcome.ok else delivery.events[:1]
-        # Only those still out, since a call that failed midway is made again.
-        self.schedule.put_back(filter(self.schedule.is_out, delivery.events[len(answered) :]))
-        for event in filter(self.schedule.is_out, answered):
-            self._close_event(event, attempt, claimed)
-
-    def _close_event(self, event: Event, attempt: Attempt, claimed: Snapshot) -> None:
-        rt, made_before = self._rt, len(event.attempts)
-
-        def write() -> Event | None:
-            nonlocal event
-            if any(made.started_ms == attempt.started_ms for made in event.attempts[made_before:]):
-                return event  # An earlier try of this write went through.
-            try:
-                if attempt.outcome.ok:
-                    return self._write_success(event, attempt)
-                if not self.snapshot.integration.has_url_of(claimed.integration):
-                    # The old URL's failure says nothing about the event. No write will tell if staff have ended it.
-                    event = rt.log.again(event) or _deleted(event)
-                    return None
-                return self._write_failure(event, attempt, claimed.feed.epoch)
-            except Refused:
-                # If the event shows that an earlier try went through, the feed must show its wait.
-                event = rt.log.again(event) or _deleted(event)
-                self.reload(landed=True)
-                raise
-
-        closed = rt.optimistically(write)
-        if attempt.outcome.ok:
-            self._ok_ms = attempt.ended_ms
-        self.schedule.done(closed or event)
-        report.attempt(rt.telemetry, closed or replace(event, attempts=(*event.attempts, attempt)))
-
-    def close_ping(self, attempt: Attempt) -> None:
-        asked_ms = self.feed.ping_asked_ms
-
-        def change(feed: Feed) -> Feed | None:
-            recorded = feed.last_ping is not None and feed.last_ping.started_ms == attempt.started_ms
-            if recorded and not feed.ping_due(attempt.started_ms):
-                return None
-            return transitions.pinged(feed, self.snapshot.integration.policy, attempt, asked_ms)
-
-        self._save_until_accepted(change)
-        self.schedule = schedule_for(self.snapshot, self.schedule)
-
     def release(self, due_ms: int | None) -> bool:
         try:
-            self._save(transitions.release(self._progressed(), due_ms, self._rt.clock.now_ms()))
+            self.save(transitions.release(self.progressed(), due_ms, self._rt.clock.now_ms()))
         except Refused:
             return False
         return True
 
     def abandon(self) -> None:
-        self._save_until_accepted(
+        self.save_until_accepted(
             lambda feed: transitions.abandon(feed, self._rt.clock.now_ms()) if self.holds_lease else None
         )
 
-    def _write_success(self, event: Event, attempt: Attempt) -> Event:
-        delivered = transitions.succeed(event, attempt, self._rt.expiry_ms())
-        self._rt.table.write(*self._rt.log.revise(event, delivered))
-        return delivered
-
-    def _write_failure(self, event: Event, attempt: Attempt, epoch: int) -> Event:
-        feed, failed = transitions.fail(
-            self._progressed(),
-            self.snapshot.integration.policy,
-            event,
-            attempt,
-            status=self.true_status(event),
-            epoch=epoch,
-            expires_ms=self._rt.expiry_ms(),
-        )
-        self._save(feed, *self._rt.log.revise(event, failed))
-        return failed
-
-    def _save_until_accepted(self, change: Callable[[Feed], Feed | None]) -> None:
+    def save_until_accepted(self, change: Callable[[Feed], Feed | None]) -> None:
         def write() -> None:
             try:
-                if feed := change(self._progressed()):
-                    self._save(feed)
+                if feed := change(self.progressed()):
+                    self.save(feed)
             except Refused:
                 self.reload()
                 raise
@@ -184,25 +120,21 @@ class LeasedFeed:
 
     @property
     def _ends_a_streak(self) -> bool:
-        return self._ok_ms is not None and self.feed.last_error is not None
+        return self.ok_ms is not None and self.feed.last_error is not None
 
     def _is_current(self) -> bool:
         return self._rt.integrations.feed_version(self.feed.id) == self.feed.version
 
-    def _progressed(self) -> Feed:
+    def progressed(self) -> Feed:
         found_ms = self.schedule.last_ok_ms if self.schedule.last_ok_ms > (self.feed.last_ok_ms or 0) else None
-        return transitions.advance(self.feed, self.schedule.cursor, self._ok_ms or found_ms)
+        return transitions.advance(self.feed, self.schedule.cursor, self.ok_ms or found_ms)
 
-    def _save(self, feed: Feed, *also: Write) -> None:
+    def save(self, feed: Feed, *also: Write) -> None:
         self._rt.table.write(self._rt.integrations.save_turn(self.feed, feed), *also)
         report.status(self._rt.telemetry, self.feed, feed)
         self.snapshot = replace(self.snapshot, feed=replace(feed, signals=()) if feed.signals else feed)
-        self._ok_ms = None
+        self.ok_ms = None
 
     def _check_lease(self, feed: Feed) -> None:
         if feed.lease and feed.lease.owner != self._owner and feed.leased(self._rt.clock.now_ms()):
             raise Busy(feed.lease.until_ms)
-
-
-def _deleted(event: Event) -> Event:
-    raise NotFound(f"{event.integration} was deleted")

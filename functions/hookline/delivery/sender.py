@@ -6,6 +6,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 
+from hookline.delivery import outcomes
 from hookline.delivery.lease import LeasedFeed
 from hookline.delivery.request import Destination, build_request
 from hookline.delivery.schedules import Delivery
@@ -119,7 +120,7 @@ class _Turn:
         event = ping_event(self._leased.feed.id, self._rt.clock.ulid(), self._rt.clock.now_ms())
         attempt = self._attempt(Delivery((event,)), destination)
         report.ping(self._rt.telemetry, event, attempt)
-        self._leased.close_ping(attempt)
+        outcomes.close_ping(self._leased, attempt)
 
     def _await_answers(self) -> None:
         self._rt.threads.wait_for_any([flight.attempt for flight in self._flights], _POLL_MS)
@@ -137,7 +138,7 @@ class _Turn:
     def _record(self) -> None:
         while self._answered:
             flight = self._answered[0]
-            self._leased.close(flight.delivery, flight.attempt.result(), flight.claimed)
+            outcomes.close(self._rt, self._leased, flight.delivery, flight.attempt.result(), flight.claimed)
             del self._answered[0]
 
     def _nap(self) -> bool:
@@ -191,6 +192,6 @@ class _Turn:
         # The first error is the one to report, and the lease runs out by itself.
         for flight in self._answered + self._flights:
             with suppress(Exception):
-                self._leased.close(flight.delivery, flight.attempt.result(), flight.claimed)
+                outcomes.close(self._rt, self._leased, flight.delivery, flight.attempt.result(), flight.claimed)
         with suppress(Exception):
             self._leased.abandon()
