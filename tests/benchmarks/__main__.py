@@ -13,8 +13,13 @@ from tests.benchmarks import cost, drains, timings
 from tests.benchmarks.sink import Sink
 
 
-def row(measure, result, reference, reach, reached):
-    print(f"| {measure} | {result} | {reference} | {reach} | {'yes' if reached else 'no'} |", flush=True)
+def row(measure, result, reference=""):
+    print(f"| {measure} | {result} | {reference} |", flush=True)
+
+
+def times_row(measure, ours_ms, reference, reference_ms, digits=0):
+    result = f"{ours_ms:.{digits}f} ms, {ours_ms / reference_ms:.2f} times"
+    row(measure, result, f"{reference}: {reference_ms:.{digits}f} ms")
 
 
 class Benchmark:
@@ -24,41 +29,27 @@ class Benchmark:
         self.publisher = Publisher(stack.outputs[Output.BUS], session=stack.session)
 
     def drains(self):
-        self._share_of_bare("Ordered drain, 50 ms receiver", 0.90, count=250, delay_ms=50, parallel=1)
+        self._share_of_bare("Ordered drain, 50 ms receiver", count=250, delay_ms=50, parallel=1)
         ours, bare, peer = self._three_ways(count=2000, delay_ms=0, parallel=1)
-        times = ours.per_second / peer.per_second
-        references = f"bare {bare.per_second:.0f}/s; peer {peer.per_second:.0f}/s"
         row(
             "Ordered drain, instant receiver",
-            f"{ours.per_second:.0f}/s, {times:.2f} of peer",
-            references,
-            "1.2 of peer or more",
-            times >= 1.2,
+            f"{ours.per_second:.0f}/s, {ours.per_second / peer.per_second:.2f} of peer",
+            f"bare {bare.per_second:.0f}/s; peer {peer.per_second:.0f}/s",
         )
-        self._share_of_bare("Unordered, parallel 8, 50 ms receiver", 0.85, count=1600, delay_ms=50, parallel=8)
-        share, references = ours.cpu_ms / peer.cpu_ms, f"bare {bare.cpu_ms:.2f} ms; peer {peer.cpu_ms:.2f} ms"
+        self._share_of_bare("Unordered, parallel 8, 50 ms receiver", count=1600, delay_ms=50, parallel=8)
         row(
             "Sender CPU per delivery",
-            f"{ours.cpu_ms:.2f} ms, {share:.2f} of peer",
-            references,
-            "0.5 of peer or less",
-            share <= 0.5,
+            f"{ours.cpu_ms:.2f} ms, {ours.cpu_ms / peer.cpu_ms:.2f} of peer",
+            f"bare {bare.cpu_ms:.2f} ms; peer {peer.cpu_ms:.2f} ms",
         )
 
     def start(self):
         ours, reference = timings.cold_start_ms()
-        result = f"{ours:.0f} ms, {ours / reference:.2f} times"
-        row(
-            "Sender cold start",
-            result,
-            f"boto3, requests and one client: {reference:.0f} ms",
-            "2 times or less",
-            ours <= 2 * reference,
-        )
+        times_row("Sender cold start", ours, "boto3, requests and one client", reference)
 
     def latency(self):
         took = median(timings.bus_to_post_ms(self.admin, self.publisher, self.sink) for _ in range(self.repeats))
-        row("Bus to POST, warm, idle feed", f"{took:.0f} ms", "", "200 ms or less", took <= 200)
+        row("Bus to POST, warm, idle feed", f"{took:.0f} ms")
 
     def scale(self):
         small, large = (
@@ -71,27 +62,12 @@ class Benchmark:
         ]
         medians = [median(each) for each in zip(*rounds, strict=True)]
         for what, (ours, reference) in (("Ingest", medians[:2]), ("Drain", medians[2:])):
-            result = f"{ours:.2f} ms, {ours / reference:.2f} times"
-            row(
-                f"{what} per event, backlog of 10,000",
-                result,
-                f"at 1,000: {reference:.2f} ms",
-                "1.2 times or less",
-                ours <= 1.2 * reference,
-            )
-        peak = timings.peak_sender_mb(self.stack)
-        row("Sender's peak memory", f"{peak:.0f} MB", "", "under 128 MB", peak < 128)
+            times_row(f"{what} per event, backlog of 10,000", ours, "at 1,000", reference, digits=2)
+        row("Sender's peak memory", f"{timings.peak_sender_mb(self.stack):.0f} MB")
 
     def isolation(self):
         ours, reference = timings.isolation_p99_ms(self.admin, self.publisher, self.sink, self.repeats)
-        result = f"{ours:.0f} ms, {ours / reference:.2f} times"
-        row(
-            "Healthy partners' p99 while 3 of 50 hang",
-            result,
-            f"without them: {reference:.0f} ms",
-            "1.5 times or less",
-            ours <= 1.5 * reference,
-        )
+        times_row("Healthy partners' p99 while 3 of 50 hang", ours, "without them", reference)
 
     def _three_ways(self, **load):
         senders = (partial(drains.hookline, self.stack, self.admin), drains.bare, drains.peer)
@@ -101,16 +77,9 @@ class Benchmark:
             for each in zip(*rounds, strict=True)
         ]
 
-    def _share_of_bare(self, measure, reach, **load):
+    def _share_of_bare(self, measure, **load):
         ours, bare, peer = (drain.per_second for drain in self._three_ways(**load))
-        references = f"bare {bare:.1f}/s; peer {peer / bare:.2f} of bare"
-        row(
-            measure,
-            f"{ours:.1f}/s, {ours / bare:.2f} of bare",
-            references,
-            f"{reach:.2f} of bare or more",
-            ours >= reach * bare,
-        )
+        row(measure, f"{ours:.1f}/s, {ours / bare:.2f} of bare", f"bare {bare:.1f}/s; peer {peer / bare:.2f} of bare")
 
 
 def costs():
@@ -118,13 +87,7 @@ def costs():
         return sum(cost.dollars(used).values())
 
     busy = cost.per_million(feeds=1, burst=100)
-    row(
-        "List price per million, busy feeds",
-        f"${total(busy):.2f}",
-        "Outpost managed $10; Svix $100",
-        "$8 or less",
-        total(busy) <= 8,
-    )
+    row("List price per million, busy feeds", f"${total(busy):.2f}", "Outpost managed $10; Svix $100")
     print("\n| A million deliveries on busy feeds use | Amount | Cost |\n|---|---|---|")
     for name, dollars in sorted(cost.dollars(busy).items(), key=lambda each: -each[1]):
         if dollars >= 0.005:
@@ -138,6 +101,9 @@ def costs():
     }.items():
         print(f"| A million deliveries, {load} | ${total(used):.2f} |")
     print(f"| One partner down for a day | ${total(cost.day_long_outage()):.4f} |")
+    one, many = total(cost.audit(1)), total(cost.audit(1001))
+    print(f"| Auditing a million events | ${(many - one) * 1000:.2f} |")
+    print(f"| Auditing one feed for a month, if it has new events every 5 minutes | ${one * 8640:.3f} |")
     for partners in (10, 500):
         month = total(cost.idle_month(partners)) + sum(cost.FIXED_MONTHLY.values())
         print(f"| An idle month with {partners} partners | ${month:.2f} |")
@@ -153,7 +119,7 @@ if __name__ == "__main__":
     if unknown := set(parts) - {*timed, "cost"}:
         parser.error(f"there is no part {unknown.pop()!r}")
     logging.getLogger().addHandler(logging.NullHandler())  # Or importing ministack would add one that prints.
-    print("| Measure | Hookline | Reference, same run | Goal | Reached |\n|---|---|---|---|---|")
+    print("| Measure | Hookline | Reference, same run |\n|---|---|---|")
     for part in (part for part in timed if part in parts):
         with local_stack() as stack:
             getattr(Benchmark(stack, options.repeats), part)()
