@@ -141,3 +141,43 @@ def test_mondays_year_ahead_arriving_after_thursdays_is_followed_by_three_copies
         world.publish(resource="room-1", window=window, occurred_at=f"{first}T00:00:00Z", data=week[day])
         world.settle()
     assert [sent.event["data"] for sent in world.events] == [*week[1:], *week]
+
+
+@pytest.mark.parametrize(
+    ("timeline", "sent", "statuses"),
+    [
+        ("A normal turn", [1, 2], ["delivered", "delivered"]),
+        ("A hold in the middle", [1], ["delivered", "pending"]),
+    ],
+)
+def test_a_turn_moves_the_version_as_its_timeline_says(world, timeline, sent, statuses):
+    def feed():
+        return world.rt.existing("acme").feed
+
+    def answer(request):
+        during.append(feed())
+        if "hold" in timeline:
+            world.admin.pause("acme")
+        return 200
+
+    (_, *rows), *_ = tables(section("architecture.md", "The lease and the claim").split(f"### {timeline}\n")[1])
+    during = []
+    world.create()
+    world.answer = answer
+    world.publish(2)
+    offset = feed().version - 7
+    world.settle()
+    assert world.sequences == sent
+    assert {(each.version - offset, each.lease.until_ms - world.clock.now_ms()) for each in during} == {(8, 55_000)}
+    assert (feed().version - offset, feed().lease, world.statuses()) == (int(rows[-1][-1]), None, statuses)
+
+
+def test_the_crash_timeline_repeats_the_same_attempt_after_270_seconds(world):
+    world.create()
+    world.publish()
+    world.crash_when("UpdateItem", "LOG#acme")
+    world.run_for(269)
+    assert len(world.events) == 1
+    world.run_for(2)
+    first, repeat = world.events
+    assert (repeat.body, repeat.headers["X-Hookline-Delivery-Attempt"]) == (first.body, "1")
