@@ -193,3 +193,14 @@ def test_an_audit_reads_only_what_is_new_and_an_idle_feed_costs_nothing_more(wor
     world.publish(50)
     assert calls_of_a_sweep() == {"Query": 6, "UpdateItem": 1}
     assert calls_of_a_sweep() == {"Query": 3}
+
+
+def test_a_retry_that_staff_have_just_asked_for_is_no_finding(world):
+    def retry_now_a_while_later():
+        world.clock.sleep_ms(90_000)
+        world.admin.retry_now("acme")
+
+    with_a_retry(world)
+    world.when(["Query", "INTEGRATION#"], retry_now_a_while_later, skip=1)  # The audit's own look at the feed.
+    assert audit(world, rounds=1) == []
+    assert world.statuses() == ["delivered"]

@@ -90,7 +90,7 @@ class _FeedAudit:
             event, listed = self._rt.log.with_retry(self._feed.id, retry.sequence, retry)
             if listed and (event is None or event.retry != retry):
                 self._report(Fault.RETRY, retry.sequence, self._rt.log.drop_retry(self._feed.id, retry))
-        if valid and findings.is_asleep(self._snapshot, valid[0], self._began_ms):
+        if valid and findings.is_asleep(self._snapshot, valid[0], self._rt.clock.now_ms()):
             woken = transitions.rouse(self._feed, self._rt.clock.now_ms())
             self._report(Fault.RETRY, valid[0].sequence, self._rt.integrations.save_feed(self._feed, woken))
 

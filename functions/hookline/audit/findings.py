@@ -97,4 +97,5 @@ def is_asleep(snapshot: Snapshot, retry: Retry, now_ms: int) -> bool:
     """Whether the retry is due and the feed has no thought of it. The sweeper wakes only what the feed knows is due."""
     feed = snapshot.feed
     serving = feed.status is FeedStatus.ACTIVE and snapshot.lists_retries
-    return serving and feed.retry_ms(retry) <= now_ms and feed.lease is None and not feed.due_by(now_ms)
+    coming = feed.lease is not None or feed.due_by(now_ms + MINUTE_MS)  # Another function's clock may be ahead.
+    return serving and feed.retry_ms(retry) <= now_ms and not coming
