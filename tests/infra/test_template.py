@@ -5,10 +5,11 @@ import subprocess
 import sys
 from contextlib import nullcontext
 from importlib import import_module
-from importlib.metadata import version
+from importlib.metadata import requires, version
 from pathlib import Path
 
 import pytest
+from packaging.requirements import Requirement
 
 from hookline.delivery.sender import SLICE_MS
 from hookline.feed.policy import MAX_TIMEOUT_SECONDS
@@ -48,16 +49,16 @@ def test_cfn_lint_passes(default, fitted):
 
 def test_the_bundle_has_arm64_wheels_and_all_that_the_handlers_import(default, tmp_path):
     (bundle,) = default.directory.glob("asset.*")
-    (binary,) = bundle.rglob("*.so")
-    assert binary.name.endswith("cpython-313-aarch64-linux-gnu.so")
+    assert {binary.name.partition(".")[2] for binary in bundle.rglob("*.so")} == {"cpython-313-aarch64-linux-gnu.so"}
     assert (bundle / "hookline/api/portal/index.html").exists()
-    # What the Lambda runtime brings, and this machine's build of the one compiled package.
-    for package in ("boto3", "botocore", "s3transfer", "urllib3", "dateutil", "six", "pydantic_core"):
+    # What the Lambda runtime brings, and this machine's build of the one package that cannot run uncompiled.
+    for package in ("boto3", "botocore", "s3transfer", "dateutil", "six", "pydantic_core"):
         source = Path(__import__(package).__file__)
         source = source.parent if source.stem == "__init__" else source
         (tmp_path / source.name).symlink_to(source)
     functions = default.of_type("Lambda::Function").values()
     modules = [function["Handler"].removesuffix(".handler") for function in functions]
+    modules.append("hookline.egress.courier")  # Imported only for the first request.
     script = f"import sys; sys.path[:0] = {[str(tmp_path), str(bundle)]}; import {', '.join(modules)}"
     subprocess.run([sys.executable, "-I", "-S", "-B", "-c", script], check=True)
     assert {(function["Runtime"], *function["Architectures"]) for function in functions} == {("python3.13", "arm64")}
@@ -86,6 +87,11 @@ def test_a_change_to_how_the_bundle_is_built_makes_a_new_asset(monkeypatch, tmp_
 def test_the_bundle_pins_the_versions_that_the_tests_ran_with():
     pins = dict(line.split("==") for line in (ROOT / "infra/hookline/cdk/requirements.txt").read_text().split())
     assert pins == {package: version(package) for package in pins}
+
+
+def test_botocore_admits_the_urllib3_that_the_bundle_puts_before_its_own():
+    (needed,) = (needed for needed in map(Requirement, requires("botocore")) if needed.name == "urllib3")
+    assert version("urllib3") in needed.specifier
 
 
 def test_what_holds_data_keeps_its_logical_id_in_every_release(default, fitted):
