@@ -1,8 +1,10 @@
 """The courier, on real sockets. A receiver that never finishes makes a test hang unless the deadline holds."""
 
 import errno
+import logging
 import socket
 import ssl
+import struct
 import time
 import tracemalloc
 from concurrent.futures import ThreadPoolExecutor
@@ -14,6 +16,7 @@ from types import SimpleNamespace
 
 import pytest
 import trustme
+from urllib3.util import SKIP_HEADER
 
 from hookline.delivery.request import Request
 from hookline.egress.addresses import parse_url
@@ -105,6 +108,8 @@ def test_a_resolver_that_hangs_ends_at_the_deadline(send):
         (says(b"HTTP/1.1 200 OK\r\nContent-Length: 999\r\n\r\nshort", close=True), 200),
         (says(b"HTTP/1.1 200 OK\r\nTransfer-Encoding: chunked\r\n\r\nnonsense\r\n"), 200),
         (says(b"HTTP/1.1 200 OK\r\nContent-Encoding: gzip\r\nContent-Length: 3\r\n\r\nbad"), 200),
+        (says(b"HTTP/1.1 200 OK\r\nContent-Length: 2\r\nContent-Length: 3\r\n\r\nok"), 200),
+        (says(b"HTTP/1.1 101 Switching Protocols\r\n\r\n"), 101),
         (says(b"HTTP/1.1 103 Early Hints\r\nLink: </a>\r\n\r\n" + OK), 200),
         (says(b"HTTP/1.0 204\n\n", close=True), 204),
         (says(b"SECRET\r\n\r\n"), "protocol error: the answer is not HTTP"),
@@ -157,6 +162,39 @@ def test_the_connection_is_kept_and_cookies_proxies_and_netrc_are_not_used(send,
         "Accept-Encoding",
         "Content-Length",
     }
+
+
+@pytest.mark.parametrize("target", ["/a/../b/./c//d", "//a", "/%7euser/%2f?q=%3a", "/100%?a[]=1&b=%zz%20"])
+def test_the_request_goes_out_as_it_was_given(send, target):
+    headers = {"Accept": "application/json", "user-agent": "Ours/1", "X-Staff": SKIP_HEADER}
+    with hostile(says(OK)) as server:
+        send.courier.send(Request(parse_url(f"http://partner.test:{server.port}{target}"), 5, headers, b"{}"))
+    assert server.requests[0].splitlines() == [
+        f"POST {target} HTTP/1.1",
+        "Accept-Encoding: identity",
+        "Content-Length: 2",
+        f"Host: partner.test:{server.port}",
+        *(f"{name}: {value}" for name, value in headers.items()),
+    ]
+
+
+@pytest.mark.parametrize("answer", [OK, b"", b"HTTP/1.1 200 OK\r\nKeep-Alive: a\rb\r\nContent-Length: 0\r\n\r\n"])
+def test_urllib3_logs_nothing_of_the_url_but_its_origin(send, caplog, answer):
+    caplog.set_level(logging.DEBUG, "urllib3")
+    with hostile(says(answer, close=True)) as server:
+        url = f"http://user:SECRET@partner.test:{server.port}/SECRET?token=SECRET"
+        outcome = send.courier.send(Request(parse_url(url), 5, {}, b"{}"))
+    assert "partner.test" in caplog.text
+    assert "SECRET" not in caplog.text + repr(outcome)
+
+
+def test_a_reset_while_connecting_is_a_connection_error(send, monkeypatch):
+    class Reset(socket.socket):
+        def connect(self, address):
+            raise ConnectionResetError(errno.ECONNRESET, "reset")
+
+    monkeypatch.setattr(socket, "socket", Reset)
+    assert send(SimpleNamespace(port=9)).error == "connection error: connection reset by peer"
 
 
 def test_a_kept_connection_that_closes_before_answering_is_retried_once(send):
@@ -251,3 +289,37 @@ def test_tls_checks_the_name_through_a_pinned_address(send, host, certificate, t
         assert [send(server, host, "https").error for _ in range(2)] == [error, error]
     assert asked_for == [host] * (2 if error else 1)
     assert all(f"Host: partner.test:{server.port}\r\n" in head for head in server.requests)
+
+
+def test_an_address_that_hangs_up_in_the_handshake_gives_way_to_the_next(send):
+    def reset(connection):
+        connection.recv(1)
+        connection.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("ii", 1, 0))
+        return False
+
+    authority, tls = trustme.CA(), ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    authority.issue_cert("partner.test").configure_cert(tls)
+    send.dns["partner.test"] = ["127.0.0.2", "127.0.0.1"]
+    with (
+        authority.cert_pem.tempfile() as ca_file,
+        hostile(says(OK), tls) as server,
+        hostile(reset, respond_at_once=True, listener=socket.create_server(("127.0.0.2", server.port))) as broken,
+    ):
+        send.courier = Courier(send.guard, ca_file)
+        assert (send(server, scheme="https"), broken.connections) == (Outcome(200), 1)
+
+
+def test_a_ca_file_is_trusted_instead_of_the_public_authorities(send, monkeypatch):
+    public, tls = trustme.CA(), ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    public.issue_cert("partner.test").configure_cert(tls)
+    with (
+        public.cert_pem.tempfile() as public_file,
+        trustme.CA().cert_pem.tempfile() as own_file,
+        hostile(says(OK), tls) as server,
+    ):
+        monkeypatch.setattr("certifi.where", lambda: public_file)
+        monkeypatch.setattr("requests.adapters.DEFAULT_CA_BUNDLE_PATH", public_file)
+        assert send(server, scheme="https") == Outcome(200)
+        send.courier.close()
+        send.courier = Courier(send.guard, own_file)
+        assert send(server, scheme="https").error == "TLS error: unable to get local issuer certificate"

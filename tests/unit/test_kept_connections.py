@@ -2,10 +2,11 @@
 
 import socket
 import ssl
-from contextlib import ExitStack
-from datetime import UTC, datetime
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, closing
+from datetime import UTC, datetime, timedelta
 from ipaddress import ip_network
-from threading import Barrier, Thread
+from threading import Barrier, Event, Thread
 
 import pytest
 import time_machine
@@ -16,7 +17,7 @@ from hookline.egress.addresses import parse_url
 from hookline.egress.courier import Courier
 from hookline.egress.guard import Guard
 from hookline.feed.event import Outcome
-from tests.support.hostile import OK, hostile, says
+from tests.support.hostile import OK, hostile, read_request, says
 
 BUSY = b"HTTP/1.1 503 Service Unavailable\r\nContent-Length: 0\r\n\r\n"
 IDLE = b"HTTP/1.1 408 Request Timeout\r\nContent-Length: 0\r\n\r\n"
@@ -177,3 +178,46 @@ def test_an_origin_that_was_caught_loses_all_its_kept_connections_for_an_hour(pa
         assert not partner.keeps_connections()
         clock.shift(1)
         assert partner.keeps_connections()
+
+
+@pytest.mark.parametrize(("idle_seconds", "connections"), [(50, 1), (51, 2)])
+def test_a_connection_is_not_used_after_50_idle_seconds(partner, idle_seconds, connections):
+    with time_machine.travel(datetime.now(UTC).replace(microsecond=0) + timedelta(seconds=1), tick=False) as clock:
+        partner.send()
+        clock.shift(idle_seconds)
+        assert (partner.send(), partner.server.connections) == (Outcome(200), connections)
+
+
+def test_32_threads_keep_32_connections_and_each_gets_its_own_answer():
+    together = Barrier(32, timeout=20)
+
+    def echo(wire):
+        head = read_request(wire)
+        if head:
+            together.wait()
+            wire.sendall(b"HTTP/1.1 %s X\r\nContent-Length: 0\r\n\r\n" % head.split()[1][1:].encode())
+        return bool(head)
+
+    def send(status):
+        return courier.send(Request(parse_url(f"http://127.0.0.1:{server.port}/{status}"), 20, {}, b"{}")).status
+
+    statuses = list(range(500, 596))
+    with (
+        hostile(echo, respond_at_once=True) as server,
+        closing(Courier(Guard([ip_network("127.0.0.0/8")]))) as courier,
+        ThreadPoolExecutor(32) as threads,
+    ):
+        assert (list(threads.map(send, statuses)), server.connections) == (statuses, 32)
+
+
+def test_closing_the_courier_closes_what_it_kept():
+    closed = Event()
+
+    def script(wire):
+        wire.sendall(OK)
+        if not wire.recv(1):
+            closed.set()
+
+    with hostile(script) as server, closing(Courier(Guard([ip_network("127.0.0.0/8")]))) as courier:
+        assert courier.send(Request(parse_url(f"http://127.0.0.1:{server.port}"), 5, {}, b"{}")) == Outcome(200)
+    assert closed.wait(5)

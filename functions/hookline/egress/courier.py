@@ -1,72 +1,86 @@
-"""Sends requests to partners: vets the address, keeps connections, and turns every ending into an `Outcome`."""
+"""Sends requests to partners: vets the address, repeats what is in doubt, and turns every ending into an `Outcome`.
+
+HTTP/1.1 ties an answer to its request only by its place in the stream, so a peer that sends anything extra shifts every
+later answer. Extra bytes are seen if they come before the next request is written, or if more follows them at once. A
+lone, well-formed response that comes after that write cannot be told from the answer. So an origin that is caught once
+gets a new connection for each request, on which no earlier request can have left anything.
+"""
 
 import os
 import ssl
 import time
-from functools import cached_property
 from http import HTTPStatus
-from http.client import HTTPException
+from threading import Lock
 
-import certifi
+from requests import RequestException
+from urllib3.exceptions import HTTPError
 
 from hookline.delivery.request import Request
-from hookline.egress.connection import MAX_HEAD_BYTES, Connection, HeadTooLong
-from hookline.egress.dialling import dial
+from hookline.egress.adapter import Adapter
+from hookline.egress.addresses import Origin
+from hookline.egress.exchange import CURRENT, Exchange
 from hookline.egress.guard import Guard
-from hookline.egress.pool import Pool
+from hookline.egress.wire import MAX_HEAD_BYTES, HeadTooLong
 from hookline.feed.event import Outcome
 from hookline.platform.errors import Invalid
+
+_DISTRUST_SECONDS = 3600
 
 
 class Courier:
     def __init__(self, guard: Guard, ca_file: str | None = None) -> None:
         self._guard = guard
-        self._ca_file = ca_file
-        self._pool = Pool()
+        self._adapter = Adapter(ca_file)
+        self._distrusted_until: dict[Origin, float] = {}
+        self._lock = Lock()
 
     def send(self, request: Request) -> Outcome:
         endpoint, deadline = request.endpoint, time.monotonic() + request.timeout_seconds
         try:
             addresses = self._guard.addresses(endpoint, request.timeout_seconds)
-            kept = self._pool.take(endpoint.origin, addresses)
-            if kept and (outcome := self._post_on_kept(kept, request, deadline)):
-                return outcome
-            connection = dial(endpoint, addresses, self._tls if endpoint.tls else None, deadline)
-            try:
-                return connection.post(request, deadline)
-            finally:
-                self._pool.give_back(connection)
+            trusted = self._distrusted_until.get(endpoint.origin, 0) <= time.time()
+            first = Exchange(endpoint, addresses, deadline, may_reuse=trusted)
+            outcome = self._post(request, first)
+            if _in_doubt(first, outcome):
+                return self._post(request, Exchange(endpoint, addresses, deadline, may_reuse=False))
+            return outcome
         except Invalid as error:
             return Outcome(error=str(error))
-        except (OSError, HTTPException) as error:
-            return Outcome(error=_describe(error, request.timeout_seconds))
 
     def close(self) -> None:
-        self._pool.close()
+        self._adapter.close()
 
-    def _post_on_kept(self, connection: Connection, request: Request, deadline: float) -> Outcome | None:
-        """None if what came back may be left over from the connection's past, and so says nothing of this request."""
+    def _post(self, request: Request, exchange: Exchange) -> Outcome:
+        token = CURRENT.set(exchange)
         try:
-            outcome = connection.post(request, deadline)
-            if outcome.status == HTTPStatus.REQUEST_TIMEOUT or connection.out_of_step or not connection.sent_whole:
-                connection.reusable = False
-                return None
-            return outcome
-        except TimeoutError:
-            raise
-        except (OSError, HTTPException):
-            return None
+            return self._adapter.post(request)
+        except (OSError, HTTPError) as error:
+            return Outcome(error=_describe(_unwrapped(error), request.timeout_seconds))
         finally:
-            self._pool.give_back(connection)
+            CURRENT.reset(token)
+            if exchange.out_of_step:
+                self._distrust(exchange.endpoint.origin)
 
-    @cached_property
-    def _tls(self) -> ssl.SSLContext:
-        context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
-        context.load_verify_locations(self._ca_file or certifi.where())
-        return context
+    def _distrust(self, origin: Origin) -> None:
+        with self._lock:
+            now = time.time()
+            running = {other: until for other, until in self._distrusted_until.items() if until > now}
+            self._distrusted_until = running | {origin: now + _DISTRUST_SECONDS}
 
 
-def _describe(error: Exception, timeout_seconds: float) -> str:
+def _in_doubt(exchange: Exchange, outcome: Outcome) -> bool:
+    """Whether what came back may be left over from a kept connection's past, and so says nothing of this request."""
+    answered = outcome.status not in (None, HTTPStatus.REQUEST_TIMEOUT)
+    return not exchange.dialled and (not answered or not exchange.sent_whole or exchange.out_of_step)
+
+
+def _unwrapped(error: BaseException | None) -> BaseException | None:
+    while isinstance(error, RequestException | HTTPError):
+        error = error.__context__
+    return error
+
+
+def _describe(error: BaseException | None, timeout_seconds: float) -> str:
     """Our own words only: a library's message may quote the URL, or what the peer sent."""
     match error:
         case TimeoutError():

@@ -8,40 +8,34 @@ import errno
 import os
 import selectors
 import socket
-import ssl
 import time
 from collections import deque
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import ExitStack, closing, suppress
 
-from hookline.egress.addresses import Address, Endpoint
-from hookline.egress.connection import Connection, seconds_until
+from hookline.egress.addresses import Address
+from hookline.egress.exchange import Exchange
 from hookline.platform.errors import Invalid
 
 _HEAD_START_SECONDS = 0.5
 _NO_ROUTE = (errno.EAFNOSUPPORT, errno.EADDRNOTAVAIL, errno.ENETUNREACH)
 
 
-def dial(endpoint: Endpoint, addresses: Sequence[Address], tls: ssl.SSLContext | None, deadline: float) -> Connection:
+def dial(exchange: Exchange, take: Callable[[Address, socket.socket], None]) -> None:
+    """Gives `take` the socket. If the peer hangs up on it there, as in a handshake, the race goes on."""
+    endpoint, addresses = exchange.endpoint, exchange.addresses
     with closing(_Race(addresses, endpoint.port)) as race:
-        while accepted := race.next_accepted(deadline):
-            address, sock = accepted
+        while accepted := race.next_accepted(exchange.deadline):
             try:
-                return Connection(endpoint, address, _secure(sock, endpoint, tls, deadline) if tls else sock)
+                return take(*accepted)
             except ConnectionError as error:
-                race.failures[address] = error
+                race.failures[accepted[0]] = error
     for address in addresses:
         failure = race.failures.get(address, TimeoutError())
         # That Hookline's own network has no IPv6 says nothing about the partner.
         if address.version == 4 or failure.errno not in _NO_ROUTE:
             raise failure
     raise Invalid(f"connection error: {endpoint.host} has only IPv6 addresses, and the sender has no route to IPv6")
-
-
-def _secure(sock: socket.socket, endpoint: Endpoint, tls: ssl.SSLContext, deadline: float) -> socket.socket:
-    with sock:  # The TLS socket takes over its descriptor, so this closes it only on a failure.
-        sock.settimeout(seconds_until(deadline))
-        return tls.wrap_socket(sock, server_hostname=endpoint.host.rstrip("."))
 
 
 class _Race:

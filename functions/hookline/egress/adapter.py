@@ -1,0 +1,69 @@
+"""The transport adapter. It is called without a `Session`, so there are no redirects, cookies, proxies or `.netrc`."""
+
+import ssl
+from functools import cached_property
+from typing import Any
+
+import certifi
+from requests import PreparedRequest
+from requests.adapters import HTTPAdapter
+from requests.structures import CaseInsensitiveDict
+from urllib3 import HTTPConnectionPool, HTTPSConnectionPool
+from urllib3.util import SKIP_HEADER
+
+from hookline.delivery.request import Request
+from hookline.egress.connection import Connection, TlsConnection
+from hookline.egress.exchange import CURRENT
+from hookline.feed.event import Outcome
+from hookline.feed.policy import MAX_PARALLEL
+
+# Each keeps up to MAX_PARALLEL sockets, and a Lambda function may have 1,024 files open.
+_MAX_POOLS = 20
+
+
+class _Pool(HTTPConnectionPool):
+    ConnectionCls = Connection
+
+
+class _TlsPool(HTTPSConnectionPool):
+    ConnectionCls = TlsConnection
+
+
+class Adapter(HTTPAdapter):
+    def __init__(self, ca_file: str | None) -> None:
+        super().__init__(pool_connections=_MAX_POOLS, pool_maxsize=MAX_PARALLEL)
+        self.poolmanager.pool_classes_by_scheme = {"http": _Pool, "https": _TlsPool}
+        self._ca_file = ca_file
+
+    def post(self, request: Request) -> Outcome:
+        """For the current exchange, which says where it goes."""
+        headers = {"Content-Length": str(len(request.body)), "Host": request.endpoint.host_header, **request.headers}
+        prepared = PreparedRequest()
+        prepared.method, prepared.url, prepared.body = "POST", "/", request.body
+        # As bytes, so that no value of staff's can be taken for SKIP_HEADER.
+        prepared.headers = CaseInsensitiveDict({name: value.encode("latin-1") for name, value in headers.items()})
+        prepared.headers.setdefault("User-Agent", SKIP_HEADER)
+        answer = self.send(prepared, stream=True).raw
+        answer.release_conn()
+        return Outcome(status=answer.status, retry_after=answer.headers.get("Retry-After"))
+
+    def get_connection_with_tls_context(self, *args: Any, **kwargs: Any) -> HTTPConnectionPool:
+        """The pool's key: a connection is shared only by requests with the same origin and the same TLS context."""
+        tls, host, port = CURRENT.get().endpoint.origin
+        if tls:
+            return self.poolmanager.connection_from_host(host, port, "https", {"ssl_context": self._tls})
+        return self.poolmanager.connection_from_host(host, port, "http")
+
+    def cert_verify(self, *args: Any, **kwargs: Any) -> None:
+        """The context verifies. requests would add the public authorities to it, and read them at each handshake."""
+
+    def close(self) -> None:
+        pools = self.poolmanager.pools
+        for key in pools.keys():  # noqa: SIM118 (it cannot be iterated)
+            pools.pop(key).close()  # urllib3 leaves that to the garbage collector.
+
+    @cached_property
+    def _tls(self) -> ssl.SSLContext:
+        context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+        context.load_verify_locations(self._ca_file or certifi.where())
+        return context

@@ -1,0 +1,33 @@
+"""What the courier and a connection tell each other about one request and its answer."""
+
+import time
+from collections.abc import Sequence
+from contextvars import ContextVar
+from dataclasses import dataclass
+
+from hookline.egress.addresses import Address, Endpoint
+
+
+@dataclass(slots=True)
+class Exchange:
+    endpoint: Endpoint
+    addresses: Sequence[Address]
+    """Those that passed the guard for this attempt."""
+    deadline: float
+    may_reuse: bool
+    dialled: bool = False
+    """It needed a new connection."""
+    sent_whole: bool = False
+    out_of_step: bool = False
+    """The peer has sent bytes that answer no request."""
+
+
+CURRENT: ContextVar[Exchange] = ContextVar("exchange")
+"""This thread's. Neither requests nor urllib3 passes anything of a caller's own down to a connection."""
+
+
+def seconds_until(deadline: float) -> float:
+    left = deadline - time.monotonic()
+    if left <= 0:
+        raise TimeoutError
+    return left

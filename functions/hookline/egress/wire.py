@@ -1,0 +1,118 @@
+"""Writes and reads a socket within one deadline, and finds the answer in what a peer sends.
+
+urllib3 times each socket operation alone, so a peer that drips one byte a second would hold it for ever.
+"""
+
+import io
+import re
+import socket
+import ssl
+import time
+from http.client import BadStatusLine, HTTPException, HTTPResponse, RemoteDisconnected
+from typing import Any, cast
+
+from hookline.egress.exchange import seconds_until
+
+MAX_HEAD_BYTES = 256 * 1024
+_BODY_GRACE_SECONDS = 0.1
+_BODY_BYTES = 64 * 1024
+_HEADERS_USED = (b"connection:", b"content-length:", b"keep-alive:", b"retry-after:", b"transfer-encoding:")
+_INTERIM = re.compile(rb"HTTP/\S+\s+1(?!01)\d\d\b")
+
+
+class HeadTooLong(HTTPException):
+    pass
+
+
+class _Reader(io.BufferedReader):
+    def close(self) -> None:
+        """Each response closes its reader, but what was read beyond the response must still be seen."""
+
+
+class Wire(io.RawIOBase):
+    """The little of a socket that urllib3 uses. Each operation is given only the time that is left."""
+
+    def __init__(self, sock: socket.socket) -> None:
+        self.deadline: float | None = None
+        """None while nothing is awaited."""
+        self.ended = False
+        self._sock = sock
+        self._reader = _Reader(self)
+
+    def sendall(self, data: bytes) -> None:
+        unsent = memoryview(data)
+        while unsent:
+            unsent = unsent[self._timed().send(unsent) :]
+
+    def readinto(self, buffer: Any) -> int | None:
+        try:
+            size = self._timed().recv_into(buffer)
+        except (BlockingIOError, ssl.SSLWantReadError):
+            return None
+        self.ended |= size == 0
+        return size
+
+    def unread(self) -> bytes:
+        """What has come and was not read. urllib3 polls the socket, which misses the reader's and TLS's buffers."""
+        self.deadline = None
+        try:
+            return self._reader.peek()
+        except OSError:
+            self.ended = True
+            return b""
+
+    def settimeout(self, seconds: float | None) -> None:
+        """The deadline stands in for it."""
+
+    def makefile(self, mode: str) -> _Reader:
+        return self._reader
+
+    def readable(self) -> bool:
+        return True
+
+    def close(self) -> None:
+        self._sock.close()
+
+    def _timed(self) -> socket.socket:
+        self._sock.settimeout(0 if self.deadline is None else seconds_until(self.deadline))
+        return self._sock
+
+
+class FinalResponse(HTTPResponse):
+    """Left to itself, http.client takes `103 Early Hints` for the answer, and refuses over 100 header lines."""
+
+    def begin(self) -> None:
+        reader = self.fp
+        while _INTERIM.match(head := _read_head(reader)):
+            pass
+        self.fp = cast(io.BufferedReader, io.BytesIO(head))
+        super().begin()
+        self.fp = reader
+        self.will_close = self.will_close or self.status == 101 or not self._skip_body(cast(Wire, reader.raw))
+        del self.headers["Content-Length"]  # Given two that differ, urllib3 would raise and the status be lost.
+
+    def _skip_body(self, wire: Wire) -> bool:
+        """A short, prompt body is read to keep the connection. Any other costs only the connection."""
+        wire.deadline = time.monotonic() + _BODY_GRACE_SECONDS
+        try:
+            self.read(_BODY_BYTES)
+        except (OSError, HTTPException, ValueError):
+            return False
+        return self.isclosed()
+
+
+def _read_head(reader: io.BufferedReader) -> bytes:
+    """A response's status line, and those of its header lines that are used."""
+    status_line = reader.readline(MAX_HEAD_BYTES)
+    if not status_line:
+        raise RemoteDisconnected("")
+    if not status_line.startswith(b"HTTP/"):
+        raise BadStatusLine("")
+    used, room = [], MAX_HEAD_BYTES - len(status_line)
+    while (line := reader.readline(room + 1)) not in (b"\r\n", b"\n", b""):
+        room -= len(line)
+        if room < 0:
+            raise HeadTooLong
+        if line.lower().startswith(_HEADERS_USED):
+            used.append(line)
+    return b"".join([status_line, *dict.fromkeys(used)])
