@@ -11,10 +11,7 @@ import pytest
 
 ROOT = Path(__file__).parents[2]
 SOURCE = ROOT / "functions/hookline"
-FOLDERS = [
-    *("verify", "platform", "feed", "egress", "store", "runtime", "log", "state", "publishing", "delivery"),
-    *("operations", "integrations", "audit", "background", "api", "handlers", "client", "cli"),
-]
+FOLDERS = re.findall(r"\| `(\w+)/` \|", (ROOT / "docs/architecture.md").read_text())
 """A module may import from its own folder and those before it, and any pure module."""
 PURE = {
     *(f"feed.{path.stem}" for path in (SOURCE / "feed").glob("[!_]*.py")),
