@@ -3,7 +3,7 @@
 import json
 import shutil
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -15,11 +15,12 @@ from botocore.exceptions import WaiterError
 from hookline.client.deployment import Deployment
 from hookline.local.emulator import Emulator, emulator
 from hookline.local.environment import ACCOUNT, REGION, local_variables
-from hookline.local.synth import assembly, local_context
+from hookline.local.synth import local_context, synthesis
 from hookline.platform.errors import HooklineError
 from hookline.platform.outputs import Output
 
 _BUCKET = f"cdk-hnb659fds-assets-{ACCOUNT}-{REGION}"
+_POLLING: Any = {"Delay": 0.1, "MaxAttempts": 600}  # The stubs allow only whole seconds.
 
 
 @dataclass(frozen=True, slots=True)
@@ -71,8 +72,12 @@ class LocalStack:
 
 @contextmanager
 def local_stack(name: str = "Hookline", *, port: int = 0, **settings: object) -> Iterator[LocalStack]:
-    directory = assembly(local_context(name, **settings))
-    with emulator(port) as running:
+    with ExitStack() as later:
+        with synthesis(local_context(name, **settings)) as finish:
+            running = later.enter_context(emulator(port))
+            # The emulator loads its services on first use, which is best done while there is no template yet.
+            boto3.Session().client("cloudformation").list_stacks()
+            directory = finish()
         yield deploy(running, name, directory)
 
 
@@ -90,9 +95,7 @@ def deploy(running: Emulator, name: str, directory: Path) -> LocalStack:
     template_url = f"{running.endpoint}/{_BUCKET}/{keys[f'{name}.template.json']}"
     cloudformation.create_stack(StackName=name, TemplateURL=template_url, Capabilities=["CAPABILITY_IAM"])
     try:
-        cloudformation.get_waiter("stack_create_complete").wait(
-            StackName=name, WaiterConfig={"Delay": 1, "MaxAttempts": 60}
-        )
+        cloudformation.get_waiter("stack_create_complete").wait(StackName=name, WaiterConfig=_POLLING)
     except WaiterError:
         events = cloudformation.describe_stack_events(StackName=name)["StackEvents"]
         reasons = [event.get("ResourceStatusReason") for event in events if event["ResourceStatus"].endswith("FAILED")]

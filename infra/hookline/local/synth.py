@@ -3,12 +3,13 @@
 import hashlib
 import json
 import os
+import re
 import shutil
 import subprocess
 import sys
-from collections.abc import Mapping
-from contextlib import suppress
-from importlib.metadata import version
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager, suppress
+from importlib.metadata import distribution, version
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -26,31 +27,71 @@ def local_context(stack: str = "Hookline", **settings: object) -> dict[str, obje
 
 def assembly(context: Mapping[str, object]) -> Path:
     """The directory of the cloud assembly for this context and the present source."""
+    with synthesis(context) as finish:
+        return finish()
+
+
+@contextmanager
+def synthesis(context: Mapping[str, object]) -> Iterator[Callable[[], Path]]:
+    """Starts on the assembly in the background, and gives a function that waits for its directory."""
     if shutil.which("node") is None:
         raise HooklineError("Node.js is not installed, and CDK needs it to build the stack")
     cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "hookline")
     cached = cache / _fingerprint(context)
-    if not cached.exists():
-        cache.mkdir(parents=True, exist_ok=True)
-        with TemporaryDirectory(dir=cache, prefix=".") as scratch:
-            _synthesise(context, Path(scratch, "out"))
-            with suppress(OSError):  # Another process was quicker, with the same result.
-                Path(scratch, "out").rename(cached)
+    if cached.exists():
+        yield lambda: _keep(cached)
+        return
+    cache.mkdir(parents=True, exist_ok=True)
+    with TemporaryDirectory(dir=cache, prefix=".", ignore_cleanup_errors=True) as scratch:
+        out, log = Path(scratch, "out"), Path(scratch, "log")
+        environment = isolated("http://127.0.0.1:9") | {"CDK_OUTDIR": str(out), "CDK_CONTEXT_JSON": json.dumps(context)}
+        environment["CDK_VALIDATION"] = "false"  # Checking the template against AWS's rules would double the wait.
+        with (
+            _python(["-c", _APP], environment, log) as app,
+            # After an install, the app would wait seconds for Node to unpack CDK, and then as long to compile these.
+            _python(["-m", "compileall", *_cdk_packages()], environment, Path(os.devnull)),
+        ):
+
+            def finish() -> Path:
+                if app.wait():
+                    raise HooklineError(f"the stack could not be built: {_reason(log)}")
+                with suppress(OSError):  # Another process was quicker, with the same result.
+                    out.rename(cached)
+                return _keep(cached)
+
+            yield finish
+
+
+@contextmanager
+def _python(arguments: list[str], environment: Mapping[str, str], log: Path) -> Iterator["subprocess.Popen[bytes]"]:
+    command = [sys.executable, "-P", *arguments]
+    with (
+        log.open("w") as errors,
+        subprocess.Popen(command, env=environment, stdout=subprocess.DEVNULL, stderr=errors) as process,
+    ):
+        try:
+            yield process
+        finally:
+            process.kill()
+
+
+def _cdk_packages() -> list[str]:
+    """The folders of the services that the construct imports. They are a small part of `aws_cdk`."""
+    source = "".join(path.read_text() for path in Path(__file__).parents[1].glob("cdk/*.py"))
+    services = set(re.findall(r"from aws_cdk(?:\.| import )(aws_\w+)", source))
+    return [str(distribution("aws-cdk-lib").locate_file(f"aws_cdk/{service}")) for service in sorted(services)]
+
+
+def _reason(log: Path) -> str:
+    return log.read_text().strip().rpartition("\n")[2].removeprefix("hookline.platform.errors.Invalid: ")
+
+
+def _keep(cached: Path) -> Path:
+    """Marks this assembly as the last used, and drops the oldest."""
     os.utime(cached)
-    for old in sorted(cache.glob("[!.]*"), key=lambda path: path.stat().st_mtime)[:-_KEPT]:
+    for old in sorted(cached.parent.glob("[!.]*"), key=lambda path: path.stat().st_mtime)[:-_KEPT]:
         shutil.rmtree(old, ignore_errors=True)
     return cached
-
-
-def _synthesise(context: Mapping[str, object], out: Path) -> None:
-    environment = isolated("http://127.0.0.1:9") | {"CDK_OUTDIR": str(out), "CDK_CONTEXT_JSON": json.dumps(context)}
-    environment["CDK_VALIDATION"] = "false"  # Checking the template against AWS's rules would double the wait.
-    ran = subprocess.run([sys.executable, "-P", "-c", _APP], env=environment, capture_output=True, text=True)
-    if ran.returncode:
-        last_line = ran.stderr.strip().rpartition("\n")[2]
-        raise HooklineError(
-            f"the stack could not be built: {last_line.removeprefix('hookline.platform.errors.Invalid: ')}"
-        )
 
 
 def _fingerprint(context: Mapping[str, object]) -> str:
