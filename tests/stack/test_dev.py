@@ -132,3 +132,14 @@ def test_dev_leaves_no_process_behind(tmp_path, stop):
         getattr(stack.process, stop)()
     eventually(lambda: not any(child.is_running() and child.status() != psutil.STATUS_ZOMBIE for child in children))
     assert stack.env_file.exists() == (stop == "kill")
+
+
+def test_dev_stopped_during_synthesis_leaves_no_process_behind(tmp_path):
+    # No template is ever cached for this brand, since no synthesis of it gets to its end.
+    arguments = ("dev", "--brand", "Unbuilt", "--port", free_port(), "--env-file", tmp_path / "dev.env")
+    with running(tmp_path / "dev.log", *arguments) as process:
+        dev = psutil.Process(process.pid)
+        eventually(lambda: any(child.children() for child in dev.children()))  # The CDK app has started Node.
+        children = dev.children(recursive=True)
+    eventually(lambda: not any(child.is_running() and child.status() != psutil.STATUS_ZOMBIE for child in children))
+    assert "Traceback" not in (tmp_path / "dev.log").read_text()
