@@ -38,6 +38,7 @@ def run(out: Terminal, *, stack: str, port: int, brand: str, env_file: Path) -> 
         draft.replace(env_file)
         try:
             _welcome(out, local, env_file)
+            local.warm_up()
             for line in _follow(local):
                 _show(out, line)
         finally:

@@ -3,6 +3,7 @@
 import json
 import shutil
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -12,7 +13,9 @@ from typing import Any
 import boto3
 from botocore.exceptions import WaiterError
 
+from hookline.client import Admin
 from hookline.client.deployment import Deployment
+from hookline.handlers.wiring import KEEP_ACTIVE
 from hookline.local.emulator import Emulator, emulator
 from hookline.local.environment import ACCOUNT, REGION, local_variables
 from hookline.local.synth import local_context, synthesis
@@ -41,6 +44,14 @@ class LocalStack:
     def variables(self) -> dict[str, str]:
         ours = {"STACK": self.name, "BUS": self.outputs[Output.BUS], "API_URL": self.outputs[Output.API_URL]}
         return local_variables(self.emulator.endpoint) | {f"HOOKLINE_{name}": value for name, value in ours.items()}
+
+    def warm_up(self) -> None:
+        """Starts the functions side by side. The first event would start them one after another."""
+        client = self.session.client("lambda")
+        with ThreadPoolExecutor() as pool:
+            for function in self.outputs[Output.CONSUMERS].split(","):
+                pool.submit(client.invoke, FunctionName=function, Payload=json.dumps(KEEP_ACTIVE))
+            list(Admin(self.name, session=self.session).integrations())
 
     def log_lines(self, since_ms: int = 0) -> list[dict[str, Any]]:
         """The functions' JSON lines, each with `@id` and `@timestamp`. They appear when an invocation ends."""
