@@ -4,6 +4,7 @@ import time
 from collections.abc import Callable
 from itertools import pairwise
 from threading import Lock
+from typing import Any
 
 from hookline.cli.receiver import Received, Receiver
 from hookline.cli.terminal import Terminal
@@ -15,13 +16,16 @@ from hookline.verify import VerificationError, verify
 _PARTNER = "acme"
 _BOOKINGS, _CALENDARS, _UPDATES = 3, 10, 30
 _PATIENCE_SECONDS = 60
+_POLL_SECONDS = 0.1
 # The default ladder takes hours to reach a pause.
-_POLICY = {"retry_waits_seconds": [1, 3], "pause_after_failures": 3, "pause_after_seconds": 0, "ping_every_seconds": 3}
+_POLICY = {"retry_waits_seconds": [1], "pause_after_failures": 3, "pause_after_seconds": 0, "ping_every_seconds": 1}
 
 
 def run(out: Terminal) -> None:
     out.say("Deploying the real template to a local emulator...", "dim")
-    with local_stack() as stack:
+    # There is one feed, so more instances of a function would only start cold and contend for it.
+    with local_stack(max_senders=2) as stack:
+        stack.warm_up()
         story = _Story(out, stack)
         with Receiver(story.answer) as receiver:
             story.tell(receiver.url)
@@ -59,15 +63,16 @@ class _Story:
     def tell(self, url: str) -> None:
         self._secret = self._admin.create(_PARTNER, url=url, policy=_POLICY)["secret"]
         self._say(f"{_BOOKINGS} bookings go on the bus. Each arrives signed, in order.")
-        self._book(range(1, _BOOKINGS + 1))
+        for number in range(1, _BOOKINGS + 1):
+            self._book(number)
         self._until("the first bookings", lambda: len(self._accepted()) == _BOOKINGS)
 
         self._say("The partner goes down. The next booking is retried, and the one behind it waits.")
         self._up = False
-        self._book([_BOOKINGS + 1])
+        self._book(_BOOKINGS + 1)
         self._until("a failed attempt", lambda: len(self._seen) > _BOOKINGS)
-        self._book([_BOOKINGS + 2])
-        self._until("the pause", lambda: self._admin.show(_PARTNER)["status"] == "paused")
+        self._book(_BOOKINGS + 2)
+        self._until("the pause", lambda: self._feed()["status"] == "paused")
 
         self._say(f"The feed has paused, and only pings go. {_CALENDARS} calendars change {_UPDATES} times each.")
         self._publisher.publish_many(
@@ -77,16 +82,14 @@ class _Story:
             for room in range(1, _CALENDARS + 1)
         )
         published = _BOOKINGS + 2 + _CALENDARS * _UPDATES
-        self._until(
-            "the updates", lambda: self._admin.show(_PARTNER)["last_sequence"] == published and self._pings() > 0
-        )
+        self._until("the updates", lambda: self._feed()["last_sequence"] == published and self._pings() > 0)
 
         backlog = self._admin.show(_PARTNER)["backlog"]
         self._say(
             f"{published - _BOOKINGS} events came during the outage; {backlog} still matter. The partner is back."
         )
         self._up = True
-        self._until("the backlog to drain", lambda: self._admin.show(_PARTNER)["backlog"] == 0)
+        self._until("the backlog to drain", lambda: self._feed()["backlog"] == 0)
 
     def checks(self) -> dict[str, bool]:
         events = [request.event for request, _ in self._seen if request.event["sequence"]]
@@ -106,9 +109,15 @@ class _Story:
             == latest,
         }
 
-    def _book(self, numbers: range | list[int]) -> None:
-        events = ({"type": "booking.created", "integration": _PARTNER, "data": {"booking": n}} for n in numbers)
-        self._publisher.publish_many(events)
+    def _book(self, number: int) -> None:
+        """Waits for it to be recorded, since the bus keeps no order among events that are on it together."""
+        self._publisher.publish("booking.created", integration=_PARTNER, data={"booking": number})
+        self._until(f"booking {number}", lambda: self._feed()["last_sequence"] >= number)
+
+    def _feed(self) -> dict[str, Any]:
+        """From the list, which is cheap to poll: `show` reads the whole backlog to count what still matters."""
+        (feed,) = self._admin.integrations()
+        return feed
 
     def _accepted(self) -> list[Received]:
         return [request for request, status in self._seen if status == 200 and request.event["sequence"]]
@@ -134,4 +143,4 @@ class _Story:
         while not done():
             if time.monotonic() > until:
                 raise HooklineError(f"waited {_PATIENCE_SECONDS} s for {what}")
-            time.sleep(0.25)
+            time.sleep(_POLL_SECONDS)
