@@ -5,7 +5,7 @@ from functools import cached_property
 from typing import Any
 
 import certifi
-from requests import PreparedRequest
+from requests import PreparedRequest, Response
 from requests.adapters import HTTPAdapter
 from requests.structures import CaseInsensitiveDict
 from urllib3 import HTTPConnectionPool, HTTPSConnectionPool
@@ -56,6 +56,12 @@ class Adapter(HTTPAdapter):
 
     def cert_verify(self, *args: Any, **kwargs: Any) -> None:
         """The context verifies. requests would add the public authorities to it, and read them at each handshake."""
+
+    def build_response(self, req: PreparedRequest, resp: Any) -> Response:
+        """Without the cookies and the text encoding, which cost time to work out and are never used."""
+        response = Response()
+        response.raw = resp
+        return response
 
     def close(self) -> None:
         pools = self.poolmanager.pools
