@@ -159,10 +159,10 @@ def test_the_sweeper_looks_at_every_feed(cloud, admin):
 
 
 def test_a_bundle_without_one_of_its_packages_does_not_start(cloud, sandbox, tmp_path):
-    without = shutil.copytree(sandbox.task_root, tmp_path / "task", ignore=shutil.ignore_patterns("certifi"))
+    without = shutil.copytree(sandbox.task_root, tmp_path / "task", ignore=shutil.ignore_patterns("idna"))
     configuration, broken = cloud.configurations["sender"], replace(sandbox, task_root=without)
     with (
         started(cloud.stack, configuration, broken, tmp_path / "log") as sender,
-        pytest.raises(runtime_api.FunctionError, match="No module named 'certifi'"),
+        pytest.raises(runtime_api.FunctionError, match="No module named 'idna'"),
     ):
         sender.invoke({})
