@@ -2,6 +2,7 @@
 
 import io
 import json
+from base64 import b64encode
 from collections import Counter
 from dataclasses import dataclass
 from itertools import count
@@ -10,7 +11,7 @@ from botocore.exceptions import ClientError
 
 from hookline.platform.errors import Unavailable
 from hookline.platform.times import MINUTE_MS
-from tests.simulation.store import READS, Store
+from tests.simulation.store import READS, Store, error_body
 from tests.support.doubles import FUNCTION_TIMEOUT_MS, Crash, Sns, StepFunctions, lambda_context
 
 VISIBILITY_MS = 6 * FUNCTION_TIMEOUT_MS
@@ -220,12 +221,18 @@ class Cloud:
 
         return doomed_at_times
 
-    def transport(self, operation, body):
-        throttled = 400, b'{"__type": "#ThrottlingException"}'
-        return self.faults.call(lambda: self._reach_table(operation, body), lambda: throttled, ConnectionError("lost"))
+    def transport(self, operation, request):
+        status, answer = self.faults.call(
+            lambda: self._reach_table(operation, request if operation in READS else _in_base64(request)),
+            lambda: (400, error_body("ThrottlingException")),
+            ConnectionError("lost"),
+        )
+        if status != 200:
+            raise ClientError(answer, operation)
+        return answer
 
-    def _reach_table(self, operation, body):
-        task, request = self.clock.task, json.loads(body)
+    def _reach_table(self, operation, request):
+        task = self.clock.task
         if task and operation not in READS:
             if self.faults.happens("write that commits after reporting failure"):
                 late_ms = self.clock.now_ms() + self.rng.randint(1, 10_000)
@@ -240,7 +247,7 @@ class Cloud:
             self.clock.sleep_ms(min(wait_ms, SOCKET_TIMEOUT_MS))
             if wait_ms > SOCKET_TIMEOUT_MS:
                 raise ConnectionError("timed out")
-        return status, json.dumps(answer).encode()
+        return status, answer
 
     def _apply(self, task, operation, request):
         status, answer, ready_ms = self.store.answer(operation, request)
@@ -317,8 +324,11 @@ class Cloud:
         return self.faults.call(perform, refuse, failure)
 
 
+def _in_base64(request):
+    return json.loads(json.dumps(request, default=lambda binary: b64encode(binary).decode()))
+
+
 def _conflict(operation):
     if operation != "TransactWriteItems":
-        return 400, b'{"__type": "#TransactionConflictException"}'
-    reasons = [{"Code": "TransactionConflict"}, {"Code": "None"}]
-    return 400, json.dumps({"__type": "#TransactionCanceledException", "CancellationReasons": reasons}).encode()
+        return 400, error_body("TransactionConflictException")
+    return 400, error_body("TransactionCanceledException", "TransactionConflict", "None")

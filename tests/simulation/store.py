@@ -14,7 +14,16 @@ READS = {"GetItem", "BatchGetItem", "Query", "TransactGetItems"}
 
 class Failure(Exception):
     def __init__(self, code, *reasons):
-        self.body = {"__type": f"#{code}", "CancellationReasons": [{"Code": reason} for reason in reasons]}
+        self.body = error_body(code, *reasons)
+
+
+def error_body(code, *reasons):
+    """As boto3 presents one."""
+    return {
+        "ResponseMetadata": {"HTTPStatusCode": 400},
+        "Error": {"Code": code},
+        "CancellationReasons": [{"Code": reason} for reason in reasons],
+    }
 
 
 def key_of(item):

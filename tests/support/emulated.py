@@ -6,6 +6,7 @@ from functools import cache
 from importlib import import_module
 from urllib.parse import parse_qs, unquote, urlsplit
 from uuid import uuid4
+from zlib import crc32
 
 import boto3
 from botocore.awsrequest import AWSResponse
@@ -13,6 +14,8 @@ from ministack.services import dynamodb
 from urllib3 import HTTPResponse
 
 from hookline.background.queues import signal_of
+from hookline.platform.aws import Aws
+from hookline.store.dynamo import ClientTransport
 
 TABLE_SHAPE = {
     "KeySchema": [{"AttributeName": "pk", "KeyType": "HASH"}, {"AttributeName": "sk", "KeyType": "RANGE"}],
@@ -102,7 +105,23 @@ def _answerer(service):
         body = request.body.read() if hasattr(request.body, "read") else request.body or b""
         query = parse_qs(url.query, keep_blank_values=True)
         status, headers, body = _finish(service.handle_request(request.method, unquote(url.path), headers, body, query))
-        raw = HTTPResponse(io.BytesIO(body if isinstance(body, bytes) else body.encode()), preload_content=False)
-        return AWSResponse(request.url, status, headers, raw)
+        return _response(request, status, headers, body if isinstance(body, bytes) else body.encode())
 
     return answer
+
+
+def through_boto3(answer):
+    """The functions' own transport and client. `answer(operation, body)` gives the status and body of each answer."""
+
+    def send(request, event_name, **_):
+        compact = json.dumps(json.loads(request.body), separators=(",", ":")).encode()
+        status, body = answer(event_name.rpartition(".")[2], compact)
+        return _response(request, status, {"x-amz-crc32": str(crc32(body))}, body)
+
+    client = Aws(session()).dynamodb
+    client.meta.events.register("before-send.dynamodb", send)
+    return ClientTransport(client)
+
+
+def _response(request, status, headers, body):
+    return AWSResponse(request.url, status, headers, HTTPResponse(io.BytesIO(body), preload_content=False))

@@ -48,9 +48,9 @@ def traced(resources, aws, transport):
     trace = _trace()
     trace.variables |= {value: variable for variable, value in resources.as_environment().items()}
 
-    def traced_transport(operation, body):
-        trace.add("dynamodb", operation, json.loads(body))
-        return transport(operation, body)
+    def traced_transport(operation, request):
+        trace.add("dynamodb", operation, request)
+        return transport(operation, request)
 
     return {"aws": _TracedAws(aws, trace), "transport": traced_transport}
 

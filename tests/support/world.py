@@ -91,7 +91,7 @@ class World:
 
     def runtime(self, infrastructure):
         guard = Guard(self.settings.networks(), lambda host: self.dns.get(host, []))
-        to_aws = tracing.traced(infrastructure, self.aws, self._transport)
+        to_aws = tracing.traced(infrastructure, self.aws, emulated.through_boto3(self._transport))
         return Runtime(self.settings, infrastructure, guard=guard, clock=self.clock, telemetry=self.telemetry, **to_aws)
 
     # What producers, staff and partners do

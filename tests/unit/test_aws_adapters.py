@@ -1,36 +1,23 @@
 """Where real AWS is harsher than the emulator."""
 
 import json
-import ssl
 from types import SimpleNamespace
 
 import boto3
 import pytest
-import time_machine
-import trustme
 from botocore.exceptions import ClientError
 from moto import mock_aws
 
 from hookline.background.dispatch import Dispatcher
 from hookline.feed.signals import Alert
 from hookline.platform.aws import Aws
-from hookline.platform.clock import Clock
 from hookline.platform.errors import TooNew, Unavailable
 from hookline.platform.vault import Vault
-from hookline.store.dynamo import Dynamo, DynamoError, Refused, SignedTransport
+from hookline.store.dynamo import Dynamo, DynamoError, Refused
 from hookline.store.integrations import IntegrationStore
 from hookline.store.table import Table, encode_item
-from tests.support.hostile import hostile
-
-
-class Sleepless(Clock):
-    slept_ms = 0
-
-    def now_ms(self):
-        return self.slept_ms
-
-    def sleep_ms(self, duration_ms):
-        self.slept_ms += max(duration_ms, 0)
+from tests.support.emulated import through_boto3
+from tests.support.sleepless import Sleepless
 
 
 def scripted(*answers):
@@ -43,7 +30,7 @@ def scripted(*answers):
             raise answer
         return answer[0], json.dumps(answer[1]).encode()
 
-    return Dynamo(transport, Sleepless()), requests
+    return Dynamo(through_boto3(transport), Sleepless()), requests
 
 
 def error(code, *reasons):
@@ -72,8 +59,8 @@ def test_a_transaction_keeps_its_token_until_it_is_known_to_have_been_cancelled(
 
 def test_a_transaction_in_progress_is_asked_about_again_after_five_seconds():
     clock, in_progress = Sleepless(), json.dumps(error("TransactionInProgressException")[1]).encode()
-    dynamo = Dynamo(lambda operation, body: (400, in_progress) if clock.slept_ms < 5000 else (200, b"{}"), clock)
-    assert dynamo.call("TransactWriteItems", {}) == {}
+    transport = through_boto3(lambda operation, body: (400, in_progress) if clock.slept_ms < 5000 else (200, b"{}"))
+    assert Dynamo(transport, clock).call("TransactWriteItems", {})["ResponseMetadata"]["HTTPStatusCode"] == 200
 
 
 @pytest.mark.parametrize(
@@ -125,27 +112,6 @@ def test_an_item_from_a_later_release_is_refused_and_not_misread():
     dynamo, _ = scripted((200, {"Item": encode_item({"pk": "p", "sk": "s", "v": 2})}))
     with pytest.raises(TooNew, match="later release"):
         Table(dynamo, "t", Sleepless()).get(("p", "s"))
-
-
-def test_the_transport_speaks_tls_and_signs_exactly_as_boto3_does(monkeypatch):
-    authority, tls = trustme.CA(), ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
-    authority.issue_cert("127.0.0.1").configure_cert(tls)
-    answer = b"HTTP/1.1 200 OK\r\nContent-Length: 2\r\n\r\n{}"
-    with authority.cert_pem.tempfile() as ca_file, hostile(lambda wire: wire.sendall(answer), tls) as server:
-        monkeypatch.setenv("AWS_ENDPOINT_URL", f"https://127.0.0.1:{server.port}")
-        session = boto3.Session("AKIDEXAMPLE", "secret", "session-token", "eu-west-1")
-        with pytest.raises(ConnectionError, match="SSLCertVerificationError"):
-            SignedTransport(session)("ListTables", b"{}")
-        monkeypatch.setattr("certifi.where", lambda: ca_file)
-        with time_machine.travel(1_798_761_600, tick=False):
-            assert SignedTransport(session)("ListTables", b"{}") == (200, b"{}")
-            session.client("dynamodb", verify=ca_file).list_tables()
-    ours, theirs = (
-        [line for line in sorted(head.splitlines()) if line.startswith(("Auth", "X-Amz", "Host"))]
-        for head in server.requests
-    )
-    assert ours == theirs
-    assert len(ours) == 5
 
 
 @pytest.fixture

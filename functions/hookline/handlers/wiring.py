@@ -14,7 +14,7 @@ from hookline.platform.infrastructure import SETTINGS_VARIABLE, Infrastructure
 from hookline.platform.settings import Settings
 from hookline.platform.telemetry import Telemetry
 from hookline.runtime import Runtime
-from hookline.store.dynamo import SignedTransport
+from hookline.store.dynamo import ClientTransport
 
 LambdaEvent = dict[str, Any]
 
@@ -29,12 +29,12 @@ class Context(Protocol):
 @cache
 def runtime() -> Runtime:
     settings = Settings.load(os.environ[SETTINGS_VARIABLE])
-    session = boto3.Session()
+    aws = Aws(boto3.Session())
     return Runtime(
         settings,
         Infrastructure.from_environment(os.environ),
-        aws=Aws(session),
-        transport=SignedTransport(session),
+        aws=aws,
+        transport=ClientTransport(aws.dynamodb),
         clock=Clock(),
         guard=Guard(settings.networks()),
         telemetry=Telemetry(settings.stack),

@@ -16,11 +16,22 @@ if TYPE_CHECKING:
 
 _QUICK = Config(connect_timeout=2, read_timeout=5, retries={"mode": "standard", "total_max_attempts": 4})
 _ONCE = Config(connect_timeout=2, read_timeout=15, retries={"total_max_attempts": 1})
+_DYNAMODB = Config(
+    connect_timeout=2,
+    read_timeout=4,
+    retries={"mode": "standard", "total_max_attempts": 1},  # The store retries, by its own rules.
+    parameter_validation=False,  # The store builds every request, and DynamoDB checks it anyway.
+    account_id_endpoint_mode="disabled",  # One host name, whatever the credentials say, for a firewall to allow.
+)
 
 
 class Aws:
     def __init__(self, session: boto3.Session) -> None:
         self.session = session
+
+    @cached_property
+    def dynamodb(self) -> Any:
+        return self.session.client("dynamodb", config=_DYNAMODB)
 
     @cached_property
     def kms(self) -> "KMSClient":

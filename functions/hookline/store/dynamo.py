@@ -1,33 +1,27 @@
-"""DynamoDB's JSON protocol, with Hookline's retry rules.
+"""Calls to DynamoDB, tried again according to why they failed.
 
-A delivery is two writes and little else, so the cost of a call is the cost of the sender. botocore signs, and supplies
-the endpoint and credentials; its model-driven marshalling, which is most of a call's CPU time, is left out.
+botocore's own retries are off. It retries neither kind of conflict, does not look at why a transaction was cancelled,
+and may give up on one that can still commit.
 """
 
 import json
-import ssl
-import time
-from collections.abc import Callable
-from functools import lru_cache
-from http.client import HTTPConnection, HTTPException, HTTPSConnection
+from collections.abc import Callable, Mapping
 from typing import Any
-from urllib.parse import urlsplit
+from zlib import crc32
 
-import boto3
-import certifi
-from botocore.auth import SigV4Auth
-from botocore.awsrequest import AWSRequest
+from botocore import exceptions, xform_name
 
 from hookline.platform.clock import Clock
 from hookline.platform.errors import Unavailable
 
-Transport = Callable[[str, bytes], tuple[int, bytes]]
-"""Sends an operation's request body, and returns the status and body. Raises `ConnectionError` if there is none."""
+Transport = Callable[[str, dict[str, Any]], dict[str, Any]]
+"""Makes one try of an operation. Binary values go as bytes, and come back in base64, as they do in a stream record.
+
+Raises `ClientError` if the answer is an error, and `ConnectionError` if there is no answer that can be trusted.
+"""
 
 _MAX_TRIES = 7
 _RECOVERY_MS = 5000
-_TIMEOUT_SECONDS = 4
-_SIGNATURE_REUSE_SECONDS = 10  # AWS accepts one for five minutes.
 _CANCELLED = "TransactionCanceledException"
 _PASSING = {
     *("ProvisionedThroughputExceededException", "ThrottlingException", "RequestLimitExceeded"),
@@ -61,64 +55,55 @@ class Dynamo:
             if operation == "TransactWriteItems" and problem == _CANCELLED:
                 request = request | {"ClientRequestToken": self._clock.token()}
             try:
-                status, body = self._transport(operation, json.dumps(request, separators=(",", ":")).encode())
+                return self._transport(operation, request)
             except ConnectionError as error:
                 problem = str(error)
-                continue
-            if status == 200:
-                answer: dict[str, Any] = json.loads(body)
-                return answer
-            problem = f"HTTP {status}" if status >= 500 else _passing_error(operation, json.loads(body))
+            except exceptions.ClientError as error:
+                problem = _passing_error(operation, error.response)
         raise Unavailable(f"DynamoDB {operation} failed {_MAX_TRIES} times, last with {problem}")
 
 
-def _passing_error(operation: str, error: dict[str, Any]) -> str:
+def _passing_error(operation: str, error: Mapping[str, Any]) -> str:
     """The error's code, if it is worth another try. Otherwise raises."""
-    code: str = error.get("__type", "").rpartition("#")[2]
+    if (status := error["ResponseMetadata"]["HTTPStatusCode"]) >= 500:
+        return f"HTTP {status}"
+    code: str = error["Error"]["Code"]
     reasons = {reason.get("Code", "None") for reason in error.get("CancellationReasons", [])}
     if code == "ConditionalCheckFailedException" or "ConditionalCheckFailed" in reasons:
         raise Refused
     if code in _PASSING or (code == _CANCELLED and reasons <= _PASSING_REASONS):
         return code
-    raise DynamoError(f"{operation}: {code}: {error.get('message') or error.get('Message')}")
+    raise DynamoError(f"{operation}: {code}: {error['Error'].get('Message')}")
 
 
-class SignedTransport:
-    """One kept-alive connection, for one thread."""
+class ClientTransport:
+    """A `Transport` on boto3's low-level client. It changes how the client reads answers, so give it its own."""
 
-    def __init__(self, session: boto3.Session) -> None:
-        meta = session.client("dynamodb").meta
-        credentials = session.get_credentials()
-        if credentials is None:
-            raise DynamoError("no AWS credentials were found")
-        self._credentials = credentials
-        self._region = meta.region_name
-        self._url = meta.endpoint_url + "/"
-        self._connection = _connection(self._url)
-        # Every other call of a sender is the same read, and signing it is a third of its cost.
-        self._headers = lru_cache(maxsize=2)(self._sign)
+    def __init__(self, client: Any) -> None:
+        self._client = client
+        client.meta.events.register("before-parse.dynamodb", _read_answer)
 
-    def __call__(self, operation: str, body: bytes) -> tuple[int, bytes]:
-        headers = self._headers(operation, body, int(time.time()) // _SIGNATURE_REUSE_SECONDS)
+    def __call__(self, operation: str, request: dict[str, Any]) -> dict[str, Any]:
         try:
-            self._connection.request("POST", "/", body, headers)
-            response = self._connection.getresponse()
-            return response.status, response.read()
-        except (OSError, HTTPException) as error:
-            self._connection.close()  # The next request opens it again.
+            answer: dict[str, Any] = getattr(self._client, xform_name(operation))(**request)
+        except (exceptions.ConnectionError, exceptions.HTTPClientError) as error:
             raise ConnectionError(type(error).__name__) from error
-
-    def _sign(self, operation: str, body: bytes, period: int) -> dict[str, str]:
-        """`period` is only part of the cache's key."""
-        headers = {"Content-Type": "application/x-amz-json-1.0", "X-Amz-Target": f"DynamoDB_20120810.{operation}"}
-        request = AWSRequest("POST", self._url, headers, body)
-        SigV4Auth(self._credentials.get_frozen_credentials(), "dynamodb", self._region).add_auth(request)
-        return dict(request.headers.items())
+        return answer
 
 
-def _connection(url: str) -> HTTPConnection:
-    parts = urlsplit(url)
-    if parts.scheme == "http":
-        return HTTPConnection(parts.netloc, timeout=_TIMEOUT_SECONDS)
-    tls = ssl.create_default_context(cafile=certifi.where())
-    return HTTPSConnection(parts.netloc, timeout=_TIMEOUT_SECONDS, context=tls)
+def _read_answer(response_dict: dict[str, Any], customized_response_dict: dict[str, Any], **_: object) -> None:
+    """Checks a body before botocore parses it, and parses a successful one in its place.
+
+    botocore looks at the checksum only to decide on a retry. In standard mode it returns a corrupt body once its tries
+    are spent, and in legacy mode it parses the body first. Its parser takes a body that is not JSON for an empty
+    answer, which would read as a missing item, and walks the service's model for each attribute of each item.
+    """
+    body, checksum = response_dict["body"], response_dict["headers"].get("x-amz-crc32")
+    if checksum is not None and checksum != str(crc32(body)):
+        raise ConnectionError("an answer that fails its checksum")
+    if response_dict["status_code"] == 200:
+        try:
+            customized_response_dict.update(json.loads(body))
+        except ValueError:
+            raise ConnectionError("an answer that is not JSON") from None
+        response_dict["body"] = b""

@@ -4,7 +4,7 @@ A transaction's items *land* one by one. Until the last has, even a consistent r
 before. `get_landed` is the one read that waits, so use it before acting on what another item led you to expect.
 """
 
-from base64 import b64decode, b64encode
+from base64 import b64decode
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import chain, islice
@@ -240,7 +240,7 @@ def _encode(value: object) -> Item:
         case int():
             return {"N": str(value)}
         case bytes():
-            return {"B": b64encode(value).decode()}
+            return {"B": value}  # boto3 turns it into base64.
         case list() | tuple():
             return {"L": [_encode(each) for each in value]}
     raise TypeError(f"cannot store a {type(value).__name__}")
