@@ -21,6 +21,7 @@ _DYNAMODB = Config(
     read_timeout=4,
     retries={"mode": "standard", "total_max_attempts": 1},  # The store retries, by its own rules.
     parameter_validation=False,  # The store builds every request, and DynamoDB checks it anyway.
+    user_agent="hookline",  # botocore would build its own, which is long, twice for every call.
     account_id_endpoint_mode="disabled",  # One host name, whatever the credentials say, for a firewall to allow.
 )
 
