@@ -2,6 +2,7 @@
 
 import io
 import json
+from base64 import b64encode
 from functools import cache
 from importlib import import_module
 from urllib.parse import parse_qs, unquote, urlsplit
@@ -10,6 +11,7 @@ from zlib import crc32
 
 import boto3
 from botocore.awsrequest import AWSResponse
+from botocore.exceptions import ClientError
 from ministack.services import dynamodb
 from urllib3 import HTTPResponse
 
@@ -121,6 +123,21 @@ def through_boto3(answer):
     client = Aws(session()).dynamodb
     client.meta.events.register("before-send.dynamodb", send)
     return ClientTransport(client)
+
+
+def past_boto3(answer):
+    """Like `through_boto3`, without the millisecond that each call spends in botocore."""
+
+    def transport(operation, request):
+        text = json.dumps(request, separators=(",", ":"), default=lambda binary: b64encode(binary).decode())
+        status, body = answer(operation, text.encode())
+        parsed = json.loads(body)
+        if status == 200:
+            return parsed
+        error = {"Code": parsed.get("__type", "").rpartition("#")[2], "Message": parsed.get("message")}
+        raise ClientError(parsed | {"Error": error, "ResponseMetadata": {"HTTPStatusCode": status}}, operation)
+
+    return transport
 
 
 def _response(request, status, headers, body):

@@ -8,6 +8,7 @@ from collections import Counter
 from contextlib import ExitStack
 from datetime import UTC, datetime, timedelta
 from functools import cache, partial
+from itertools import count
 from uuid import uuid4
 
 import requests
@@ -33,6 +34,8 @@ START = datetime(2027, 1, 1, tzinfo=UTC)
 START_MS = int(START.timestamp() * 1000)
 API = "http://api.test"
 MAX_LAMBDA_RESPONSE_BYTES = 6 * 1024 * 1024
+CALLS_THROUGH_BOTO3 = 150
+"""Most tests make fewer DynamoDB calls than this. A few make thousands, and would spend their time in botocore."""
 
 
 @cache
@@ -91,7 +94,7 @@ class World:
 
     def runtime(self, infrastructure):
         guard = Guard(self.settings.networks(), lambda host: self.dns.get(host, []))
-        to_aws = tracing.traced(infrastructure, self.aws, emulated.through_boto3(self._transport))
+        to_aws = tracing.traced(infrastructure, self.aws, self._boto3_at_first())
         return Runtime(self.settings, infrastructure, guard=guard, clock=self.clock, telemetry=self.telemetry, **to_aws)
 
     # What producers, staff and partners do
@@ -245,6 +248,10 @@ class World:
     def _respond(self, request):
         self.received.append(request)
         return self.answer(request)
+
+    def _boto3_at_first(self):
+        real, cheap, made = emulated.through_boto3(self._transport), emulated.past_boto3(self._transport), count()
+        return lambda operation, request: (real if next(made) < CALLS_THROUGH_BOTO3 else cheap)(operation, request)
 
     def _transport(self, operation, body):
         self.calls[operation] += 1
