@@ -13,9 +13,10 @@ from hookline.cli import inputs
 from hookline.delivery.request import encode_staff_headers, signature
 from hookline.feed import names
 from hookline.feed.event import Event, Outcome
-from hookline.feed.policy import ORDERED, UNORDERED, Policy, read_policy
+from hookline.feed.policy import ORDERED, UNORDERED, Policy
 from hookline.integrations import credentials
 from hookline.integrations.integration import Dialect
+from hookline.integrations.policies import read_policy
 from hookline.platform import rawjson
 from hookline.platform.errors import Invalid
 from hookline.platform.times import format_us, parse_us, to_us

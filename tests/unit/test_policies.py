@@ -1,7 +1,9 @@
 import pytest
 
+from hookline.api.openapi import describe
 from hookline.feed.event import Outcome
-from hookline.feed.policy import ORDERED, UNORDERED, Policy, read_policy
+from hookline.feed.policy import ORDERED, PRESETS, UNORDERED, Policy
+from hookline.integrations.policies import read_policy
 from hookline.platform.errors import Invalid
 
 
@@ -31,6 +33,25 @@ def test_a_stored_policy_keeps_what_a_later_release_added():
     assert policy.as_document() == stored
 
 
+@pytest.mark.parametrize("off", ["off", False, None])
+def test_off_has_three_spellings(off):
+    assert read_policy({"retry_after_seconds": off}).retry_after_seconds is None
+
+
+def test_zero_is_not_off():
+    assert read_policy({"pause_after_seconds": 0}).pauses(5, 0)
+
+
+def test_openapi_describes_every_key_of_a_policy_as_it_is_given_and_as_it_is_shown():
+    schemas = describe("Hookline", "2026-09")["components"]["schemas"]
+    given, shown = schemas["PolicyChanges"], schemas["IntegrationView"]["properties"]["policy"]
+    assert list(given["properties"]) == ["extends", *shown["properties"]] == ["extends", *ORDERED.as_document()]
+    assert given["properties"]["extends"]["enum"] == list(PRESETS)
+    assert all(key["description"] for key in given["properties"].values())
+    assert given["properties"]["max_attempts"].items() >= {"type": "integer", "minimum": 1, "maximum": 100}.items()
+    assert (given["additionalProperties"], shown["additionalProperties"]) == (False, True)
+
+
 def test_turning_off_either_pause_value_turns_off_pausing():
     assert not read_policy({"pause_after_seconds": "off"}).pauses(10**6, 10**12)
 
@@ -49,6 +70,12 @@ def test_turning_off_either_pause_value_turns_off_pausing():
         ({"retry_waits_seconds": []}, "retry_waits_seconds must be a list"),
         ({"retry_statuses": [500]}, "from 400 to 499"),
         ({"retry_after_seconds": [300, 60]}, "least, most"),
+        ({"max_attempts": 5.0}, "max_attempts takes whole numbers from 1 to 100"),
+        ({"max_attempts": None}, "max_attempts takes whole numbers from 1 to 100"),
+        ({"pause_after_failures": 0}, r"pause_after_failures takes whole numbers from 1 to 1000000 \(or 'off'\)"),
+        ({"retry_statuses": "off"}, r"retry_statuses must be a list of 0 to 100 numbers \(or 'all'\)"),
+        ({"ordered": 1}, "ordered must be true or false"),
+        ([], "must be a preset's name, or an object"),
         ({"supersede": "yes"}, "true or false"),
         ({"extends": "unordered", "pause_after_failures": 3}, "needs both"),
     ],

@@ -1,14 +1,15 @@
 """The shapes of the API's answers. Their fields are public: add to them, and never rename or remove."""
 
-from typing import Any, Generic, TypeVar
+from typing import Annotated, Any, Generic, TypeVar
 
-from pydantic import BaseModel, Field
+from pydantic import BaseModel, Field, WithJsonSchema
 
 from hookline.audit.findings import Fault, Finding
 from hookline.egress.addresses import parse_url
 from hookline.feed.event import Attempt, Event, EventStatus
 from hookline.feed.feed import Feed, FeedStatus, Snapshot
 from hookline.integrations.integration import Dialect
+from hookline.integrations.policies import shown_schema
 from hookline.log.backlog import Backlog, next_attempt_ms
 from hookline.platform.times import format_ms, format_us
 
@@ -110,7 +111,8 @@ class IntegrationView(BaseModel):
     url: str | None = Field(description="A password in it reads ***")
     host: str | None
     policy_name: str
-    policy: dict[str, Any]
+    # Described but not checked: a stored policy must be shown even if a limit has changed.
+    policy: Annotated[dict[str, Any], WithJsonSchema(shown_schema())]
     dialect: Dialect
     event_types: list[str]
     audiences: list[str]

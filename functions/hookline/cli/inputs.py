@@ -10,7 +10,7 @@ from itertools import islice
 from pathlib import Path
 from typing import Any, TextIO
 
-from hookline.feed.policy import PRESETS, read_policy
+from hookline.feed.policy import PRESETS
 from hookline.platform.errors import Invalid, quoted
 
 _MAX_LINE = 2_000_000  # Room for the largest body with every character escaped.
@@ -60,6 +60,9 @@ def policy(text: str | None) -> str | dict[str, Any] | None:
         return text
     if not Path(text).exists():
         raise Invalid(f"--policy takes ordered, unordered or a TOML file, and there is no file {quoted(text)}")
+    # Only the commands that are given a policy file wait for pydantic to load.
+    from hookline.integrations.policies import read_policy
+
     with _opened(Path(text)) as file:
         source = file.read(_MAX_POLICY + 1)
     try:

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass, field, fields, replace
+from dataclasses import dataclass, field, fields
 from datetime import UTC
 from decimal import Decimal
 from email.utils import parsedate_to_datetime
@@ -10,13 +10,11 @@ from math import ceil
 from typing import Any, Literal
 
 from hookline.feed.event import Outcome
-from hookline.platform.errors import Invalid, quoted
 from hookline.platform.times import SECOND_MS, to_us
 
 MAX_PARALLEL = 32
 MAX_TIMEOUT_SECONDS = 30
-_MAX_WAIT_SECONDS = 30 * 24 * 3600
-_OFF = "off"
+OFF = "off"
 
 
 @dataclass(frozen=True, slots=True)
@@ -60,14 +58,14 @@ class Policy:
     def as_document(self) -> dict[str, Any]:
         """The values as a policy file would spell them."""
         values = ((key, getattr(self, key)) for key in _KEYS)
-        known = {key: _OFF if v is None else list(v) if isinstance(v, tuple) else v for key, v in values}
+        known = {key: OFF if v is None else list(v) if isinstance(v, tuple) else v for key, v in values}
         return {**known, **self.unknown}
 
     @classmethod
     def from_document(cls, document: Mapping[str, Any]) -> "Policy":
         """The inverse of `as_document`, without checks: a stored policy must open even if a limit has changed."""
         values: dict[str, Any] = {
-            key: None if value == _OFF else tuple(value) if isinstance(value, list) else value
+            key: None if value == OFF else tuple(value) if isinstance(value, list) else value
             for key, value in document.items()
             if key in _KEYS
         }
@@ -102,66 +100,7 @@ UNORDERED = Policy(
 )
 PRESETS = {"ordered": ORDERED, "unordered": UNORDERED}
 
-_RANGES = {
-    "parallel": (1, MAX_PARALLEL),
-    "retry_waits_seconds": (1, _MAX_WAIT_SECONDS),
-    "max_attempts": (1, 100),
-    "timeout_seconds": (1, MAX_TIMEOUT_SECONDS),
-    "retry_statuses": (400, 499),
-    "retry_after_seconds": (1, _MAX_WAIT_SECONDS),
-    "pause_after_failures": (1, 1_000_000),
-    "pause_after_seconds": (0, _MAX_WAIT_SECONDS),
-    "ping_every_seconds": (1, _MAX_WAIT_SECONDS),
-}
-_LIST_LENGTHS = {"retry_waits_seconds": (1, 100), "retry_statuses": (0, 100), "retry_after_seconds": (2, 2)}
-_MAY_BE_OFF = {"retry_after_seconds", "pause_after_failures", "pause_after_seconds"}
 _KEYS = [each.name for each in fields(Policy) if each.name != "unknown"]
-
-
-def read_policy(document: str | Mapping[str, Any]) -> Policy:
-    """A preset's name, or changes to the preset that `extends` names."""
-    changes = {"extends": document} if isinstance(document, str) else dict(document)
-    base = changes.pop("extends", "ordered")
-    if not isinstance(base, str) or base not in PRESETS:
-        raise Invalid(f"policy: extends must be 'ordered' or 'unordered', not {quoted(str(base))}")
-    values = {key: _read_value(key, value) for key, value in changes.items()}
-    policy = replace(PRESETS[base], **values)
-    if policy.ordered and policy.parallel != 1:
-        raise Invalid("policy: ordered needs parallel = 1")
-    if policy.retry_after_seconds and policy.retry_after_seconds[0] > policy.retry_after_seconds[1]:
-        raise Invalid("policy: retry_after_seconds must be [least, most]")
-    if (policy.pause_after_failures is None) != (policy.pause_after_seconds is None):
-        if any(values.get(key) is not None for key in ("pause_after_failures", "pause_after_seconds")):
-            raise Invalid("policy: pausing needs both pause_after_failures and pause_after_seconds")
-        return replace(policy, pause_after_failures=None, pause_after_seconds=None)
-    return policy
-
-
-def _read_value(key: str, value: Any) -> Any:
-    if key not in _KEYS:
-        raise Invalid(f"policy: unknown key {quoted(key)}")
-    if key not in _RANGES:
-        if not isinstance(value, bool):
-            raise Invalid(f"policy: {key} must be true or false")
-        return value
-    if key in _MAY_BE_OFF and (value is None or value is False or value == _OFF):
-        return None
-    if key == "retry_statuses" and value == "all":
-        return value
-    if key not in _LIST_LENGTHS:
-        return _whole_number(key, value)
-    fewest, most = _LIST_LENGTHS[key]
-    if not isinstance(value, list | tuple) or not fewest <= len(value) <= most:
-        raise Invalid(f"policy: {key} must be a list of {most if fewest == most else f'{fewest} to {most}'} numbers")
-    return tuple(_whole_number(key, each) for each in value)
-
-
-def _whole_number(key: str, value: Any) -> int:
-    least, most = _RANGES[key]
-    if type(value) is not int or not least <= value <= most:
-        given = f"the text {quoted(value)}" if isinstance(value, str) else quoted(str(value))
-        raise Invalid(f"policy: {key} takes whole numbers from {least} to {most}, not {given}")
-    return value
 
 
 def retry_after_ms(header: str, now_ms: int) -> int | None:

@@ -9,9 +9,9 @@ from hookline.delivery.request import encode_staff_headers
 from hookline.egress.addresses import HIDDEN, parse_url, password_of, with_password
 from hookline.feed import transitions
 from hookline.feed.feed import Counter, Snapshot
-from hookline.feed.policy import read_policy
 from hookline.integrations import credentials
 from hookline.integrations.integration import Integration, default_dialect
+from hookline.integrations.policies import read_policy
 from hookline.integrations.revisions import disconnected, pinned, revise
 from hookline.integrations.rotation import free_key_hash
 from hookline.integrations.specs import Changes, NewIntegration

@@ -1,11 +1,12 @@
 """What staff may say about an integration. These are the bodies of the staff routes and the lines of an import."""
 
-from typing import Annotated, Any
+from typing import Annotated
 
-from pydantic import AfterValidator, BaseModel, ConfigDict, Field
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field
 
 from hookline.feed import names
 from hookline.integrations.integration import Dialect
+from hookline.integrations.policies import PolicyChanges, Preset, read_changes
 
 MAX_AUDIENCES = 40  # Leaving them all and joining as many must fit in one transaction.
 MAX_SEQUENCE = 2**52  # Leaves room below 2**53, past which JavaScript receivers would misread it.
@@ -14,7 +15,11 @@ _Name = Annotated[str, Field(min_length=1, max_length=200)]
 _Audiences = Annotated[list[Annotated[str, AfterValidator(names.audience)]], Field(max_length=MAX_AUDIENCES)]
 _EventTypes = Annotated[list[Annotated[str, AfterValidator(names.event_type)]], Field(max_length=200)]
 _Url = Annotated[str, AfterValidator(str.strip)]
-_Policy = Annotated[str | dict[str, Any], Field(description="A preset's name, or the values of a policy file")]
+_Policy = Annotated[
+    PolicyChanges,
+    BeforeValidator(read_changes, json_schema_input_type=Preset | PolicyChanges),
+    Field(description="A preset's name, or the values of a policy file"),
+]
 
 
 class Strict(BaseModel):
