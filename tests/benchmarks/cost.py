@@ -5,6 +5,7 @@ import json
 from collections import Counter
 from contextlib import contextmanager, redirect_stdout
 from functools import cache
+from math import ceil
 
 from ministack.services.dynamodb import _item_size_bytes
 
@@ -47,6 +48,7 @@ BUSY_EVENTS_PER_SECOND = 10  # About what one ordered feed can deliver at those 
 MEMORY_GB = {ingest: 0.25, relay: 0.25, sender: 0.5, worker: 0.25, sweeper: 0.25}
 PLATFORM_LOG_BYTES = 300
 TRANSITIONS_PER_TIMER = 4
+_PROJECTION = ("ProjectionExpression", "ExpressionAttributeNames")
 _READS = ("GetItem", "BatchGetItem", "Query", "TransactGetItems")
 
 
@@ -139,6 +141,10 @@ class MeteredWorld(World):
         units = sum(each["CapacityUnits"] for each in (consumed if isinstance(consumed, list) else [consumed]))
         if operation == "BatchGetItem":  # AWS bills a key that is not there too.
             units = max(units, len(next(iter(json.loads(body)["RequestItems"].values()))["Keys"]))
+        if operation == "Query":  # AWS bills whole items, by each 4 KB of them together, whatever is projected.
+            whole = {name: value for name, value in json.loads(body).items() if name not in _PROJECTION}
+            items = json.loads(emulated.dynamo_transport(operation, json.dumps(whole).encode())[1])["Items"]
+            units = ceil(sum(map(_item_size_bytes, items)) / 4096)
         self.used["read units" if operation in _READS else "write units"] += max(units, 1)
         self._spend(TRANSACTION_SECONDS if operation.startswith("Transact") else CALL_SECONDS)
         return status, answer

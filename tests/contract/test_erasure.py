@@ -63,7 +63,7 @@ def test_a_fan_out_does_not_come_back_by_saving_its_progress(world):
     world.when(["JOBS", "#after"], lambda: world.admin.erase("guest-7"))
     world.run_relay()
     world.run_worker()
-    assert not [item for item in world.items() if item["pk"] == "JOBS"]
+    assert not [item for item in world.items() if item["sk"].startswith("fan-out")]
 
 
 @pytest.mark.parametrize("moment", [["TransactWriteItems"], ["GetItem", "LOG#"]])
@@ -228,3 +228,18 @@ def test_an_event_that_is_being_rejected_as_the_erasure_passes_is_not_kept(world
     monkeypatch.setattr(world.rt.rejected, "keep", lambda rejected: (world.admin.erase("guest-7"), keep(rejected)))
     world.put_on_bus({"integration": "nobody", **ABOUT})
     assert_gone(world)
+
+
+def test_a_rejected_event_that_is_stored_behind_the_erasure_by_a_dying_ingest_is_dropped_within_minutes(world):
+    for resource in ("guest-7", "guest-8"):
+        world.put_on_bus({"integration": "nobody", "resource": resource, "data": 1})
+    world.settle()
+    (late,) = (each for each in world.rt.rejected.each(None) if "guest-7" in each.event)
+    world.admin.erase("guest-7")
+    world.run_for(45)
+    world.sweep()
+    world.rt.rejected.keep(late)
+    world.run_for(120)
+    world.sweep()
+    assert ["guest-8" in each["event"] for each in world.admin.rejected()] == [True]
+    assert not [item for item in world.items() if item["pk"] == "JOBS"]

@@ -79,6 +79,9 @@ class Run:
             self._come_to_rest()
         for feed in self._living():
             self._catch_up(feed.id, limit=1000)
+        for _, job in map(key_of, self.cloud.store.items()):
+            if job.startswith("recheck/"):  # The one job that is the sweeper's to start.
+                self.rt.dispatcher.run_job(job, "recheck", "sweep")
         for rounds in (1, 2):
             self.clock.at(self.clock.now_ms() + rounds * 6 * MINUTE_MS, self._audit)
         self._come_to_rest()

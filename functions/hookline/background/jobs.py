@@ -64,7 +64,20 @@ class Purge:
         return f"purge/{self.integration}/{self.created_ms}"
 
 
-Job = FanOut | Repair | Cancel | Purge
+@dataclass(frozen=True, slots=True)
+class Recheck:
+    """Drop the rejected events that an erasure covers, and that were stored after it had looked."""
+
+    minute: int
+    """The erasures that begin within one minute share a job."""
+    after: str | None = None
+
+    @property
+    def id(self) -> str:
+        return f"recheck/rejected/{self.minute}"
+
+
+Job = FanOut | Repair | Cancel | Purge | Recheck
 
 
 def job_group(job_id: str) -> str:

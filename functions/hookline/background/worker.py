@@ -1,7 +1,8 @@
 """Runs background jobs, a page at a time. Progress is stored after each page, so a crash repeats at most one."""
 
-from hookline.background.jobs import Cancel, FanOut, Job, Purge, Repair
+from hookline.background.jobs import Cancel, FanOut, Job, Purge, Recheck, Repair
 from hookline.operations.cancellation import cancel
+from hookline.operations.erasure import recheck
 from hookline.operations.purge import purge
 from hookline.platform.clock import Budget
 from hookline.platform.errors import TooNew
@@ -42,6 +43,8 @@ def _step(rt: Runtime, job: Job, budget: Budget) -> Job | None:
             left = cancel(rt, job)
         case Purge():
             left = purge(rt, job)
+        case Recheck():
+            left = recheck(rt, job)
     if left is None:
         rt.jobs.drop(job)
     return left

@@ -9,13 +9,13 @@ from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import partial
-from itertools import chain, takewhile
+from itertools import chain, islice, takewhile
 
-from hookline.background.jobs import FanOut
+from hookline.background.jobs import FanOut, Recheck
 from hookline.feed import transitions
 from hookline.feed.event import Event, EventStatus
 from hookline.feed.feed import CLAIM_MS, Counter, Snapshot
-from hookline.log import endings
+from hookline.log import endings, tombstones
 from hookline.platform.clock import Budget
 from hookline.platform.errors import Invalid
 from hookline.platform.times import DAY_MS, MINUTE_MS
@@ -30,6 +30,7 @@ _RECENT_MS = 5 * MINUTE_MS
 """Events this recent are looked for in the log itself, because the index by resource may not have them yet."""
 _QUEUED_MS = 30 * DAY_MS
 """How much longer than a rejected event a tombstone is kept. A message waits in a queue for up to 14 days."""
+_REJECTED_PER_STEP = 100
 _PLACE = re.compile(r"([0-9]{1,15})/(feeds|rejected)/([A-Za-z0-9_-]{0,64})")
 
 
@@ -86,6 +87,7 @@ class Erasure:
         place = _Place(rt.clock.now_ms())
         tombstone = partial(rt.erasures.begin, self._resource, self._integration, place.began_ms)
         rt.optimistically(lambda: rt.table.write(*tombstone(rt.expiry_ms() + _QUEUED_MS)))
+        rt.table.write(rt.jobs.leave_to_sweeper(Recheck(place.began_ms // MINUTE_MS), rt.clock.now_ms()))
         for job in self._fan_outs(place):
             self._erased += rt.jobs.drop(job)
         return place
@@ -124,6 +126,16 @@ class Erasure:
             if self._budget.spent:
                 return found, replace(place, after=each.id)
         return found, None
+
+
+def recheck(rt: Runtime, job: Recheck) -> Recheck | None:
+    """Ingest looks for a tombstone after it has stored a rejected event, but may die first with no repeat to come."""
+    reached = None
+    for rejected in islice(rt.rejected.each(job.after), _REJECTED_PER_STEP):
+        reached = rejected.id
+        if tombstones.erased_rejected(rt.erasures, rejected):
+            rt.rejected.drop(rejected.id)
+    return replace(job, after=reached) if reached else None
 
 
 class _FeedErasure:

@@ -79,7 +79,7 @@ def _record(rt: Runtime, integration: str, batch: Mapping[Message, Publication])
 
 def _reject(rt: Runtime, message: Message, reason: str) -> None:
     rejected = Rejected(message.text, reason, rt.clock.now_ms(), message.received_ms)
-    # S3 cannot make the write depend on the tombstone. So look afterwards too: after a crash the message returns.
+    # S3 cannot make the write depend on the tombstone. So look before it, and again after.
     if not tombstones.erased_rejected(rt.erasures, rejected):
         rt.rejected.keep(rejected)
     if tombstones.erased_rejected(rt.erasures, rejected):

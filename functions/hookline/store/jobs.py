@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from hookline.background.jobs import Cancel, FanOut, Job, Purge, Repair, job_group
+from hookline.background.jobs import Cancel, FanOut, Job, Purge, Recheck, Repair, job_group
 from hookline.feed.signals import Work, dump_signals
 from hookline.platform.errors import TooNew
 from hookline.platform.times import DAY_MS
@@ -33,6 +33,10 @@ class JobStore:
 
     def start(self, job: Job, now_ms: int, expect: Expect | None = None) -> Write:
         return Put((Partition.JOBS, job.id), _progress(job, now_ms, signal=True) | _values(job), expect or {})
+
+    def leave_to_sweeper(self, job: Recheck, now_ms: int) -> Write:
+        """With no signal it starts two minutes later, when every function that is running now has ended."""
+        return Put((Partition.JOBS, job.id), _progress(job, now_ms, signal=False) | _values(job))
 
     def save_progress(self, job: Job, now_ms: int, *, signal: bool) -> Write:
         return Update((Partition.JOBS, job.id), _progress(job, now_ms, signal=signal), _still(job))
@@ -74,6 +78,8 @@ def _values(job: Job) -> Item:
             return {"integration": job.integration, "created": job.created_ms, "through": job.through}
         case Purge():
             return {"integration": job.integration, "created": job.created_ms}
+        case Recheck():
+            return {"minute": job.minute}
 
 
 def _read_fan_out(item: Item) -> FanOut:
@@ -90,4 +96,6 @@ def _read_job(item: Item) -> Job:
             return Cancel(item["integration"], item["after"], item["through"], item.get("created"))
         case "purge":
             return Purge(item["integration"], item["created"], item.get("after"))
+        case "recheck":
+            return Recheck(item["minute"], item.get("after"))
     raise TooNew(f"the job {item['sk']}")
