@@ -15,9 +15,9 @@ from botocore.exceptions import ClientError
 from ministack.services import dynamodb
 from urllib3 import HTTPResponse
 
-from hookline.background.queues import signal_of
 from hookline.platform.aws import Aws
 from hookline.store.dynamo import ClientTransport
+from hookline.store.stream import signal_of
 
 TABLE_SHAPE = {
     "KeySchema": [{"AttributeName": "pk", "KeyType": "HASH"}, {"AttributeName": "sk", "KeyType": "RANGE"}],

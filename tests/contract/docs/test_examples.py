@@ -21,7 +21,7 @@ def receiver(world, tmp_path):
     # The receiver is another process, on the real clock.
     world.clock.move_to_real_time()
     database = tmp_path / "webhooks.db"
-    command = [sys.executable, Path(__file__).parents[2] / "examples/receiver.py", "0", database]
+    command = [sys.executable, Path(__file__).parents[3] / "examples/receiver.py", "0", database]
     environment = os.environ | {"WEBHOOK_SECRET": SECRET}
     with subprocess.Popen(command, env=environment, stdout=subprocess.PIPE, text=True) as process:
         try:

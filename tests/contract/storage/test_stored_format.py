@@ -13,7 +13,7 @@ from hookline.store.table import Update
 from hookline.verify import verify
 from tests.support import emulated
 
-FIXTURES = [Path(__file__).parents[1] / f"fixtures/format-{version}.json" for version in ("1", "1.1")]
+FIXTURES = [Path(__file__).parents[2] / f"fixtures/format-{version}.json" for version in ("1", "1.1")]
 OLD_SECRET, NEW_SECRET, API_KEY = "the old secret", "the new secret", "an-imported-api-key"
 
 

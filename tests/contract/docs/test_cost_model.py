@@ -6,7 +6,7 @@ import pytest
 
 from tests.benchmarks import cost
 
-PAGE = (Path(__file__).parents[2] / "docs/performance.md").read_text()
+PAGE = (Path(__file__).parents[3] / "docs/performance.md").read_text()
 
 
 def ceiling(batch):
