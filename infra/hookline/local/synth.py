@@ -77,7 +77,7 @@ def _python(arguments: list[str], environment: Mapping[str, str], log: Path) -> 
 
 def _cdk_packages() -> list[str]:
     """The folders of the services that the construct imports. They are a small part of `aws_cdk`."""
-    source = "".join(path.read_text() for path in Path(__file__).parents[1].glob("cdk/*.py"))
+    source = "".join(path.read_text() for path in Path(__file__).parents[1].glob("cdk/**/*.py"))
     services = set(re.findall(r"from aws_cdk(?:\.| import )(aws_\w+)", source))
     return [str(distribution("aws-cdk-lib").locate_file(f"aws_cdk/{service}")) for service in sorted(services)]
 
