@@ -166,6 +166,10 @@ class Judge:
                 late += [s for s in self.sent if s.start_ms >= max(resumed_ms, stop.end_ms) and self._precedes(s, stop)]
             if len(late) > self._most_parallel or any(seen.start_ms > stop.end_ms + CLAIM_MS for seen in late):
                 yield f"events {[sequence_of(seen) for seen in late]} came after a {stop.name}"
+        for (_, before), (at_ms, after) in pairwise(self.feed.statuses):
+            by_staff = any(a.start_ms <= at_ms <= a.end_ms for a in self._actions("resume", "disconnect", "delete"))
+            if before in ("held", "disconnected") and not by_staff:
+                yield f"it went from {before} to {after} by itself"
         for skip in self._confirmed("skip"):
             if any(seen.start_ms > skip.end_ms + CLAIM_MS for seen in self.tries[skip.argument]):
                 yield f"event {skip.argument} was sent after it was skipped"

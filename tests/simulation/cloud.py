@@ -64,7 +64,7 @@ class Faults:
             self.on_stall()
         elif task.role and self.happens(f"{task.role} overtaken by a transaction"):
             self._overtaken.append(task)
-            duration_ms = 25_000
+            task.role, duration_ms = None, 12_000  # Once, or a long command would never finish.
         self._clock.sleep_ms(duration_ms + task.held_back_ms)
         task.held_back_ms = 0
         if task in self._overtaken:
@@ -222,6 +222,9 @@ class Cloud:
         return doomed_at_times
 
     def transport(self, operation, request):
+        if operation == "TransactWriteItems" and self.clock.task and self.faults.happens("stall before a transaction"):
+            self.faults.on_stall()
+            self.clock.sleep_ms(self.rng.randint(500, 6000))
         status, answer = self.faults.call(
             lambda: self._reach_table(operation, request if operation in READS else _in_base64(request)),
             lambda: (400, error_body("ThrottlingException")),

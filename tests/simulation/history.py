@@ -85,6 +85,8 @@ class FeedHistory:
     actions: list[Action]
     """Shared with its namesakes."""
     settings: list[Settings] = field(default_factory=list)
+    statuses: list[tuple[int, str]] = field(default_factory=list)
+    """Each change of the feed's status, with its time."""
     deleted_ms: float = inf
     removed_ms: float = inf
     seen: list[Seen] = field(default_factory=list)

@@ -20,6 +20,8 @@ class Journal:
             return
         if key[1] == "SETTINGS":
             self._note_settings(integration, old, new and decode_item(new))
+        elif key[1] == "FEED" and new and new["status"] != (old or {}).get("status"):
+            self._history.latest(integration).statuses.append((self._clock.now_ms(), new["status"]["S"]))
         elif kind == "LOG":
             self._note_event(integration, old, new and decode_item(new))
         if (old or {}).get("payload") != (new or {}).get("payload"):

@@ -14,7 +14,6 @@ from hookline.handlers import sender as sender_handler
 from hookline.integrations import registry, rotation
 from hookline.log import tombstones
 from hookline.operations import cancellation, erasure
-from hookline.publishing import intake
 from hookline.store.integrations import IntegrationStore
 from hookline.store.log import LogStore
 from hookline.store.states import StateStore
@@ -39,62 +38,62 @@ class Rule(NamedTuple):
 
 
 MOVING_AND_IN_ORDER = {
-    "own deduplication ids": Rule(Dispatcher.wake, "-{cause}", "", "endings", 0),
+    "own deduplication ids": Rule(Dispatcher.wake, "-{cause}", "", "endings", 1),
     "sleep when woken early": Rule(sender.serve, " + EARLY_MS", "", "endings", 4),
-    "timers named by generation": Rule(Dispatcher.start_timer, "-{due.generation}", "", "endings", 7),
+    "timers named by generation": Rule(Dispatcher.start_timer, "-{due.generation}", "", "endings", 4),
     "yielding signals": Rule(
-        transitions.release, "due_ms is None or", "due_ms is None or due_ms <= now_ms or", "endings", 5
+        transitions.release, "due_ms is None or", "due_ms is None or due_ms <= now_ms or", "endings", 1
     ),
     "resuming signals": Rule(
-        transitions.resume, "_wake(_activate(feed, now_ms), now_ms)", "_activate(feed, now_ms)", "endings", 0
+        transitions.resume, "_wake(_activate(feed, now_ms), now_ms)", "_activate(feed, now_ms)", "endings", 1
     ),
     "read again after a refused claim": Rule(
-        sender._Turn._send, "self._leased.reload()", "raise NotFound", "endings", 4
+        sender._Turn._send, "self._leased.reload()", "raise NotFound", "endings", 2
     ),
     "no acknowledging under a lease": Rule(
-        sender_handler.handle, "[put_off(rt, rt.infrastructure.wakeups_url, record, seconds)]", "[]", "endings", 4
+        sender_handler.handle, "[put_off(rt, rt.infrastructure.wakeups_url, record, seconds)]", "[]", "endings", 32
     ),
-    "the lease is respected": Rule(LeasedFeed._check_lease, "if feed.lease and", "if False and", "order", 0),
+    "the lease is respected": Rule(LeasedFeed._check_lease, "if feed.lease and", "if False and", "order", 10),
     "staff never clear the lease": Rule(
-        transitions._clear_waits, "due_ms=now_ms", "due_ms=now_ms, lease=None", "order", 26
+        transitions._clear_waits, "due_ms=now_ms", "due_ms=now_ms, lease=None", "order", 78
     ),
     "conditional claims": Rule(
-        IntegrationStore.save_feed, '{"version": old.version}', '{"sk": "FEED"}', "order waits stops", 3
+        IntegrationStore.save_feed, '{"version": old.version}', '{"sk": "FEED"}', "order waits stops", 16
     ),
-    "later claims check the version": Rule(LeasedFeed.claim, "self._is_current()", "True", "stops", 54),
+    "later claims check the version": Rule(LeasedFeed.claim, "self._is_current()", "True", "stops", None),
     "a claim is good for two seconds": Rule(
-        sender._Turn._claim, "asked_ms + CLAIM_MS", "asked_ms + 45_000", "stops erasure requests", 236
+        sender._Turn._claim, "asked_ms + CLAIM_MS", "asked_ms + 45_000", "stops erasure requests", 351
     ),
     "a superseded failure waits": Rule(
-        transitions.fail, "and wait_ms:", "and wait_ms and status is EventStatus.PENDING:", "waits", 120
+        transitions.fail, "and wait_ms:", "and wait_ms and status is EventStatus.PENDING:", "waits", 260
     ),
     "pause only from active": Rule(
-        transitions.fail, "if feed.status is not FeedStatus.ACTIVE:", "if False:", "stops", 14
+        transitions.fail, "if feed.status is not FeedStatus.ACTIVE:", "if False:", "stops", 15
     ),
     "a ping resumes only from paused": Rule(
-        transitions.pinged, "is not FeedStatus.PAUSED", "is FeedStatus.ACTIVE", "stops", 362
+        transitions.pinged, "is not FeedStatus.PAUSED", "is FeedStatus.ACTIVE", "stops", 138
     ),
-    "read again after the release": Rule(sender.serve, ".run():", ".run() or True:", "endings", 21),
+    "read again after the release": Rule(sender.serve, ".run():", ".run() or True:", "endings", 2),
     "new events wake only an idle feed": Rule(
         relay._wake_for_new_events,
         "snapshot.new_events_need_wakeup(rt.clock.now_ms()):",
         "rt.dispatcher.wake(integration, rt.clock.token()):",
         "bounds",
-        27,
+        24,
     ),
-    "a lease left behind is work": Rule(Snapshot.has_work, "feed.lease is not None or ", "", "endings", 4),
+    "a lease left behind is work": Rule(Snapshot.has_work, "feed.lease is not None or ", "", "endings", 11),
     "an error drops no outcome": Rule(
-        sender._Turn._abandon, "self._answered + self._flights", "[]", "waits endings", 4
+        sender._Turn._abandon, "self._answered + self._flights", "[]", "waits endings", 14
     ),
     "an old URL's failure counts for nothing": Rule(
         outcomes._close_event,
         "if not leased.snapshot.integration.has_url_of(claimed.integration):",
         "if False:",
         "endings",
-        78,
+        15,
     ),
     "no switch of order under a lease": Rule(
-        registry._require_rest, "if old.feed.lease:", "if False:", "endings order false_alarm", 53
+        registry._require_rest, "if old.feed.lease:", "if False:", "endings order false_alarm", 18
     ),
 }
 TORN_READS = {
@@ -102,38 +101,38 @@ TORN_READS = {
         LogStore._with_latecomers, "self._table.get_landed(keys, only)", "{}", "endings", 1
     ),
     "a missing entry is waited for": Rule(
-        StateStore.covered, "get_landed", "get_many", "endings truth catching_up", 20
+        StateStore.covered, "get_landed", "get_many", "endings truth catching_up", 123
     ),
     "a topic's latest entry is waited for": Rule(
-        StateStore.entries, "if topic.latest and", "if False and", "truth", 60
+        StateStore.entries, "if topic.latest and", "if False and", "truth", 29
     ),
     "a key is written on a condition": Rule(
         LogStore.remember, '{"id": lapsed.id} if lapsed else ABSENT', "{}", "accounting", 14
     ),
     "an event that changed with its feed is waited for": Rule(
-        LogStore.await_touched, "feed.touches", "[]", "endings stops erasure waits", 43
+        LogStore.await_touched, "feed.touches", "[]", "endings stops erasure waits", 186
     ),
     "a job waits for its change": Rule(
-        cancellation._cancelling, "landed_snapshot", "snapshot", "endings false_alarm", 166
+        cancellation._cancelling, "landed_snapshot", "snapshot", "endings false_alarm", 35
     ),
     "a short page is not the last": Rule(
         Table._query,
         'if "LastEvaluatedKey" not in answer:',
         'if "LastEvaluatedKey" not in answer or len(answer["Items"]) < (size or 0):',
         "accounting",
-        8,
+        1,
     ),
 }
 DISCARDING = {
     "an append looks for tombstones": Rule(
-        tombstones.erased_for_feed, "if each.resource and", "if False and", "erasure", 51
+        tombstones.erased_for_feed, "if each.resource and", "if False and", "erasure", 2
     ),
-    "an erasure fences each feed": Rule(IntegrationStore.fence, "Plus(1)", "Plus(0)", "erasure", 72),
+    "an erasure fences each feed": Rule(IntegrationStore.fence, "Plus(1)", "Plus(0)", "erasure", 37),
     "an erasure reads recent events from the log": Rule(
-        erasure._FeedErasure.steps, "self._recent(counter)", "()", "erasure", 9
+        erasure._FeedErasure.steps, "self._recent(counter)", "()", "erasure", 2
     ),
     "a rejected event meets its tombstone": Rule(
-        intake._reject, "tombstones.erased_rejected(rt.erasures, rejected)", "False", "erasure", 30
+        tombstones.erased_rejected, "return any(", "return False and any(", "erasure", 93
     ),
     "the current secret again changes nothing": Rule(
         rotation.rotate_secret, "if fresh == rt.vault", "if False and rt.vault", "requests", 0

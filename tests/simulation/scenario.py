@@ -127,18 +127,23 @@ class Run:
 
     # Producers
 
-    def publish(self):
+    def publish(self, sweeping=False):
+        """A `sweeping` state event covers every date, and is as new as any."""
         number = len(self.history.published)
         rng, feeds, now_ms = self.rng, list(self.history.actions), self.clock.now_ms()
         target = {"audience": "all"} if rng.random() < 0.25 else {"integration": rng.choice(feeds)}
-        occurred_us = (START_MS - 1000) * 1000 + rng.randint(0, 12)
+        occurred_us = (START_MS - 1000) * 1000 + (12 if sweeping else rng.randint(0, 12))
         detail = {**target, "key": f"key-{number}", "data": number, "occurred_at": format_us(occurred_us)}
         days = None
         if self.theme.states_only or rng.random() < 0.75:
             detail["resource"] = "a" if self.theme.states_only else rng.choice("aab")
         if self.theme.states_only or ("resource" in detail and rng.random() < 0.65):
             first = rng.randint(1, 7)
-            days = range(1, 100) if rng.random() < 0.12 else range(first, rng.randint(first, min(first + 4, 9)) + 1)
+            days = (
+                range(1, 100)
+                if sweeping or rng.random() < 0.12
+                else range(first, rng.randint(first, min(first + 4, 9)) + 1)
+            )
             dates = {"from": str(date(2027, 1, days[0])), "to": str(date(2027, 1, min(days[-1], 31)))}
             detail["window"] = "all" if len(days) > 31 else dates
         valid = not self.faults.happens("invalid event")
@@ -176,7 +181,7 @@ class Run:
         elif failing and self.faults.happens("staff action as a request fails"):
             self.staff.plan(rng.choice([now_ms, now_ms, end_ms - rng.randint(0, 30)]), integration)
         if self.faults.happens("event published during a request"):
-            self.publish()
+            self.publish(sweeping=rng.random() < 0.3)
         self.clock.sleep_ms(duration_ms)
         return Outcome(status, None if status else answer, retry_after)
 

@@ -19,6 +19,7 @@ FAULT_RATES = {
     "throttled call": 0.03,
     "transaction conflict": 0.1,
     "stall of up to 45 s": 0.008,
+    "stall before a transaction": 0.02,
     "slow invocation": 0.1,
     "command overtaken by a transaction": 0.05,
     "job overtaken by a transaction": 0.02,
@@ -61,7 +62,9 @@ ANYTHING = Theme("anything")
 STATES = Theme(
     "states",
     ("hold", "resume", "resume", "retry_now", "skip", "redeliver", "change_policy", "change_url", "change_url"),
-    {"event published during a request": 0.3},
+    {"event published during a request": 0.45},
+    failure_rates=(0.3, 0.6),
+    ordered_share=0.7,
     states_only=True,
 )
 THEMES = (
@@ -70,7 +73,13 @@ THEMES = (
     Theme(
         "erasing",
         ("erase", "erase", "erase", "redeliver"),
-        {"invalid event": 0.2, "stall of up to 45 s": 0.02, "staff action during a stall": 0.6},
+        {
+            "command overtaken by a transaction": 0.01,
+            "invalid event": 0.2,
+            "stall before a transaction": 0.15,
+            "stall of up to 45 s": 0.02,
+            "staff action during a stall": 0.6,
+        },
     ),
     ANYTHING,
     Theme(
@@ -85,7 +94,12 @@ THEMES = (
     Theme(
         "stopping",
         ("hold", "hold", "disconnect", "resume", "ping"),
-        {"stall of up to 45 s": 0.02, "staff action during a stall": 0.8, "staff action during a 410 or a ping": 0.7},
+        {
+            "command overtaken by a transaction": 0,
+            "stall of up to 45 s": 0.02,
+            "staff action during a stall": 0.8,
+            "staff action during a 410 or a ping": 0.7,
+        },
         bad_answers=(410, 410, 500),
         failure_rates=(0.3, 0.6),
     ),
