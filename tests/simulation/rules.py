@@ -60,7 +60,7 @@ MOVING_AND_IN_ORDER = {
     "conditional claims": Rule(
         IntegrationStore.save_feed, '{"version": old.version}', '{"sk": "FEED"}', "order waits stops", 16
     ),
-    "later claims check the version": Rule(LeasedFeed.claim, "self._is_current()", "True", "stops", None),
+    "later claims check the version": Rule(LeasedFeed.claim, "self._is_current()", "True", "stops", 96),
     "a claim is good for two seconds": Rule(
         sender._Turn._claim, "asked_ms + CLAIM_MS", "asked_ms + 45_000", "stops erasure requests", 351
     ),
@@ -71,7 +71,7 @@ MOVING_AND_IN_ORDER = {
         transitions.fail, "if feed.status is not FeedStatus.ACTIVE:", "if False:", "stops", 15
     ),
     "a ping resumes only from paused": Rule(
-        transitions.pinged, "is not FeedStatus.PAUSED", "is FeedStatus.ACTIVE", "stops", 138
+        transitions.pinged, "is not FeedStatus.PAUSED", "is FeedStatus.ACTIVE", "stops", 82
     ),
     "read again after the release": Rule(sender.serve, ".run():", ".run() or True:", "endings", 2),
     "new events wake only an idle feed": Rule(

@@ -98,10 +98,12 @@ THEMES = (
             "command overtaken by a transaction": 0,
             "stall of up to 45 s": 0.02,
             "staff action during a stall": 0.8,
+            "staff action during a request": 0.2,
             "staff action during a 410 or a ping": 0.7,
         },
         bad_answers=(410, 410, 500),
-        failure_rates=(0.3, 0.6),
+        failure_rates=(0.05, 0.3, 0.6),
+        bursts=(1, 2, 5),
     ),
     Theme(
         "deleting",
