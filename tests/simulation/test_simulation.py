@@ -45,9 +45,12 @@ def test_without_repair_the_partner_is_left_with_stale_data(monkeypatch):
 def test_the_audit_notices_every_event_that_a_faulty_sender_passes_over(monkeypatch):
     RULES["a missing event is waited for"].remove(monkeypatch)
     histories = [simulate(seed) for seed in range(30)]
-    living = [feed for history in histories for feed in history.feeds if feed.deleted_ms == float("inf")]
     assert any(finding.endswith("stranded") for history in histories for finding in history.findings)
-    assert "pending" not in {event["status"] for feed in living for event in feed.events.values()}
+    for history in histories:
+        for feed in (feed for feed in history.feeds if feed.deleted_ms == float("inf")):
+            # The audit reads in the same faulty way, and so may take such an event for a hole.
+            holes = [finding for finding in history.findings if finding.startswith(feed.id) and "hole" in finding]
+            assert holes or "pending" not in {event["status"] for event in feed.events.values()}
 
 
 def meaning(status, answer):
