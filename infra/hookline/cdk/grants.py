@@ -32,7 +32,8 @@ def grant_functions(
     _allow(functions.sender, "kms", ["Decrypt"], storage.key.key_arn)
     _allow(functions.staff_api, "kms", ["Encrypt", "Decrypt"], storage.key.key_arn)
 
-    _allow_objects(functions.ingest, storage.rejected, ["PutObject", "DeleteObject"])
+    for function in (functions.ingest, functions.worker):
+        _allow_objects(function, storage.rejected, ["PutObject", "DeleteObject"])
     for function in (functions.worker, functions.staff_api):
         _allow_objects(function, storage.rejected, ["GetObject", "DeleteObject"])
         _allow(function, "s3", ["ListBucket"], storage.rejected.bucket_arn)
