@@ -143,7 +143,7 @@ class LeasedFeed:
         return transitions.claim(self.progressed(), self._lease())
 
     def save(self, feed: Feed, *also: Write) -> None:
-        asked_ms = self._rt.clock.now_ms()
+        asked_ms, feed = self._rt.clock.now_ms(), replace(feed, saves=self.feed.saves + 1)
         self._rt.table.write(self._rt.integrations.save_turn(self.feed, feed), *also)
         report.status(self._rt.telemetry, self.feed, feed)
         self.snapshot = replace(self.snapshot, feed=replace(feed, signals=()) if feed.signals else feed)

@@ -63,6 +63,8 @@ class Feed:
     """The last 2xx, resume or creation: where the time until an automatic pause is counted from."""
     epoch: int = 0
     """Fences waits. It rises when staff or a ping end them, and a wait from an earlier epoch is void."""
+    saves: int = 0
+    """Fences senders' writes, many of which leave the version. One that was reported as failed may yet commit."""
     cancelled_through: int = 0
     due_ms: int | None = None
     """When a sender is next needed. Nothing goes earlier if the feed is paused, or ordered as a whole."""

@@ -14,8 +14,6 @@ class Renewal:
     """Rises when a token is refused. No sender uses a token that it fetched in an earlier generation."""
     repeating: tuple[str, ...] = ()
     """The places whose next request is the one repeat that a 401 earns."""
-    changes: int = 0
-    """Only rises. The places can come back to what they were, so they cannot show a late write that it is stale."""
 
     def is_repeat(self, policy: Policy, first: Event) -> bool:
         return bool(self.repeating) and _place(policy, first) in self.repeating
@@ -24,11 +22,11 @@ class Renewal:
         """The requests that were in flight with one token share its renewal."""
         repeating = (*self.after_repeats(policy, [first]).repeating, _place(policy, first))
         # A place is left behind if its event ends before the repeat.
-        return Renewal(max(self.generation, generation + 1), repeating[-2 * policy.parallel :], self.changes + 1)
+        return Renewal(max(self.generation, generation + 1), repeating[-2 * policy.parallel :])
 
     def after_repeats(self, policy: Policy, firsts: Sequence[Event]) -> "Renewal":
         places = {_place(policy, first) for first in firsts}
-        return Renewal(self.generation, tuple(each for each in self.repeating if each not in places), self.changes + 1)
+        return Renewal(self.generation, tuple(each for each in self.repeating if each not in places))
 
 
 def _place(policy: Policy, event: Event) -> str:

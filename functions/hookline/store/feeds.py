@@ -15,6 +15,7 @@ def feed_values(feed: Feed) -> Item:
     return {
         "status": feed.status.value,
         "version": feed.version,
+        "saves": feed.saves or None,
         "generation": feed.generation,
         "cursor": feed.cursor,
         "healthy": feed.healthy_ms,
@@ -45,7 +46,6 @@ def feed_values(feed: Feed) -> Item:
         "recent_refusals": feed.recent_refusals or None,
         "token_generation": feed.renewal.generation or None,
         "repeating": " ".join(feed.renewal.repeating) or None,
-        "renewals": feed.renewal.changes or None,
         "warned_of": feed.warned_of_ms or None,
     }
 
@@ -55,6 +55,7 @@ def read_feed(integration: str, item: Item) -> Feed:
         id=integration,
         status=read_choice(FeedStatus, item, "status"),
         version=item["version"],
+        saves=item.get("saves", 0),
         generation=item["generation"],
         cursor=item["cursor"],
         healthy_ms=item["healthy"],
@@ -83,20 +84,9 @@ def read_feed(integration: str, item: Item) -> Feed:
         failing_ms=item.get("failing_until", 0),
         refusals=item.get("refusals", 0),
         recent_refusals=item.get("recent_refusals", 0),
-        renewal=Renewal(
-            item.get("token_generation", 0), tuple(item.get("repeating", "").split()), item.get("renewals", 0)
-        ),
+        renewal=Renewal(item.get("token_generation", 0), tuple(item.get("repeating", "").split())),
         warned_of_ms=item.get("warned_of", 0),
     )
-
-
-def turn_marks(feed: Feed) -> Item:
-    """What a sender changes without raising the version, and must not overwrite unawares."""
-    return {
-        "sender_touch": _dump_touch(feed.sender_touch),
-        "receipt": _dump_receipt(feed.receipt),
-        "renewals": feed.renewal.changes or None,
-    }
 
 
 def _dump_touch(touch: Touch | None) -> tuple[int, ...] | None:

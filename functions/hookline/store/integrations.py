@@ -12,7 +12,7 @@ from hookline.integrations.integration import Integration
 from hookline.store.audiences import member_key
 from hookline.store.codec import changes
 from hookline.store.dynamo import Refused
-from hookline.store.feeds import feed_values, read_feed, turn_marks
+from hookline.store.feeds import feed_values, read_feed
 from hookline.store.schema import RESOURCE, Partition
 from hookline.store.settings import read_settings, settings_values
 from hookline.store.table import (
@@ -146,9 +146,9 @@ class IntegrationStore:
         return Update((_pk(old.id), "FEED"), changed | _mark(old.id) | {"signal": signal}, {"version": old.version})
 
     def save_turn(self, old: Feed, new: Feed) -> Update:
-        """A sender's write. It is also refused after one of its own that was reported as not stored, and then was."""
+        """A sender's write. It is also refused if any sender has saved the feed since `old`."""
         update = self.save_feed(old, new)
-        return replace(update, expect={**update.expect, **turn_marks(old)})
+        return replace(update, expect={**update.expect, "saves": old.saves or None})
 
     def count_to(self, old: Snapshot, last: Event) -> Write:
         """Takes the sequences up to `last`, unless anything was recorded, revised or fenced since `old` was read."""

@@ -57,7 +57,7 @@ def test_a_copy_of_an_earlier_batchs_write_cannot_replace_a_later_receipt(world)
     closings = []
 
     def on_call(operation, request):
-        if operation == "UpdateItem" and "SET #cursor" in request and "#receipt = " in request:
+        if operation == "UpdateItem" and "#receipt = " in request:
             closings.append(request)
         elif operation == "BatchExecuteStatement" and len(closings) == 2:
             emulated.dynamo_transport("UpdateItem", closings[0].encode())
@@ -67,6 +67,25 @@ def test_a_copy_of_an_earlier_batchs_write_cannot_replace_a_later_receipt(world)
     world.on_call = on_call
     world.run_for(100)
     assert (len(closings), world.batches, world.statuses()) == (2, [[1, 2], [3, 4]], ["delivered"] * 4)
+
+
+def test_a_copy_of_an_earlier_halving_cannot_replace_a_later_one(world):
+    def keep(operation, request):
+        if "#batching = " in request:
+            halvings.append(request)
+
+    def answer(request):
+        if len(world.received) == 3:
+            emulated.dynamo_transport("UpdateItem", halvings[0].encode())
+        return 413 if len(request.events) > 4 else 200
+
+    halvings = []
+    world.create(policy={"batch_size": 16})
+    world.on_call, world.answer = keep, answer
+    for count in (16, 8):
+        world.publish(count)
+        world.settle()
+    assert [len(batch) for batch in world.batches] == [16, 8, *[4] * 6]
 
 
 def test_a_lost_senders_receipt_may_land_after_the_next_sender_has_read_its_events(world):
