@@ -15,6 +15,12 @@ class Brake:
     round_ms: int
     probe_ms: int
 
+    @classmethod
+    def after_first_round(cls, policy: Policy, attempt: Attempt, latest_ms: int) -> "Brake":
+        """The wait runs from the round's latest failure, which need not be the `attempt` that was stored last."""
+        opens_ms = latest_ms + policy.wait_ms(1, attempt.outcome, attempt.ended_ms)
+        return cls(1, opens_ms, opens_ms)
+
     @property
     def opens_ms(self) -> int:
         return min(self.round_ms, self.probe_ms)

@@ -358,8 +358,7 @@ def _count_failure(feed: Feed, policy: Policy, line_name: str, attempt: Attempt)
     latest_ms = max(feed.failing_ms, attempt.ended_ms)
     if len(failing) < policy.parallel:
         return replace(feed, failing=failing, failing_ms=latest_ms)
-    opens_ms = latest_ms + policy.wait_ms(1, attempt.outcome, attempt.ended_ms)
-    return replace(feed, failing=(), brake=Brake(1, opens_ms, opens_ms))
+    return replace(feed, failing=(), brake=Brake.after_first_round(policy, attempt, latest_ms))
 
 
 def _count_death(feed: Feed, outcome: Outcome) -> Feed:
