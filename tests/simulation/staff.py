@@ -1,6 +1,7 @@
 """Staff, who give any command at the worst moment, and then give it again."""
 
 from contextlib import suppress
+from functools import partial
 from itertools import count
 
 from botocore.exceptions import ClientError
@@ -215,7 +216,9 @@ class Staff:
         redelivery.redeliver(self._rt, integration, sequence, same_data=True)
 
     def _redeliver_dead(self, integration, _):
-        redelivery.redeliver_dead(self._rt, integration, since_ms=None, same_data=True, after=0)
+        page, after = partial(redelivery.redeliver_dead, self._rt, integration, since_ms=None, same_data=True), 0
+        while (after := page(after=after)[1]) is not None:
+            self._next_request()
 
     def _replay(self, integration, stretch):
         scope, caller = Scope(stretch.since_ms, resource=stretch.resource), self._clock.token()
