@@ -9,6 +9,7 @@ from types import SimpleNamespace
 import pytest
 
 from hookline.client import ApiError
+from hookline.operations import redelivery
 from hookline.platform.times import format_us
 from tests.support.world import START_MS
 
@@ -235,6 +236,17 @@ def test_other_events_need_same_data_and_all_dead_ones_go_once(world):
     world.settle()
     assert (world.sequences, data(world)) == ([4, 5, 6], [{"n": 1}, {"n": 2}, {"n": 3}])
     assert world.events[0].event["id"] != world.admin.event("acme", 1)["id"]
+
+
+@pytest.mark.parametrize(("limit", "value"), [("_PAGE", 2), ("_PAGE_MS", 0)])
+def test_dead_events_go_once_each_when_they_take_several_calls(world, monkeypatch, limit, value):
+    monkeypatch.setattr(redelivery, limit, value)
+    world.create()
+    dead_events(world, lambda: world.publish(5))
+    results = world.admin.redeliver_dead("acme", same_data=True)
+    assert [(each["sequence"], each["redelivered_as"]) for each in results] == [(n, n + 5) for n in range(1, 6)]
+    world.settle()
+    assert data(world) == [{"n": n} for n in range(1, 6)]
 
 
 def test_an_erased_event_is_not_redelivered(world):
