@@ -101,19 +101,25 @@ def vet(
     endpoint: Endpoint, addresses: Collection[Address], allowed: Sequence[Network], closed: Sequence[Network] = ()
 ) -> list[Address]:
     """The addresses to dial, in order, provided that every one of them may be. `closed` ones count as private."""
+    if not addresses:
+        raise _refusal(endpoint, f"DNS error: {endpoint.host} does not resolve")
     for address in addresses:
         plain = (address.ipv4_mapped or address) if isinstance(address, IPv6Address) else address
         if any(plain in network for network in allowed):
             continue
         if not _is_public(plain) or any(plain in network for network in closed):
-            # A partner could otherwise look up the company's internal names.
-            found = "an address that is" if endpoint.by_partner else f"{address}, which is"
-            raise Invalid(f"blocked address: {endpoint.host} resolves to {found} not public")
+            raise _refusal(endpoint, f"blocked address: {endpoint.host} resolves to {address}, which is not public")
         if not endpoint.tls:
             why = "" if endpoint.by_partner else ", since it is outside allow_networks"
             raise Invalid(f"blocked address: {endpoint.host} needs https{why}")
     # Lambda has no route to IPv6 unless its VPC was built for it.
     return sorted(dict.fromkeys(addresses), key=lambda address: address.version)
+
+
+def _refusal(endpoint: Endpoint, reason: str) -> Invalid:
+    """A partner could use the exact reason to find the company's internal names."""
+    vague = f"blocked address: {endpoint.host} is not public, or does not exist"
+    return Invalid(vague if endpoint.by_partner else reason)
 
 
 def _is_public(address: Address) -> bool:

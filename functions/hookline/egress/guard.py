@@ -42,8 +42,6 @@ class Guard:
         except TimeoutError:
             self._forget(host, lookup)
             raise Invalid(f"DNS error: no answer for {host} within {timeout_seconds:g} s") from None
-        if not found:
-            raise Invalid(f"DNS error: {host} does not resolve")
         return [ip_address(address) for address in found]
 
     def _lookup_of(self, host: str) -> _Lookup:

@@ -7,6 +7,7 @@ from dataclasses import replace
 import pytest
 import trustme
 
+from hookline.client import ApiError
 from hookline.egress.addresses import parse_url
 from hookline.integrations import lifecycle
 from hookline.platform.errors import Invalid
@@ -274,19 +275,26 @@ class TestAPartnersUrlIsPublic:
             partner("/endpoints/main", "PATCH", {"url": f"https://{host}/"}),
         ):
             status, message = refusal(answer)
-            assert (status, message.endswith("resolves to an address that is not public")) == (400, True)
+            assert (status, message.endswith("is not public, or does not exist")) == (400, True)
 
-    def test_nor_does_a_later_change_of_dns(self, world, partner):
+    def test_an_internal_name_cannot_be_told_from_one_that_does_not_exist(self, world, partner):
+        def told(addresses):
+            world.dns["payroll.test"] = addresses
+            return refusal(add(world, partner, url="https://payroll.test/"))
+
+        assert told(["10.1.2.3"]) == told([]) == (400, "blocked address: payroll.test is not public, or does not exist")
+        with pytest.raises(ApiError, match=r"DNS error: payroll\.test does not resolve"):
+            world.admin.update("acme", url="https://payroll.test/")
+
+    @pytest.mark.parametrize("addresses", [["127.0.0.1"], []])
+    def test_a_later_change_of_dns_reaches_and_reveals_nothing(self, world, partner, addresses):
         port = parse_url(world.url).port
         assert partner("/endpoints/main", "PATCH", {"url": f"https://out.test:{port}/"}).status_code == 200
-        world.dns["out.test"] = ["127.0.0.1"]
         world.admin.update("acme", url=f"https://out.test:{port}/", name="Staff give the same URL again")
+        world.dns["out.test"] = addresses
         world.publish()
         world.settle()
-        assert (
-            world.admin.show("acme")["last_error"]
-            == "blocked address: out.test resolves to an address that is not public"
-        )
+        assert world.admin.show("acme")["last_error"] == "blocked address: out.test is not public, or does not exist"
         world.admin.update("acme", url=world.url)
         world.settle()
         assert (world.statuses(), world.admin.show("acme")["url_set_by"]) == (["delivered"], "staff")

@@ -14,7 +14,7 @@ const REMEDIES = [
   [/^HTTP 5/, "Look for the error in your server's logs."],
   [/^DNS error/, "Check the host name in the URL, and its DNS records."],
   [/^TLS error/, "Check your endpoint's certificate and TLS settings."],
-  [/^blocked address/, "The URL must use https and lead to a public address."],
+  [/^blocked address/, "The URL must use https, and its host's DNS records must name public addresses only."],
   [/^connection error/, "Check that your server is running, and can be reached from the internet."],
 ];
 
