@@ -5,30 +5,13 @@ from axe_playwright_python.base import AXE_SCRIPT
 from playwright.sync_api import expect
 
 from hookline.cli.receiver import Reply
-from tests.support.browser import DESK, PHONE, TABLET
+from tests.support.accessibility import faults_of
+from tests.support.browser import TABLET
 
 pytestmark = pytest.mark.xdist_group("portal")
 
 
 MARKUP = "<script>window.hacked=1</script><img/src/onerror=window.hacked=1>" + "W" * 50
-AXE = """async (options) => {
-  const { violations } = await axe.run({ resultTypes: ["violations"], preload: false, ...options });
-  return violations.map(({ id, nodes }) => `${id}: ${nodes.map(({ html }) => html.slice(0, 200))}`);
-}"""
-TOO_WIDE = """() => [...document.querySelectorAll("html, dialog, .card")]
-  .filter((box) => box.scrollWidth > box.clientWidth).map((box) => box.className || box.tagName)"""
-
-
-def faults_of(portal):
-    page, found = portal.page, []
-    page.emulate_media(color_scheme="light")
-    found += page.evaluate(AXE, {})
-    page.emulate_media(color_scheme="dark")  # It changes nothing but colours.
-    found += [f"dark {each}" for each in page.evaluate(AXE, {"runOnly": ["color-contrast", "link-in-text-block"]})]
-    for size in (PHONE, TABLET, DESK):
-        page.set_viewport_size(size)
-        found += [f"{each} is too wide at {size['width']}" for each in page.evaluate(TOO_WIDE)]
-    return found
 
 
 def test_every_view_passes_axe_fits_the_window_and_keeps_text_as_text(portal, world):
