@@ -10,11 +10,13 @@ from types import SimpleNamespace
 
 import psutil
 import pytest
+from axe_playwright_python.base import AXE_SCRIPT
 from playwright.sync_api import expect
 
 from hookline.cli import main
 from hookline.cli.receiver import Receiver, Reply
 from hookline.client import Admin
+from tests.support.accessibility import faults_of
 from tests.support.browser import Portal, chromium
 from tests.support.waiting import eventually
 
@@ -121,18 +123,28 @@ def test_a_partner_serves_themselves_in_the_portal(dev, monkeypatch):
     ):
         key = admin.create("travel", url=f"{receiver.url}/main", policy={"keep_response_bytes": 100})["api_key"]
         admin.set_catalog(CATALOG.read_text())
+        portal.context.clock.install()  # So that the test need not wait for the page's next update.
         policy = portal.page.goto(admin.portal_link("travel", manage=True)["url"]).headers["content-security-policy"]
         assert policy.startswith("default-src 'none'; script-src 'nonce-")
+        portal.page.evaluate(AXE_SCRIPT)
+        portal.link("Event types").click()
+        portal.field("Types").get_by_role("link", name="calendar.updated").click()
+        portal.shows('"price": 129.50', portal.field("Example of the data"))
+        assert faults_of(portal) == []
+
+        portal.link("Endpoints").click()
         portal.link("Add endpoint").click()
         assert "token" not in portal.page.url
         portal.field("Name").fill("crm")
         portal.field("URL").fill(f"{receiver.url}/down")
         portal.choose("Only those that I choose")
         portal.choose("booking.created")
+        assert faults_of(portal) == []
         portal.press("Add endpoint")
         secret = portal.take_secret()
         snippet = {}
         exec(portal.field("Python code").text_content(), snippet)
+        assert faults_of(portal) == []
 
         event = {"type": "booking.created", "integration": "travel", "data_json": '{"total":1.10}'}
         admin.publish([event | {"resource": f"booking {number}"} for number in (1, 2)])
@@ -141,12 +153,14 @@ def test_a_partner_serves_themselves_in_the_portal(dev, monkeypatch):
         assert snippet["is_authentic"](request.body, request.headers, secret)
         portal.link("Deliveries").click()
         portal.lists([2, 1])
+        assert faults_of(portal) == []
         portal.field("Resource").fill("booking 1")
         portal.press("Search")
         portal.lists([1])
         portal.rows.click()
         portal.shows('"total": 1.10', portal.field("Body"))
         portal.shows("back soon", portal.field("Answer to attempt 1"))
+        assert faults_of(portal) == []
         portal.page.go_back()
         portal.lists([1])
 
@@ -154,9 +168,11 @@ def test_a_partner_serves_themselves_in_the_portal(dev, monkeypatch):
         portal.press("Roll secret")
         portal.press("Roll secret")
         assert portal.take_secret() != secret
+        assert faults_of(portal) == []
         portal.press("Remove endpoint")
         portal.press("Remove and discard 2 events")
         expect(portal.main.locator("h2")).to_have_text(["main"])
+        assert faults_of(portal) == []
 
         portal.visit("#/endpoints/main/settings")
         portal.press("Change URL")
@@ -173,6 +189,11 @@ def test_a_partner_serves_themselves_in_the_portal(dev, monkeypatch):
         portal.sign_in(key)
         portal.lists([2, 1])
         expect(portal.badge).to_have_text("Healthy")
+
+        portal.rest()
+        admin.publish([event])
+        portal.context.clock.fast_forward(25_000)
+        portal.lists([3, 2, 1])
 
 
 @pytest.mark.slow
