@@ -11,6 +11,7 @@ class Metric(StrEnum):
     RECORDED = "EventsRecorded"
     IGNORED = "EventsIgnored"
     REJECTED = "EventsRejected"
+    KEPT_REJECTED = "RejectedEventsKept"
     DELIVERED = "EventsDelivered"
     RETRIED = "EventsRetried"
     DEAD = "EventsDead"

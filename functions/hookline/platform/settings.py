@@ -17,6 +17,7 @@ class Settings:
     allow_networks: tuple[str, ...] = ()
     retention_days: int = 30
     partner_networks: tuple[str, ...] = ()
+    backlog_alarm_minutes: int = 30
 
     def __post_init__(self) -> None:
         if not re.fullmatch(r"[A-Za-z][A-Za-z0-9-]{0,39}", self.brand):

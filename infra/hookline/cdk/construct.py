@@ -82,6 +82,7 @@ class Hookline(Construct):
             tuple(allow_networks),
             retention_days,
             tuple(partner_networks),
+            backlog_alarm_minutes,
         )
         emulator = for_emulator(self)
 
