@@ -209,6 +209,7 @@ def test_settings_reach_the_resources(fitted):
         "allow_networks": ["10.20.0.0/16"],
         "retention_days": 7,
         "partner_networks": [],
+        "backlog_alarm_minutes": 10,
     }
     assert sorted(f["Description"] for f in functions.values() if "VpcConfig" in f) == [
         "Hookline's partner changes",
@@ -225,6 +226,32 @@ def test_settings_reach_the_resources(fitted):
     assert (
         named(fitted.of_type("S3::Bucket"), "Rejected")["LifecycleConfiguration"]["Rules"][0]["ExpirationInDays"] == 7
     )
+
+
+@pytest.mark.parametrize(
+    ("settings", "deploys", "subscribed"),
+    [
+        ({}, False, []),
+        ({"alert_email": ""}, False, []),
+        ({"alert_email": "none"}, True, []),
+        ({"alert_email": "on-call@example.com"}, True, ["on-call@example.com"]),
+        ({"alert_topic": "arn:aws:sns:us-east-1:111122223333:on-call"}, True, []),
+    ],
+)
+def test_the_construct_deploys_only_once_a_recipient_of_alerts_is_chosen(settings, deploys, subscribed):
+    from aws_cdk import App, Stack, aws_sns
+    from aws_cdk.assertions import Template
+
+    from hookline.cdk import Hookline
+
+    stack = Stack(App(context={"aws:cdk:bundling-stacks": []}))
+    if "alert_topic" in settings:
+        settings = {"alert_topic": aws_sns.Topic.from_topic_arn(stack, "Theirs", settings["alert_topic"])}
+    Hookline(stack, "Hookline", **settings)
+    template = Template.from_stack(stack)
+    assert ("Nobody would get" not in json.dumps(template.to_json()["Rules"])) == deploys
+    subscriptions = template.find_resources("AWS::SNS::Subscription").values()
+    assert [each["Properties"]["Endpoint"] for each in subscriptions] == subscribed
 
 
 def test_dev_takes_or_refuses_each_setting():

@@ -40,6 +40,7 @@ class Release:
 
     def synthesise(self, context):
         out = self._directory / "cdk.out"
+        context = context | {"alert_email": None}  # These releases deploy without a recipient, and refuse "none".
         variables = {"CDK_OUTDIR": str(out), "CDK_CONTEXT_JSON": json.dumps(context), "CDK_VALIDATION": "false"}
         with self._python("app.py", variables=variables) as process:
             assert process.wait() == 0

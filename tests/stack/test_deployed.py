@@ -27,16 +27,13 @@ from tests.support.waiting import eventually
 
 pytestmark = pytest.mark.xdist_group("deployed")
 
-SETTINGS = (
-    "-c",
-    "allow_networks=127.0.0.0/8",
-    "-c",
-    "state_provider=current-state",
-    "-c",
-    "max_senders=3",
-    "-c",
-    "partner_networks=127.0.0.0/8",
-)
+SETTINGS = {
+    "alert_email": "none",
+    "allow_networks": ["127.0.0.0/8"],
+    "partner_networks": ["127.0.0.0/8"],
+    "state_provider": "current-state",
+    "max_senders": 3,
+}
 QUICK = {"retry_waits_seconds": [4], "pause_after_failures": 3, "pause_after_seconds": 0, "ping_every_seconds": 4}
 
 
@@ -64,7 +61,8 @@ def home(tmp_path_factory):
 def stack(home):
     with emulator(enforce_iam=True) as running:
         cdk_cli.bootstrap(home)
-        cdk_cli.deploy(*SETTINGS, cwd=ROOT, home=home)
+        cdk_cli.configure(home, **SETTINGS)
+        cdk_cli.deploy(cwd=home, home=home)
         yield local.LocalStack.deployed("Hookline", running)
 
 

@@ -22,7 +22,7 @@ from hookline.cdk.checks import check_adopted, check_brought_along
 from hookline.cdk.functions import Functions
 from hookline.cdk.messaging import Messaging
 from hookline.cdk.monitoring.alarms import Alarms
-from hookline.cdk.monitoring.alerts import Alerts
+from hookline.cdk.monitoring.alerts import NOBODY, Alerts
 from hookline.cdk.monitoring.dashboard import Dashboard
 from hookline.cdk.storage import Storage
 from hookline.delivery.slow_feeds import slow_senders
@@ -34,6 +34,7 @@ from hookline.publishing.sources import DEFAULT_SOURCE, RULE_DESCRIPTION
 
 EMULATOR_CONTEXT = "hookline:emulator"
 """Set for ministack, which speaks plain HTTP, runs handlers on its own Python, and lacks some of CloudWatch."""
+_EMAIL_OR_NOBODY = rf"[^@\s,]+@[^@\s,]+|{NOBODY}"
 
 
 def for_emulator(scope: Construct) -> bool:
@@ -227,5 +228,5 @@ def _check_surroundings(
         raise Invalid("vpc needs private subnets with a route to a NAT gateway")
     if alert_email and alert_topic:
         raise Invalid("give alert_email or alert_topic, not both")
-    if alert_email and not Token.is_unresolved(alert_email) and not re.fullmatch(r"[^@\s,]+@[^@\s,]+", alert_email):
-        raise Invalid(f"alert_email must be one email address, not {alert_email!r}")
+    if alert_email and not (Token.is_unresolved(alert_email) or re.fullmatch(_EMAIL_OR_NOBODY, alert_email)):
+        raise Invalid(f"alert_email must be one email address, or {NOBODY}, not {alert_email!r}")

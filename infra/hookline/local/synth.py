@@ -23,7 +23,7 @@ _APP = "import aws_cdk, hookline.cdk.stack as s; app = aws_cdk.App(); s.stack_fr
 
 def local_context(stack: str = "Hookline", **settings: object) -> dict[str, object]:
     loopback = {name: ["127.0.0.0/8", "::1/128"] for name in ("allow_networks", "partner_networks")}
-    return {"hookline:emulator": True, "stack": stack, **loopback, **settings}
+    return {"hookline:emulator": True, "stack": stack, "alert_email": "none", **loopback, **settings}
 
 
 def assembly(context: Mapping[str, object]) -> Path:

@@ -1,11 +1,19 @@
 """The topic that alarms and alerts go to, for deployments that bring none."""
 
-from aws_cdk import RemovalPolicy, Stack
+from aws_cdk import Annotations, CfnParameter, CfnRule, CfnRuleAssertion, Fn, RemovalPolicy, Stack
 from aws_cdk import aws_iam as iam
 from aws_cdk import aws_kms as kms
 from aws_cdk import aws_sns as sns
 from aws_cdk import aws_sns_subscriptions as subscriptions
 from constructs import Construct
+
+NOBODY = "none"
+"""The value of `alert_email` that chooses a topic with no subscriber."""
+_UNNAMED = "unnamed"
+_NO_RECIPIENT = (
+    "Nobody would get Hookline's alerts. Set alert_email to an address, or alert_topic to a topic, under context in "
+    f"cdk.json with all your other settings (in your own app, on the construct). Or choose alert_email={NOBODY}."
+)
 
 
 class Alerts(Construct):
@@ -30,5 +38,20 @@ class Alerts(Construct):
                 conditions={"StringEquals": {"aws:SourceAccount": Stack.of(self).account}},
             )
         )
-        if email:
+        if not email:
+            self._refuse_to_deploy()
+        elif email != NOBODY:
             self.topic.add_subscription(subscriptions.EmailSubscription(email))
+
+    def _refuse_to_deploy(self) -> None:
+        """Adds a rule that always fails. CloudFormation checks a template's rules before it changes anything.
+
+        An error raised here would stop `cdk synth` too, since an app is not told which command runs it.
+        """
+        # CloudFormation's rules judge parameters, so this rule needs one.
+        recipient = CfnParameter(self, "Recipient", default=_UNNAMED, allowed_values=[_UNNAMED])
+        named = Fn.condition_not(Fn.condition_contains([_UNNAMED], recipient.value_as_string))
+        CfnRule(
+            self, "RecipientIsNamed", assertions=[CfnRuleAssertion(assert_=named, assert_description=_NO_RECIPIENT)]
+        )
+        Annotations.of(self).add_info(f"This stack will not deploy. {_NO_RECIPIENT}")
