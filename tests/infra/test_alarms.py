@@ -91,3 +91,12 @@ def test_the_slow_queue_alarms_only_when_nothing_takes_its_messages(fires_at):
     taken = {("NumberOfMessagesReceived", "SlowWakeups"): dict.fromkeys(range(60), 4)}
     assert fires_at("SlowWakeupsStalled", age) == 15
     assert fires_at("SlowWakeupsStalled", age | taken) is None
+
+
+@pytest.mark.parametrize(
+    ("name", "gauge"), [("RejectedEvents", "RejectedEventsKept"), ("RefusingFeeds", "RefusingFeeds")]
+)
+def test_an_alarm_stays_on_for_as_long_as_its_cause_lasts(default, name, gauge):
+    (alarm,) = (a for a in default.of_type("CloudWatch::Alarm").values() if a["AlarmName"] == f"Hookline-{name}")
+    samples = {(gauge, ""): {minute: int(10 <= minute < 600) for minute in range(700)}}
+    assert [minute for minute in range(700) if firing(alarm, samples, minute)] == list(range(10, 604))

@@ -123,11 +123,14 @@ def test_every_alarm_notifies_names_a_real_command_and_has_a_runbook_entry(defau
 
     runbook = (Path(__file__).parents[2] / "docs/runbook.md").read_text()
     alarms = default.of_type("CloudWatch::Alarm").values()
-    assert len(alarms) == 24
+    assert len(alarms) == 25
     for alarm in alarms:
         command = typer.main.get_command(build_app())
-        for word in re.search(r"Next: hookline (.*) --stack Hookline$", alarm["AlarmDescription"])[1].split():
-            command = command.commands[word]
+        words = re.search(r"Next: hookline (.*)$", alarm["AlarmDescription"])[1].split()
+        while hasattr(command, "commands"):
+            command = command.commands[words.pop(0)]
+        assert words[-2:] == ["--stack", "Hookline"]
+        command.make_context("hookline", words)  # An unknown option or choice fails it.
         assert "AlertsTopic" in json.dumps(alarm["AlarmActions"])
         assert f"`{alarm['AlarmName'].removeprefix('Hookline-')}`" in runbook
 

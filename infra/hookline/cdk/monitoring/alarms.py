@@ -17,7 +17,7 @@ from hookline.platform.observability import Metric
 
 _SEE_ERRORS = "The dashboard's last table shows why."
 _DEAD_LETTERS = {
-    "Intake": "Bus events could not be recorded, and wait in a dead-letter queue for 14 days.",
+    "Intake": "Bus events could not be recorded, and the sweeper is to move them to the rejected events.",
     "Wakeups": "A sender kept failing on a feed. No event is lost, and the sweeper keeps waking the feed.",
     "Jobs": "A fan-out, repair or clean-up kept failing. It is still stored, and the sweeper keeps starting it.",
     "Relay": "The relay gave up on some changes. The sweeper covers their wake-ups; alerts can be had for 24 hours.",
@@ -56,15 +56,19 @@ class Alarms(Construct):
         behind = f"A feed has had an event pending for {backlog_minutes} minutes or more."
         age = emitted(self, Metric.BACKLOG_AGE, "Maximum")
         self._alarm("BacklogAge", age, behind, "integration list", threshold=backlog_minutes * 60)
-        rejected = "Bus events were malformed, too large or for an unknown integration. They are kept whole."
-        self._alarm("RejectedEvents", emitted(self, Metric.REJECTED), rejected, "rejected")
+        refusing = "A partner keeps refusing events with a 4xx, and each one is given up."
+        feeds = emitted(self, Metric.REFUSING_FEEDS, "Maximum")
+        self._alarm("RefusingFeeds", feeds, refusing, "integration list --health refusing")
+        rejected = "Events could not be recorded. They are kept whole until they are retried, discarded or expire."
+        self._alarm("RejectedEvents", emitted(self, Metric.KEPT_REJECTED, "Maximum"), rejected, "rejected")
         found = "The audit found a hole in a log, or an event or a retry that nothing would have served."
         self._alarm("AuditFindings", emitted(self, Metric.FINDINGS), found, "doctor")
 
     def _watch_queues(self, messaging: Messaging) -> None:
         for name, queue in messaging.dead_letter_queues.items():
             waiting = queue.metric_approximate_number_of_messages_visible(period=PERIOD)
-            self._alarm(f"{name}DeadLetters", waiting, f"{_DEAD_LETTERS[name]} Mend the cause first.", "redrive")
+            command = "rejected" if queue is messaging.intake_dead else "redrive"
+            self._alarm(f"{name}DeadLetters", waiting, f"{_DEAD_LETTERS[name]} Mend the cause first.", command)
         for queue in (messaging.intake, messaging.wakeups, messaging.jobs):
             # A message that is put off grows old too, but unseen. So age counts only while something is on offer.
             age = self._math(

@@ -103,7 +103,11 @@ class Dashboard(Construct):
         failing = (Metric.RETRIED, Metric.DEAD, Metric.REJECTED)
         return [
             _graph("Events", [emitted(self, metric) for metric in moving]),
-            _graph("Failures", [emitted(self, metric) for metric in failing]),
+            _graph(
+                "Failures, and rejected events that are kept",
+                [emitted(self, metric) for metric in failing],
+                [emitted(self, Metric.KEPT_REJECTED, "Maximum")],
+            ),
             _graph(
                 "Oldest backlog, and paused or refusing feeds",
                 [emitted(self, Metric.BACKLOG_AGE, "Maximum")],
