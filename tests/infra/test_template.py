@@ -285,6 +285,17 @@ def test_each_function_in_a_vpc_is_invoked_daily_with_an_event_that_it_takes(def
         ({"event_bus": "arn:aws:sqs:us-east-1:111122223333:q", "sources": "shop"}, "event_bus must be an ARN like"),
         ({"state_provider": "arn:f"}, "state_provider must be an ARN like"),
         ({"vpc": "vpc-1"}, "needs AWS credentials"),
+        ({"api_version": 2.10}, "api_version must be one string, in double quotes in cdk.json"),
+        ({"brand": True}, "brand must be one string"),
+        ({"alert_email": ["a@example.com", "b@example.com"]}, "alert_email must be one string"),
+        ({"event_bus": {"name": "company"}, "sources": ["shop"]}, "event_bus must be one string"),
+        ({"sources": 5}, "sources must be a list of strings"),
+        ({"allow_networks": {"10.0.0.0/8": True}}, "allow_networks must be a list of strings"),
+        ({"max_senders": True}, "max_senders must be a whole number"),
+        ({"retention_days": 7.5}, "retention_days must be a whole number"),
+        ({"Brand": "Acme"}, "no setting 'Brand'; did you mean brand"),
+        ({"retentionDays": 90}, "did you mean retention_days"),
+        ({"alert-email": "a@example.com"}, "did you mean alert_email"),
     ],
 )
 def test_a_bad_setting_fails_at_synthesis(tmp_path, context, message):
@@ -294,6 +305,23 @@ def test_a_bad_setting_fails_at_synthesis(tmp_path, context, message):
 
     with pytest.raises(Invalid, match=message):
         stack_from_context(App(outdir=str(tmp_path), context=context))
+
+
+def test_settings_in_cdk_json_give_the_template_that_flags_give(tmp_path):
+    from aws_cdk import App
+    from aws_cdk.assertions import Template
+
+    from hookline.cdk.stack import stack_from_context
+
+    def template(**settings):
+        context = {"aws:cdk:bundling-stacks": [], **settings}
+        return Template.from_stack(stack_from_context(App(outdir=str(tmp_path), context=context))).to_json()
+
+    lists = {"sources": ["a", "b"], "allow_networks": ["10.0.0.0/8", "fd00::/8"], "partner_networks": []}
+    numbers = {"max_senders": 20, "retention_days": 7, "backlog_alarm_minutes": 10, "api_version": 2}
+    flags = {name: ",".join(each) for name, each in lists.items()} | {name: str(n) for name, n in numbers.items()}
+    unused = {"vpc": None, "table": None, "cli-telemetry": False, "acknowledged-issue-numbers": [1]}
+    assert template(**lists, **numbers, **unused) == template(**flags)
 
 
 HERE = "us-east-1:111122223333"

@@ -16,6 +16,7 @@ from playwright.sync_api import expect
 from hookline.cli import main
 from hookline.cli.receiver import Receiver, Reply
 from hookline.client import Admin
+from tests.support import cdk_cli
 from tests.support.accessibility import faults_of
 from tests.support.browser import Portal, chromium
 from tests.support.waiting import eventually
@@ -25,6 +26,8 @@ pytestmark = pytest.mark.xdist_group("dev")
 HOOKLINE = Path(sys.executable).with_name("hookline")
 CATALOG = Path(__file__).parents[2] / "examples" / "catalog.json"
 SETTINGS = ("--brand", "Acme", "-c", "api_version=2027-01", "-c", "max_senders=3")
+PRODUCTION = {"alert_email": "on-call@example.com", "vpc": "vpc-1", "table": "live", "allow_networks": ["10.0.0.0/8"]}
+"""In the cdk.json beside each local stack, which none of them may reach."""
 
 
 def free_port():
@@ -36,7 +39,7 @@ def free_port():
 def running(output, *arguments):
     with (
         output.open("w") as sink,
-        subprocess.Popen([HOOKLINE, *map(str, arguments)], stdout=sink, stderr=sink) as process,
+        subprocess.Popen([HOOKLINE, *map(str, arguments)], stdout=sink, stderr=sink, cwd=output.parent) as process,
     ):
         try:
             yield process
@@ -47,6 +50,7 @@ def running(output, *arguments):
 @contextmanager
 def dev_stack(folder):
     env_file, output = folder / "dev.env", folder / "dev.log"
+    cdk_cli.configure(folder, **PRODUCTION)
     with running(output, "dev", "--port", free_port(), "--env-file", env_file, *SETTINGS) as process:
         eventually(lambda: env_file.exists() or process.poll() is not None)
         assert env_file.exists(), output.read_text()

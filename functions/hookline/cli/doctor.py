@@ -121,7 +121,7 @@ def _subscribers(deployment: Deployment) -> str:
     if listed and not confirmed:
         raise HooklineError("no subscription is confirmed; follow the link in the email from AWS")
     if not confirmed:
-        raise HooklineError(f"nobody gets alerts; deploy with `-c alert_email=...`, or subscribe to {topic}")
+        raise HooklineError(f"nobody gets alerts; set alert_email in cdk.json and deploy, or subscribe to {topic}")
     return plural(len(confirmed), "subscription")
 
 
@@ -142,7 +142,8 @@ def _adopted_table(deployment: Deployment) -> str:
     if lacking := [what for what, present in has.items() if not present]:
         raise HooklineError(f"{name} lacks {', '.join(lacking)}; docs/restore.md has the commands")
     if found["LatestStreamArn"] != deployment.outputs[Output.ADOPTED_STREAM]:
-        raise HooklineError(f"the stack reads a closed stream; deploy with `-c table={found['LatestStreamArn']}`")
+        fix = f"set table to {found['LatestStreamArn']} in cdk.json and deploy"
+        raise HooklineError(f"the stack reads a closed stream; {fix}")
     return f"{name} has its stream, index, time to live and backups"
 
 

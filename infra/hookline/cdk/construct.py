@@ -1,7 +1,7 @@
 """Puts the parts together."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 
 from aws_cdk import CfnOutput, Fn, Stack, Token
 from aws_cdk import aws_dynamodb as dynamodb
@@ -208,7 +208,8 @@ def _check_numbers(max_senders: int, retention_days: int, backlog_alarm_minutes:
 
 def _check_lists(**lists: Sequence[str]) -> None:
     for name, values in lists.items():
-        if isinstance(values, str) or not all(isinstance(value, str) and value for value in values):
+        listed = isinstance(values, Collection) and not isinstance(values, str | Mapping)
+        if not (listed and all(isinstance(value, str) and value for value in values)):
             raise Invalid(f"{name} must be a list of strings, not {values!r}")
 
 

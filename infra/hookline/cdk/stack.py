@@ -3,7 +3,8 @@
 import json
 import os
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Collection
+from difflib import get_close_matches
 from typing import Any
 
 import boto3
@@ -24,7 +25,7 @@ from hookline.platform.errors import Invalid
 
 def stack_from_context(app: App) -> Stack:
     context = app.node.try_get_context
-    name = str(context("stack") or "Hookline")
+    name = _text("stack", context("stack") or "Hookline")
     if not re.fullmatch(r"[A-Za-z][A-Za-z0-9-]{0,99}", name):
         raise Invalid(f"stack is a letter and then up to 99 letters, digits and '-', not {name!r}")
     stack = Stack(
@@ -35,19 +36,24 @@ def stack_from_context(app: App) -> Stack:
         # With IAM enforced, ministack cannot use the bootstrap roles.
         synthesizer=CliCredentialsStackSynthesizer() if for_emulator(app) else None,
     )
-    readers: dict[str, Callable[[Any], Any]] = {
+    from_text: dict[str, Callable[[str], Any]] = {
         **dict.fromkeys(("brand", "api_version", "alert_email"), str),
-        **dict.fromkeys(("sources", "allow_networks", "partner_networks"), _strings),
-        **dict.fromkeys(("max_senders", "retention_days", "backlog_alarm_minutes"), _number),
         "event_bus": lambda bus: _bus(stack, bus),
         "vpc": lambda vpc: ec2.Vpc.from_lookup(stack, "Vpc", vpc_id=_like("vpc", vpc, "vpc-", "a VPC's id")),
         "state_provider": lambda function: _function(stack, function),
         "alert_topic": lambda arn: sns.Topic.from_topic_arn(stack, "Topic", _arn("alert_topic", arn, "sns", "")),
-        "key": lambda key: _key(stack, str(key)),
-        "table": lambda table: _table(stack, str(table)),
+        "key": lambda key: _key(stack, key),
+        "table": lambda table: _table(stack, table),
     }
-    check_paired(table=context("table") is not None, key=context("key") is not None)
-    settings = {setting: read(context(setting)) for setting, read in readers.items() if context(setting) is not None}
+    from_json: dict[str, Callable[[Any], Any]] = {
+        **dict.fromkeys(("sources", "allow_networks", "partner_networks"), _strings),
+        **dict.fromkeys(("max_senders", "retention_days", "backlog_alarm_minutes"), _number),
+    }
+    given = {setting: value for setting, value in app.node.get_all_context().items() if value is not None}
+    _check_spelling(given, ["stack", *from_text, *from_json])
+    check_paired(table="table" in given, key="key" in given)
+    settings = {each: read(_text(each, given[each])) for each, read in from_text.items() if each in given}
+    settings |= {each: read(given[each]) for each, read in from_json.items() if each in given}
     Hookline(stack, "Hookline", **settings)
     return stack
 
@@ -58,6 +64,20 @@ def _environment() -> Environment:
     if not (account and region):
         raise Invalid("vpc is looked up in the account, so it needs AWS credentials and a region")
     return Environment(account=account, region=region)
+
+
+def _check_spelling(given: Collection[str], settings: Collection[str]) -> None:
+    """Refuses a name that is nearly a setting's. The context also holds CDK's own names, so others are let be."""
+    for name in given:
+        if name not in settings and (near := get_close_matches(name.lower(), settings, 1, cutoff=0.75)):
+            raise Invalid(f"there is no setting {name!r}; did you mean {near[0]}? Settings are in cdk.json's context")
+
+
+def _text(setting: str, value: Any) -> str:
+    """Takes a whole number as its digits. A fraction is refused, since JSON has already made 2.1 of 2.10."""
+    if type(value) not in (str, int):
+        raise Invalid(f"{setting} must be one string, in double quotes in cdk.json, not {value!r}")
+    return str(value)
 
 
 def _strings(value: Any) -> Any:
@@ -76,16 +96,16 @@ def _number(value: Any) -> Any:
     return int(value) if isinstance(value, str) and value.isdecimal() else value
 
 
-def _like(setting: str, value: Any, prefix: str, what: str) -> str:
-    if not str(value).startswith(prefix):
+def _like(setting: str, value: str, prefix: str, what: str) -> str:
+    if not value.startswith(prefix):
         raise Invalid(f"{setting} must be {what}, not {value!r}")
-    return str(value)
+    return value
 
 
-def _arn(setting: str, value: Any, service: str, kind: str) -> str:
-    if not re.fullmatch(rf"arn:[a-z-]+:{service}:[a-z0-9-]+:[0-9]{{12}}:{kind}\S+", str(value)):
+def _arn(setting: str, value: str, service: str, kind: str) -> str:
+    if not re.fullmatch(rf"arn:[a-z-]+:{service}:[a-z0-9-]+:[0-9]{{12}}:{kind}\S+", value):
         raise Invalid(f"{setting} must be an ARN like arn:aws:{service}:REGION:ACCOUNT:{kind}NAME, not {value!r}")
-    return str(value)
+    return value
 
 
 def _bus(stack: Stack, bus: str) -> events.IEventBus:
