@@ -324,6 +324,25 @@ def test_settings_in_cdk_json_give_the_template_that_flags_give(tmp_path):
     assert template(**lists, **numbers, **unused) == template(**flags)
 
 
+@pytest.mark.parametrize("setting", ["allow_networks", "partner_networks"])
+def test_settings_that_would_pass_lambdas_limit_on_variables_are_refused(tmp_path, setting):
+    from aws_cdk import App
+    from aws_cdk.assertions import Template
+
+    from hookline.cdk.stack import stack_from_context
+
+    def stack_with(ranges):
+        context = {"aws:cdk:bundling-stacks": [], setting: [f"10.{100 + n}.100.0/24" for n in range(ranges)]}
+        return stack_from_context(App(outdir=str(tmp_path), context=context))
+
+    with pytest.raises(Invalid, match=f"bytes too long for Lambda's 4 KB of variables; .*{setting}"):
+        stack_with(100)
+    sender = named(Template.from_stack(stack_with(70)).find_resources("AWS::Lambda::Function"), "Sender")
+    longest_url = f"https://sqs.ap-southeast-2.amazonaws.com/111122223333/{'q' * 80}"
+    variables = sender["Properties"]["Environment"]["Variables"].items()
+    assert len(json.dumps({name: v if isinstance(v, str) else longest_url for name, v in variables})) <= 4096
+
+
 HERE = "us-east-1:111122223333"
 BROUGHT_ALONG = [
     ("event_bus", f"arn:aws:events:{HERE}:event-bus/company", None),

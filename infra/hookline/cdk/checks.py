@@ -1,6 +1,8 @@
-"""Refuses, at synthesis, a resource that is brought along and that Hookline could not use."""
+"""Refuses, at synthesis, a setting or a resource that Hookline could not use on AWS."""
 
+import json
 import os
+from collections.abc import Mapping
 
 from aws_cdk import ArnFormat, Stack, Token
 from aws_cdk import aws_dynamodb as dynamodb
@@ -10,6 +12,23 @@ from aws_cdk import aws_lambda as lambda_
 from aws_cdk import aws_sns as sns
 
 from hookline.platform.errors import Invalid
+from hookline.platform.infrastructure import SETTINGS_VARIABLE
+
+_MAX_VARIABLES_BYTES = 4096
+_GENERATED = "x" * 140
+"""Stands for a name, URL or ARN that is known only at deployment. A queue's URL is at most this long."""
+
+
+def check_variables(environment: Mapping[str, str]) -> None:
+    """Lambda limits a function's variables, which it measures as one JSON object."""
+    deployed = {name: _GENERATED if Token.is_unresolved(value) else value for name, value in environment.items()}
+    # The settings hold a token if the stack's name is one, but all the rest of them is known.
+    deployed[SETTINGS_VARIABLE] = environment[SETTINGS_VARIABLE]
+    if (excess := len(json.dumps(deployed, separators=(",", ":"))) - _MAX_VARIABLES_BYTES) > 0:
+        raise Invalid(
+            f"the settings are {excess:,} bytes too long for Lambda's 4 KB of variables; "
+            "give fewer, wider ranges in allow_networks and partner_networks"
+        )
 
 
 def check_brought_along(

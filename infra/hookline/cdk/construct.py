@@ -18,7 +18,7 @@ from hookline.cdk import grants
 from hookline.cdk.access import Access
 from hookline.cdk.api import Api
 from hookline.cdk.bundling import function_code
-from hookline.cdk.checks import check_adopted, check_brought_along
+from hookline.cdk.checks import check_adopted, check_brought_along, check_variables
 from hookline.cdk.functions import Functions
 from hookline.cdk.messaging import Messaging
 from hookline.cdk.monitoring.alarms import Alarms
@@ -99,6 +99,7 @@ class Hookline(Construct):
 
         infrastructure = _infrastructure(storage, messaging, alert_topic, state_provider)
         environment = {SETTINGS_VARIABLE: settings.dump(), **infrastructure.as_environment()}
+        check_variables(environment)
         code = function_code(with_wheels=not emulator)
         functions = Functions(self, "Functions", code=code, environment=environment, vpc=vpc)
         functions.connect(storage, messaging, max_senders=max_senders)
