@@ -63,8 +63,8 @@ class Outcomes:
         if firsts := [each.events[0] for each in flights if each.was_a_repeat and not each.attempt.outcome.in_doubt]:
             leased.save_until_accepted(lambda feed: transitions.repeated(feed, leased.policy, firsts))
 
-    def close_ping(self, flight: Flight) -> None:
-        leased, attempt, asked_ms = self._leased, flight.attempt, self._leased.feed.ping_asked_ms
+    def close_ping(self, flight: Flight, *, is_check: bool) -> None:
+        leased, attempt, claimed = self._leased, flight.attempt, flight.claimed.feed
         if flight.needs_a_new_token:
             self._close_refused_token(flight)
             return
@@ -72,9 +72,10 @@ class Outcomes:
 
         def change(feed: Feed) -> Feed | None:
             recorded = feed.last_ping is not None and feed.last_ping.started_ms == attempt.started_ms
-            if recorded and not feed.ping_due(attempt.started_ms):
-                return None
-            return transitions.pinged(feed, leased.policy, attempt, asked_ms)
+            awaited = feed.ping_due(attempt.started_ms) or (is_check and feed.check == claimed.check)
+            if recorded and not awaited:
+                return None  # An earlier try of this write went through.
+            return transitions.pinged(feed, leased.policy, attempt, claimed, is_check=is_check)
 
         leased.save_until_accepted(change)
         leased.reschedule()

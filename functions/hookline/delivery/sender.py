@@ -87,11 +87,17 @@ class _Turn:
             return False
         if leased.feed.ping_due(now_ms):
             if not self._flights:
-                self._ping()
+                self._ping(is_check=False)
             return not self._flights
         if not (self._has_free_lane(now_ms) and self._is_due(now_ms)):
             return False
-        if deliveries := self._picker.take(places, now_ms):
+        if leased.snapshot.needs_check and self._flights:
+            return False
+        deliveries = self._picker.take(places, now_ms)
+        if deliveries and leased.snapshot.needs_check:
+            self._picker.put_back(deliveries)
+            self._ping(is_check=True)
+        elif deliveries:
             self._send(deliveries)
         return True
 
@@ -112,7 +118,7 @@ class _Turn:
         for delivery in deliveries:
             self._flights.start(delivery.events, claim, destination, on_a_thread=on_a_thread)
 
-    def _ping(self) -> None:
+    def _ping(self, *, is_check: bool) -> None:
         leased, integration = self._leased, self._leased.snapshot.integration
         destination = self._flights.destination(integration, self._token()[0])
         if not (claim := self._claim()):
@@ -123,7 +129,7 @@ class _Turn:
         self._picker.forget_cover()
         if not flight.attempt.outcome.in_doubt:
             report.ping(self._rt.telemetry, event, flight.attempt)
-            self._outcomes.close_ping(flight)
+            self._outcomes.close_ping(flight, is_check=is_check)
 
     def _token(self) -> tuple[Token | Attempt | None, bool]:
         """And whether it had to be fetched. That comes before the claim, which would not outlast it."""

@@ -101,6 +101,9 @@ class Feed:
     """How many events in a row have died of a 4xx."""
     recent_refusals: int = 0
     """Those of them since the last resume, which are the ones that count towards a pause."""
+    check: int | None = None
+    """Set while a ping must go before the next event. The value is the version that asked, so a ping that was sent
+    before a later change does not count for that change."""
     renewal: Renewal = _NO_RENEWAL
     warned_of_ms: int = 0
     """The expiry of the client certificate that staff were last alerted to."""
@@ -179,6 +182,10 @@ class Snapshot:
     def repeats(self, first: Event) -> bool:
         """Whether a request that begins with this event is the one repeat after a 401."""
         return self.feed.renewal.is_repeat(self.integration.policy, first)
+
+    @property
+    def needs_check(self) -> bool:
+        return self.feed.check is not None and self.integration.policy.check_after_refusals is not None
 
     def may_send(self, at_ms: int) -> bool:
         feed = self.feed

@@ -16,6 +16,7 @@ from hookline.platform.times import SECOND_MS, to_us
 MAX_PARALLEL = 128
 MAX_TIMEOUT_SECONDS = 30
 OFF = "off"
+_CHECK_AFTER_REFUSALS = 3
 _SPACING_MARGIN = 1.02
 """Requests take uneven times to arrive. At exactly its rate, a partner would now and then count one too many."""
 
@@ -41,6 +42,7 @@ class Policy:
     pause_after_seconds: int | None
     ping_every_seconds: int
     supersede: bool
+    check_after_refusals: int | None
     order_by: str = "feed"
     batch_size: int = 1
     batch_bytes: int = 256 * 1024
@@ -127,6 +129,7 @@ class Policy:
             for key, value in document.items()
             if key in _KEYS
         }
+        values.setdefault("check_after_refusals", usual_check(values["retry_statuses"]))
         return cls(**values, unknown={key: value for key, value in document.items() if key not in _KEYS})
 
 
@@ -142,6 +145,7 @@ ORDERED = Policy(
     pause_after_seconds=21600,
     ping_every_seconds=1800,
     supersede=True,
+    check_after_refusals=_CHECK_AFTER_REFUSALS,
 )
 UNORDERED = Policy(
     ordered=False,
@@ -155,6 +159,7 @@ UNORDERED = Policy(
     pause_after_seconds=None,
     ping_every_seconds=1800,
     supersede=False,
+    check_after_refusals=None,
 )
 PER_RESOURCE = replace(ORDERED, order_by="resource", parallel=16)
 CAUTIOUS = replace(ORDERED, retry_statuses=(401, 403, 404, 405, 408, 429), pause_after_refusals=5)
@@ -162,6 +167,11 @@ PRESETS = {"ordered": ORDERED, "unordered": UNORDERED, "per-resource": PER_RESOU
 
 _KEYS = [each.name for each in fields(Policy) if each.name != "unknown"]
 _OPTIONS = {each.name: each.default for each in fields(Policy) if each.default is not MISSING}
+
+
+def usual_check(retry_statuses: tuple[int, ...] | str) -> int | None:
+    """Returns `check_after_refusals` for a policy that does not give it. Checks are on wherever a 4xx can kill."""
+    return None if retry_statuses == "all" else _CHECK_AFTER_REFUSALS
 
 
 def retry_after_ms(header: str, now_ms: int) -> int | None:

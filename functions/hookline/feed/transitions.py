@@ -1,6 +1,6 @@
 """Every way in which a feed or one of its events changes state.
 
-active ── failures for long enough, refusals, or a 410 ──► paused ── a ping's 2xx, or staff ──► active
+active ── failures for long enough, refusals, a refused check or a 410 ──► paused ── a ping's 2xx, or staff ──► active
 active, paused ── staff ──► held ── staff ──► active
 any ── staff ──► disconnected ── staff ──► active
 
@@ -145,7 +145,7 @@ def fail(
         event = finish(event, status, event.expires_ms or expires_ms)  # An end that is stored stays as it is.
     elif fatal:
         event = finish(event, EventStatus.DEAD, expires_ms)
-        feed = _alert_dead(_count_death(feed, outcome), event, now_ms)
+        feed = _alert_dead(_count_death(feed, policy, outcome), event, now_ms)
     elif policy.order is Order.NONE:
         event = replace(event, retry=retry)
     # A wait holds even for an event that was superseded meanwhile, or churn would hammer a dead endpoint.
@@ -186,19 +186,26 @@ def line_stored(feed: Feed, line: Line) -> Feed:
     return replace(feed, sender_touch=Touch(line.wait.sequence, line.wait))
 
 
-def pinged(feed: Feed, policy: Policy, attempt: Attempt, asked_ms: int | None) -> Feed:
-    """Applies a ping that answers the requests made up to `asked_ms`."""
-    now_ms = attempt.ended_ms
-    feed = _control(feed, last_ping=attempt, ping_wanted=feed.ping_wanted and feed.ping_asked_ms != asked_ms)
-    if attempt.outcome.ok:
+def pinged(feed: Feed, policy: Policy, attempt: Attempt, claimed: Feed, *, is_check: bool) -> Feed:
+    """Applies a ping that was sent when the feed was as `claimed`. A check is a ping that an event was waiting for."""
+    now_ms, outcome = attempt.ended_ms, attempt.outcome
+    still_wanted = feed.ping_wanted and feed.ping_asked_ms != claimed.ping_asked_ms
+    feed = _control(feed, last_ping=attempt, ping_wanted=still_wanted)
+    is_current, refused = feed.check == claimed.check, policy.kills(outcome.status)
+    if is_current and (is_check or outcome.ok or (refused and feed.status is FeedStatus.PAUSED)):
+        feed = replace(feed, check=None)
+    if outcome.ok:
         feed = replace(feed, failing=(), brake=None)
+    if is_check and is_current and refused and feed.status is FeedStatus.ACTIVE:
+        reason = f"the endpoint refused a ping with {outcome}, as it would with a wrong secret or URL"
+        return _pause(replace(feed, last_error=str(outcome)), policy, reason, now_ms)
     if feed.status is not FeedStatus.PAUSED:
         return feed
-    if attempt.outcome.ok:
+    if outcome.ok:
         feed = replace(_activate(feed, now_ms), last_ok_ms=now_ms, last_error=None)
         return _alert(feed, "resumed", "A ping was answered, and the backlog is being sent.")
-    due_ms = now_ms + policy.ping_every_seconds * SECOND_MS if feed.due_by(now_ms) else feed.due_ms
-    return replace(feed, last_error=str(attempt.outcome), due_ms=due_ms)
+    due_ms = now_ms + policy.ping_every_seconds * SECOND_MS if feed.due_by(now_ms) and is_current else feed.due_ms
+    return replace(feed, last_error=str(outcome), due_ms=due_ms)
 
 
 # The sweeper and its audit
@@ -275,8 +282,21 @@ def retry_now(feed: Feed, now_ms: int) -> Feed:
     return _wake(_clear_waits(feed, now_ms), now_ms)
 
 
-def url_changed(feed: Feed, now_ms: int) -> Feed:
-    return resume(feed, now_ms) if feed.status in (FeedStatus.ACTIVE, FeedStatus.PAUSED) else touch(feed)
+def url_changed(feed: Feed, policy: Policy, now_ms: int) -> Feed:
+    resumed = resume(feed, now_ms) if feed.status in (FeedStatus.ACTIVE, FeedStatus.PAUSED) else touch(feed)
+    return owe_check(resumed, policy)
+
+
+def credentials_changed(feed: Feed, policy: Policy, now_ms: int) -> Feed:
+    """A paused feed is pinged at once, because the change may be the remedy for its pause."""
+    feed = owe_check(feed, policy)
+    if feed.status is FeedStatus.PAUSED and policy.check_after_refusals:
+        return _wake(replace(feed, due_ms=now_ms), now_ms)
+    return feed
+
+
+def owe_check(feed: Feed, policy: Policy) -> Feed:
+    return _control(feed, check=feed.version) if policy.check_after_refusals else feed
 
 
 def unblocked(feed: Feed, now_ms: int) -> Feed:
@@ -361,10 +381,12 @@ def _count_failure(feed: Feed, policy: Policy, line_name: str, attempt: Attempt)
     return replace(feed, failing=(), brake=Brake.after_first_round(policy, attempt, latest_ms))
 
 
-def _count_death(feed: Feed, outcome: Outcome) -> Feed:
+def _count_death(feed: Feed, policy: Policy, outcome: Outcome) -> Feed:
     if not outcome.refuses:
         return replace(feed, refusals=0, recent_refusals=0)
-    return replace(feed, refusals=feed.refusals + 1, recent_refusals=feed.recent_refusals + 1)
+    feed = replace(feed, refusals=feed.refusals + 1, recent_refusals=feed.recent_refusals + 1)
+    every = policy.check_after_refusals
+    return owe_check(feed, policy) if every and feed.recent_refusals % every == 0 else feed
 
 
 def _attempted(event: Event, attempt: Attempt) -> Event:

@@ -16,6 +16,7 @@ from hookline.oauth.client import OAuthClient
 
 _EVERYTHING = Subscription()
 _USUAL_SHAPE = Shape()
+_CREDENTIALS = ("sealed_headers", "oauth", "certificate", "dialect")
 
 
 @dataclass(frozen=True, slots=True)
@@ -113,6 +114,11 @@ class Integration:
         """Whether staff have given it credentials, which a partner must not be able to send elsewhere."""
         headers = {name.lower() for name in self.header_names} - {"user-agent"}
         return bool(headers or self.oauth or self.certificate)
+
+    def has_credentials_of(self, earlier: "Integration", now_ms: int) -> bool:
+        """Whether a receiver that accepted the `earlier` settings' requests has no new reason to refuse these."""
+        same = all(getattr(self, name) == getattr(earlier, name) for name in _CREDENTIALS)
+        return same and set(earlier.signing_secrets(now_ms)) <= set(self.signing_secrets(now_ms))
 
     def has_url_of(self, other: "Integration") -> bool:
         return (self.url, self.sealed_password) == (other.url, other.sealed_password)

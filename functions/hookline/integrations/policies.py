@@ -10,7 +10,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, StrictBool, StrictInt, ValidationError
 
-from hookline.feed.policy import MAX_PARALLEL, MAX_TIMEOUT_SECONDS, OFF, PRESETS, Policy
+from hookline.feed.policy import MAX_PARALLEL, MAX_TIMEOUT_SECONDS, OFF, PRESETS, Policy, usual_check
 from hookline.platform.errors import Invalid, quoted
 
 _MAX_WAIT_SECONDS = 30 * 24 * 3600
@@ -65,12 +65,17 @@ class PolicyChanges(BaseModel):
     batch_bytes: _BatchBytes = _key("The most bytes in the body of a batch; a lone event always goes")
     rate_per_second: _Rate | _Off = _key("The most requests that start in a second, evenly spaced")
     pause_after_refusals: _Failures | _Off = _key("Pauses once this many events in a row have died of a 4xx")
+    check_after_refusals: _Failures | _Off = _key(
+        "A ping checks the endpoint once this many events in a row have died of a 4xx; off turns every check off"
+    )
     keep_response_bytes: _KeptBytes = _key("How much of a failed attempt's answer to keep")
 
 
 def read_policy(document: str | Mapping[str, Any] | PolicyChanges) -> Policy:
     changes = read_changes(document)
     values = changes.model_dump(exclude_unset=True, exclude={"extends"})
+    if "retry_statuses" in values:
+        values.setdefault("check_after_refusals", usual_check(values["retry_statuses"]))
     policy = replace(PRESETS[changes.extends], **values)
     if policy.contradiction:
         raise Invalid(f"policy: {policy.contradiction}")

@@ -12,7 +12,7 @@ from hookline.feed.subscription import Subscription, read_types
 from hookline.integrations import audiences, credentials, endpoints, settings
 from hookline.integrations.integration import Integration, default_dialect
 from hookline.integrations.policies import read_policy
-from hookline.integrations.revisions import commit, disconnected, pinned, revise
+from hookline.integrations.revisions import commit, disconnected, pinned, revise, with_credentials
 from hookline.integrations.rotation import free_key_hash
 from hookline.integrations.specs import Changes, NewIntegration
 from hookline.log import backlog
@@ -97,7 +97,7 @@ def plan_update(rt: Runtime, old: Snapshot, changes: Changes, main: Snapshot | N
     after = settings.changed(rt, before, changes, main.integration if main else None)
     if after == before:
         return old
-    new = replace(old, integration=after, feed=transitions.touch(old.feed))
+    new = with_credentials(old, after, now_ms)
     if before.shape.body is Body.DATA and after.shape.body is not Body.DATA:
         new = pinned(replace(new, integration=replace(after, bare_through=old.counter.last_sequence)))
     if after.policy.batches and not before.policy.batches:
@@ -109,7 +109,7 @@ def plan_update(rt: Runtime, old: Snapshot, changes: Changes, main: Snapshot | N
         return new
     if after.url is None:
         return disconnected(new, "its URL was removed")
-    return replace(new, feed=transitions.url_changed(new.feed, now_ms))
+    return replace(new, feed=transitions.url_changed(new.feed, after.policy, now_ms))
 
 
 def renumbered(old: Snapshot, next_sequence: int) -> Snapshot:

@@ -49,6 +49,14 @@ def with_settings(old: Snapshot, integration: Integration) -> Snapshot:
     return replace(old, integration=integration, feed=transitions.touch(old.feed))
 
 
+def with_credentials(old: Snapshot, integration: Integration, now_ms: int) -> Snapshot:
+    """Like `with_settings`, for a change that may alter what lets the integration's requests in."""
+    new = with_settings(old, integration)
+    if integration.has_credentials_of(old.integration, now_ms):
+        return new
+    return replace(new, feed=transitions.credentials_changed(new.feed, integration.policy, now_ms))
+
+
 def without_links(old: Snapshot) -> Snapshot:
     return with_settings(old, replace(old.integration, link_generation=old.integration.link_generation + 1))
 

@@ -6,7 +6,7 @@ from hookline.delivery.dialects import signing_key
 from hookline.delivery.templates import Template
 from hookline.feed.feed import Snapshot
 from hookline.integrations import credentials
-from hookline.integrations.revisions import revise, with_settings
+from hookline.integrations.revisions import revise, with_credentials, with_settings
 from hookline.platform.errors import Conflict
 from hookline.platform.times import SECOND_MS
 from hookline.runtime import Runtime
@@ -21,7 +21,11 @@ def rotate_secret(rt: Runtime, integration: str, secret: str | None, overlap_sec
         signing_key(fresh, before.dialect)
         # Rotating to the current secret again would push out the one that the partner still uses.
         if fresh == rt.vault.open(before.id, before.sealed_secret):
-            return old if overlap_seconds else with_settings(old, replace(before, sealed_old_secret=None))
+            return (
+                old
+                if overlap_seconds
+                else with_credentials(old, replace(before, sealed_old_secret=None), rt.clock.now_ms())
+            )
         signs_already = fresh == rt.vault.open(before.id, before.signing_secrets(rt.clock.now_ms())[0])
         return with_secret(rt, old, fresh, 0 if signs_already else overlap_seconds)
 
@@ -37,7 +41,7 @@ def with_secret(rt: Runtime, old: Snapshot, fresh: str, overlap_seconds: int) ->
         sealed_old_secret=before.signing_secrets(now_ms)[0] if overlap_seconds else None,
         old_secret_until_ms=now_ms + overlap_seconds * SECOND_MS,
     )
-    return with_settings(old, after)
+    return with_credentials(old, after, now_ms)
 
 
 def rotate_key(rt: Runtime, integration: str, api_key: str | None = None) -> str:

@@ -57,7 +57,10 @@ def add(rt: Runtime, token: str, name: str, url: str, event_types: list[str] | N
             {"id": integration, "url": url, "url_set_by": "partner", "event_types": event_types}
         )
         created = registry.plan_creation(rt, spec, main)
-        return Change("added", None, created.snapshot, endpoints.with_endpoint(main, created.snapshot), created.secret)
+        # The receiver cannot have the secret yet, since that comes with this change's answer.
+        new = created.snapshot
+        new = replace(new, feed=transitions.owe_check(new.feed, new.integration.policy))
+        return Change("added", None, new, endpoints.with_endpoint(main, new), created.secret)
 
     return _make(rt, token, plan)
 
@@ -74,7 +77,7 @@ def edit(rt: Runtime, token: str, name: str, url: str | None, event_types: list[
             after = replace(after, subscription=replace(after.subscription, chosen=types))
         new = revisions.with_settings(old, after)
         if not after.has_url_of(old.integration):
-            new = replace(new, feed=transitions.url_changed(new.feed, rt.clock.now_ms()))
+            new = replace(new, feed=transitions.url_changed(new.feed, after.policy, rt.clock.now_ms()))
         return Change("changed", old, new, new if name == names.MAIN else main)
 
     return _make(rt, token, plan)

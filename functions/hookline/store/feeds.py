@@ -44,6 +44,7 @@ def feed_values(feed: Feed) -> Item:
         "failing_until": feed.failing_ms or None,
         "refusals": feed.refusals or None,
         "recent_refusals": feed.recent_refusals or None,
+        "check": feed.check,
         "token_generation": feed.renewal.generation or None,
         "repeating": " ".join(feed.renewal.repeating) or None,
         "warned_of": feed.warned_of_ms or None,
@@ -84,6 +85,7 @@ def read_feed(integration: str, item: Item) -> Feed:
         failing_ms=item.get("failing_until", 0),
         refusals=item.get("refusals", 0),
         recent_refusals=item.get("recent_refusals", 0),
+        check=item.get("check"),
         renewal=Renewal(item.get("token_generation", 0), tuple(item.get("repeating", "").split())),
         warned_of_ms=item.get("warned_of", 0),
     )
