@@ -27,7 +27,7 @@ export function ChangeUrl({ name, me, onClose }) {
   return html`
     <${FormDialog} title="Change the URL of ${name}" verb="Save" submit=${(form) => patch({ url: form.get("url") })} onClose=${onClose}>
       <${UrlField} current=${me.webhook.url} />
-      ${me.health.backlog > 0 && html`<p>Nothing is lost: the ${count(me.health.backlog, "pending event")} will go to the new URL.</p>`}
+      ${me.health.backlog > 0 && html`<p>The ${count(me.health.backlog, "pending event")} will go to the new URL. If it refuses our ping, the backlog waits.</p>`}
     <//>
   `;
 }
