@@ -164,7 +164,7 @@ class IntegrationView(BaseModel):
             client_cert_expires_at=shown_time(certificate.expires_ms if certificate else None),
             endpoints=[each.name for each in integration.endpoints],
             has_api_key=integration.api_key_hash is not None,
-            old_secret_until=shown_time(integration.old_secret_until_ms if integration.overlaps(now_ms) else None),
+            old_secret_until=shown_time(integration.overlap_ends_ms(now_ms)),
             signs_from=shown_time(integration.signs_from_ms(now_ms)),
             deleting=integration.deleting,
             created_at=format_ms(integration.created_ms),

@@ -78,7 +78,6 @@ class Admin:
 
     def rotate_secret(self, integration: str, *, secret: str | None = None, overlap_seconds: int = 86400) -> Json:
         made = {"secret": creating.make("secret")} if secret is None else {}
-        # A second new secret would push out the one that the partner has.
         doubt = "the secret may have been replaced: run rotate-secret again with this same secret in --secret-file"
         request = {"secret": secret, "overlap_seconds": overlap_seconds} | made
         return self._rotate(integration, "rotate-secret", request, made, doubt)

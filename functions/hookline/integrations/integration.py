@@ -36,6 +36,13 @@ class ClientCertificate:
     sealed_passphrase: bytes = field(repr=False)
 
 
+class OldSecret(NamedTuple):
+    """A secret that has been replaced, and signs until its overlap ends."""
+
+    sealed: bytes
+    until_ms: int
+
+
 class Further(NamedTuple):
     """One of a partner's further endpoints, as their main integration lists it."""
 
@@ -55,8 +62,8 @@ class Integration:
     url: str | None = field(repr=False)
     api_key_hash: str | None = field(repr=False)
     sealed_secret: bytes = field(repr=False)
-    sealed_old_secret: bytes | None = field(default=None, repr=False)
-    old_secret_until_ms: int = 0
+    old_secrets: tuple[OldSecret, ...] = field(default=(), repr=False)
+    """Newest first. Some may have stopped signing."""
     sealed_headers: bytes | None = field(default=None, repr=False)
     header_names: tuple[str, ...] = ()
     subscription: Subscription = _EVERYTHING
@@ -123,17 +130,20 @@ class Integration:
     def has_url_of(self, other: "Integration") -> bool:
         return (self.url, self.sealed_password) == (other.url, other.sealed_password)
 
-    def overlaps(self, now_ms: int) -> bool:
-        return self.sealed_old_secret is not None and now_ms < self.old_secret_until_ms
+    def overlapping(self, now_ms: int) -> tuple[OldSecret, ...]:
+        return tuple(old for old in self.old_secrets if now_ms < old.until_ms)
+
+    def overlap_ends_ms(self, now_ms: int) -> int | None:
+        """When the last of the old secrets stops signing, if any still signs."""
+        return max((old.until_ms for old in self.overlapping(now_ms)), default=None)
 
     def signs_from_ms(self, now_ms: int) -> int | None:
         """When the newest secret begins to sign, if it must wait: a custom dialect has room for one signature."""
-        return self.old_secret_until_ms if isinstance(self.dialect, Template) and self.overlaps(now_ms) else None
+        return self.overlap_ends_ms(now_ms) if isinstance(self.dialect, Template) else None
 
     def secrets(self, now_ms: int) -> list[bytes]:
         """Sealed, and newest first."""
-        old = self.sealed_old_secret
-        return [self.sealed_secret, old] if old and self.overlaps(now_ms) else [self.sealed_secret]
+        return [self.sealed_secret, *(old.sealed for old in self.overlapping(now_ms))]
 
     def signing_secrets(self, now_ms: int) -> list[bytes]:
         secrets = self.secrets(now_ms)

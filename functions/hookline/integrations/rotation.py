@@ -6,10 +6,13 @@ from hookline.delivery.dialects import signing_key
 from hookline.delivery.templates import Template
 from hookline.feed.feed import Snapshot
 from hookline.integrations import credentials
+from hookline.integrations.integration import Integration, OldSecret
 from hookline.integrations.revisions import revise, with_credentials, with_settings
 from hookline.platform.errors import Conflict
-from hookline.platform.times import SECOND_MS
+from hookline.platform.times import SECOND_MS, format_ms
 from hookline.runtime import Runtime
+
+_MAX_SIGNING = 3
 
 
 def rotate_secret(rt: Runtime, integration: str, secret: str | None, overlap_seconds: int) -> tuple[str, int | None]:
@@ -19,13 +22,9 @@ def rotate_secret(rt: Runtime, integration: str, secret: str | None, overlap_sec
     def change(old: Snapshot) -> Snapshot:
         before = old.integration
         signing_key(fresh, before.dialect)
-        # Rotating to the current secret again would push out the one that the partner still uses.
+        # Giving the current secret again is a repeat of the rotation that made it, and begins no further overlap.
         if fresh == rt.vault.open(before.id, before.sealed_secret):
-            return (
-                old
-                if overlap_seconds
-                else with_credentials(old, replace(before, sealed_old_secret=None), rt.clock.now_ms())
-            )
+            return old if overlap_seconds else with_credentials(old, replace(before, old_secrets=()), rt.clock.now_ms())
         signs_already = fresh == rt.vault.open(before.id, before.signing_secrets(rt.clock.now_ms())[0])
         return with_secret(rt, old, fresh, 0 if signs_already else overlap_seconds)
 
@@ -35,13 +34,21 @@ def rotate_secret(rt: Runtime, integration: str, secret: str | None, overlap_sec
 
 def with_secret(rt: Runtime, old: Snapshot, fresh: str, overlap_seconds: int) -> Snapshot:
     before, now_ms = old.integration, rt.clock.now_ms()
-    after = replace(
-        before,
-        sealed_secret=rt.vault.seal(before.id, fresh),
-        sealed_old_secret=before.signing_secrets(now_ms)[0] if overlap_seconds else None,
-        old_secret_until_ms=now_ms + overlap_seconds * SECOND_MS,
-    )
+    kept = _still_signing(before, now_ms, now_ms + overlap_seconds * SECOND_MS) if overlap_seconds else ()
+    after = replace(before, sealed_secret=rt.vault.seal(before.id, fresh), old_secrets=kept)
     return with_credentials(old, after, now_ms)
+
+
+def _still_signing(before: Integration, now_ms: int, until_ms: int) -> tuple[OldSecret, ...]:
+    """Returns the old secrets after a rotation with an overlap. A custom dialect keeps only the one that signs."""
+    if isinstance(before.dialect, Template):
+        return (OldSecret(before.signing_secrets(now_ms)[0], until_ms),)
+    if len(overlapping := before.overlapping(now_ms)) + 1 >= _MAX_SIGNING:
+        raise Conflict(
+            f"{_MAX_SIGNING} secrets sign already, which is the most; wait until "
+            f"{format_ms(min(old.until_ms for old in overlapping))}, or end them all now with an overlap of 0"
+        )
+    return (OldSecret(before.sealed_secret, until_ms), *overlapping)
 
 
 def rotate_key(rt: Runtime, integration: str, api_key: str | None = None) -> str:

@@ -88,7 +88,7 @@ def roll_secret(rt: Runtime, token: str, name: str, overlap_seconds: int) -> Cha
 
     def plan(main: Snapshot) -> Change:
         old = new = endpoints.named(rt, main, name)
-        # What refused a write may be its own earlier try. A second roll would push out the secret that is in use.
+        # What refused a write may be its own earlier try. That try has rolled the secret already.
         if tried.isdisjoint(old.integration.secrets(rt.clock.now_ms())):
             new = rotation.with_secret(rt, old, secret, overlap_seconds)
             tried.add(new.integration.sealed_secret)

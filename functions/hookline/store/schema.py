@@ -18,7 +18,7 @@ STAFF_SETTINGS = (
 )
 PARTNERS_SETTINGS = (
     *("url", "password", "partners_url", "chosen_types", "secret", "old_secret", "old_secret_until"),
-    *("endpoints", DELETING),
+    *("older_secret", "older_secret_until", "endpoints", DELETING),
 )
 """The attributes of an integration's settings that a partner's change may write."""
 

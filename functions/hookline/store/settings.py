@@ -2,17 +2,20 @@
 
 import json
 from dataclasses import astuple, replace
+from itertools import zip_longest
 
 from hookline.delivery.dialects import Dialect
 from hookline.delivery.templates import CUSTOM, Template
 from hookline.feed.policy import MAX_PARALLEL, Policy
 from hookline.feed.shape import Body, IdFormat, Shape
 from hookline.feed.subscription import EVERY_TYPE, Subscription
-from hookline.integrations.integration import Authorities, ClientCertificate, Further, Integration
+from hookline.integrations.integration import Authorities, ClientCertificate, Further, Integration, OldSecret
 from hookline.oauth.client import OAuthClient
 from hookline.platform.errors import TooNew
 from hookline.store.codec import read_choice
 from hookline.store.table import FITTED_FORMAT, FORMAT, Item
+
+_OLD_SECRETS = ("old_secret", "older_secret")
 
 
 def settings_values(integration: Integration) -> Item:
@@ -31,8 +34,7 @@ def settings_values(integration: Integration) -> Item:
         "api_key": integration.api_key_hash,
         "link_generation": integration.link_generation or None,
         "secret": integration.sealed_secret,
-        "old_secret": integration.sealed_old_secret,
-        "old_secret_until": integration.old_secret_until_ms,
+        **_old_secret_values(integration),
         "headers": integration.sealed_headers,
         "header_names": integration.header_names,
         "event_types": None if given == EVERY_TYPE else given,
@@ -40,6 +42,13 @@ def settings_values(integration: Integration) -> Item:
         "deleting": integration.deleting,
         "bare_through": integration.bare_through or None,
     }
+
+
+def _old_secret_values(integration: Integration) -> Item:
+    values: Item = {}
+    for name, old in zip_longest(_OLD_SECRETS, integration.old_secrets):
+        values |= {name: old and old.sealed, f"{name}_until": old.until_ms if old else 0}
+    return values
 
 
 def _option_values(integration: Integration) -> Item:
@@ -80,8 +89,7 @@ def read_settings(integration: str, item: Item) -> Integration:
         api_key_hash=item.get("api_key"),
         link_generation=item.get("link_generation", 0),
         sealed_secret=item["secret"],
-        sealed_old_secret=item.get("old_secret"),
-        old_secret_until_ms=item["old_secret_until"],
+        old_secrets=tuple(OldSecret(item[name], item[f"{name}_until"]) for name in _OLD_SECRETS if name in item),
         sealed_headers=item.get("headers"),
         header_names=item["header_names"],
         subscription=_read_subscription(item),

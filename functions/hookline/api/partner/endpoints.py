@@ -18,7 +18,7 @@ class EndpointView(BaseModel):
     status: FeedStatus
     last_sequence: int
     last_error: str | None
-    old_secret_until: str | None = Field(description="Until then, the secret before the newest signs too")
+    old_secret_until: str | None = Field(description="Until then, an earlier secret signs too")
     signs_from: str | None = Field(description="When your new secret begins to sign. Accept both until then")
     created_at: str
 
@@ -33,7 +33,7 @@ class EndpointView(BaseModel):
             status=snapshot.feed.status,
             last_sequence=snapshot.counter.last_sequence,
             last_error=snapshot.feed.last_error,
-            old_secret_until=shown_time(integration.old_secret_until_ms if integration.overlaps(now_ms) else None),
+            old_secret_until=shown_time(integration.overlap_ends_ms(now_ms)),
             signs_from=shown_time(integration.signs_from_ms(now_ms)),
             created_at=format_ms(integration.created_ms),
         )

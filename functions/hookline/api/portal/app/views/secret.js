@@ -49,7 +49,7 @@ export function RollSecret({ name, me: { webhook }, onClose }) {
       <fieldset class="stack tight">
         <legend>You get a new secret. When should the current one stop signing?</legend>
         <${Choice} label="In 24 hours" hint=${meanwhile} ...${when(false)} />
-        <${Choice} label="Now" hint="For a secret that has leaked." ...${when(true)} />
+        <${Choice} label="Now" hint="For a secret that has leaked. Any earlier one stops too." ...${when(true)} />
       </fieldset>
       <div role="status">${warning && html`<${Notice} tone="warn">${warning}<//>`}</div>
     <//>
@@ -60,5 +60,5 @@ function riskOfRolling({ dialect, old_secret_until }, hasLeaked) {
   if (hasLeaked) return "Until your endpoint has the new secret, its check will fail. Answer 503 meanwhile: an event that you refuse with a 4xx may be given up.";
   if (!old_secret_until) return null;
   if (dialect === "custom") return "The secret from your last roll has not begun to sign, and now never will.";
-  return "The secret from before your last roll stops signing at once. If your endpoint still uses it, it will refuse events.";
+  return "The secret from before your last roll also signs until its own time is up. At most three secrets can sign at once.";
 }
