@@ -8,7 +8,7 @@ from functools import partial
 from hookline.audit.auditor import audit_feeds
 from hookline.background.jobs import Unfinished, job_group
 from hookline.background.watch import Watch
-from hookline.feed import transitions
+from hookline.feed import alerts
 from hookline.feed.feed import Feed, FeedStatus, Snapshot
 from hookline.log import backlog
 from hookline.platform.observability import LogMessage, Metric
@@ -55,7 +55,7 @@ def _look(rt: Runtime, listing: Listing) -> _Look | None:
     try:
         if snapshot := rt.integrations.snapshot(listing.id):
             look = _Look(listing, snapshot, _wake_if_overdue(rt, snapshot), _backlog_age_ms(rt, snapshot))
-            _warn_of_expiry(rt, snapshot)
+            _alert_staff(rt, snapshot, look.age_ms)
             return look
     except Exception as error:
         rt.telemetry.error(error, integration=listing.id)
@@ -101,11 +101,14 @@ def _wake_if_overdue(rt: Runtime, snapshot: Snapshot) -> bool:
     return overdue
 
 
-def _warn_of_expiry(rt: Runtime, snapshot: Snapshot) -> None:
-    feed, certificate = snapshot.feed, snapshot.integration.certificate
-    if certificate and (warned := transitions.warn_of_expiry(feed, certificate.expires_ms, rt.clock.now_ms())) != feed:
+def _alert_staff(rt: Runtime, snapshot: Snapshot, age_ms: int) -> None:
+    now_ms, threshold_ms = rt.clock.now_ms(), rt.settings.backlog_alarm_minutes * MINUTE_MS
+    told = alerts.of_backlog(alerts.of_untold_deaths(snapshot.feed, now_ms), age_ms, threshold_ms)
+    if certificate := snapshot.integration.certificate:
+        told = alerts.of_certificate(told, certificate.expires_ms, now_ms)
+    if told != snapshot.feed:
         with suppress(Refused):  # The next sweep tries again.
-            rt.table.write(rt.integrations.save_feed(feed, warned))
+            rt.table.write(rt.integrations.save_feed(snapshot.feed, told))
 
 
 def _backlog_age_ms(rt: Runtime, snapshot: Snapshot) -> int:

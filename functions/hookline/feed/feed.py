@@ -78,7 +78,13 @@ class Feed:
     """Why the feed is not active."""
     returns_to: FeedStatus | None = None
     """For an endpoint that was stopped along with its main integration: its own status, which a resume brings back."""
+    deaths: int = 0
+    """How many events senders have given up. Only they write it, so the sweeper's alert can lose none of the count."""
+    deaths_told: int = 0
+    """How many of those an alert has counted."""
     dead_alert_ms: int | None = None
+    told_behind: bool = False
+    """Staff have been alerted to the present backlog."""
     ping_wanted: bool = False
     ping_asked_ms: int | None = None
     last_ping: Attempt | None = None

@@ -11,28 +11,20 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
 
+from hookline.feed import alerts
 from hookline.feed.batching import Receipt
 from hookline.feed.brake import Brake
 from hookline.feed.event import Attempt, Event, EventStatus, Outcome, Retry
 from hookline.feed.feed import EARLY_MS, Feed, FeedStatus, Lease, Touch
 from hookline.feed.lines import MARK_LENGTH, Line
 from hookline.feed.policy import Order, Policy
-from hookline.feed.signals import Alert, Due
+from hookline.feed.signals import Due
 from hookline.platform.errors import Conflict, RateLimited
-from hookline.platform.times import DAY_MS, MINUTE_MS, SECOND_MS, format_ms
+from hookline.platform.times import SECOND_MS
 
-DEAD_ALERT_EVERY_MS = 15 * MINUTE_MS
-EXPIRY_WARNING_MS = 14 * DAY_MS
 PING_REQUEST_EVERY_MS = 10 * SECOND_MS
 _TIMERS_REMEMBERED = 12
 _STOPPED = {FeedStatus.ACTIVE: 0, FeedStatus.PAUSED: 0, FeedStatus.HELD: 1, FeedStatus.DISCONNECTED: 2}
-_ALERTS = {
-    "paused": ("paused", "integration show"),
-    "resumed": ("resumed", "integration show"),
-    "dead": ("has a dead event", "events --status dead"),
-    "certificate": ("has a certificate that expires", "integration show"),
-}
-"""Each kind's headline, and the command to run next."""
 
 
 class Failed(NamedTuple):
@@ -145,7 +137,7 @@ def fail(
         event = finish(event, status, event.expires_ms or expires_ms)  # An end that is stored stays as it is.
     elif fatal:
         event = finish(event, EventStatus.DEAD, expires_ms)
-        feed = _alert_dead(_count_death(feed, policy, outcome), event, now_ms)
+        feed = alerts.of_death(_count_death(feed, policy, outcome), event, now_ms)
     elif policy.order is Order.NONE:
         event = replace(event, retry=retry)
     # A wait holds even for an event that was superseded meanwhile, or churn would hammer a dead endpoint.
@@ -203,27 +195,12 @@ def pinged(feed: Feed, policy: Policy, attempt: Attempt, claimed: Feed, *, is_ch
         return feed
     if outcome.ok:
         feed = replace(_activate(feed, now_ms), last_ok_ms=now_ms, last_error=None)
-        return _alert(feed, "resumed", "A ping was answered, and the backlog is being sent.")
+        return alerts.raised(feed, "resumed", "A ping was answered, and the backlog is being sent.")
     due_ms = now_ms + policy.ping_every_seconds * SECOND_MS if feed.due_by(now_ms) and is_current else feed.due_ms
     return replace(feed, last_error=str(outcome), due_ms=due_ms)
 
 
-# The sweeper and its audit
-
-
-def warn_of_expiry(feed: Feed, expires_ms: int, now_ms: int) -> Feed:
-    """Alerts once for each client certificate. It leaves the version, since no sender need decide anew."""
-    if (
-        now_ms < expires_ms - EXPIRY_WARNING_MS
-        or feed.warned_of_ms == expires_ms
-        or feed.status is FeedStatus.DISCONNECTED
-    ):
-        return feed
-    detail = (
-        f"Its client certificate is good until {format_ms(expires_ms)}. After that the endpoint will refuse it. "
-        "Give it a new one with `integration update --client-cert F --client-key F`."
-    )
-    return _alert(replace(feed, warned_of_ms=expires_ms), "certificate", detail)
+# The audit
 
 
 def give_up_forgotten(event: Event, status: EventStatus, expires_ms: int) -> Event:
@@ -347,7 +324,7 @@ def _pause(feed: Feed, policy: Policy, reason: str, now_ms: int) -> Feed:
     every = policy.ping_every_seconds
     feed = _control(feed, status=FeedStatus.PAUSED, reason=reason, due_ms=now_ms + every * SECOND_MS)
     detail = f"Paused because {reason}. Events are kept, a ping goes every {every} s, and the first 2xx resumes it."
-    return _alert(feed, "paused", detail)
+    return alerts.raised(feed, "paused", detail)
 
 
 def _after_failure(feed: Feed, policy: Policy, attempt: Attempt, wait_ms: int, *, gone: bool) -> Feed:
@@ -399,19 +376,3 @@ def _with_response(event: Event, outcome: Outcome) -> Event:
         return event
     new = {} if outcome.response is None else {len(event.attempts): outcome.response}
     return replace(event, responses=tuple((event.recent_responses | new).items()))
-
-
-def _alert_dead(feed: Feed, event: Event, now_ms: int) -> Feed:
-    if feed.dead_alert_ms is not None and now_ms < feed.dead_alert_ms + DEAD_ALERT_EVERY_MS:
-        return feed
-    detail = (
-        f"Event {event.sequence} ({event.content.type}) was given up at attempt {len(event.attempts)}: "
-        f"{event.last_error}. Further dead events raise no alert for 15 minutes."
-    )
-    return _alert(replace(feed, dead_alert_ms=now_ms), "dead", detail)
-
-
-def _alert(feed: Feed, kind: str, detail: str) -> Feed:
-    what, command = _ALERTS[kind]
-    alert = Alert(feed.id, f"{feed.id} {what}", detail, f"{command} {feed.id}", kind)
-    return replace(feed, signals=(*feed.signals, alert))

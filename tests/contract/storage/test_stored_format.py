@@ -12,7 +12,7 @@ import trustme
 from hookline.cli.receiver import Reply
 from hookline.delivery import pings
 from hookline.egress.contexts import Contexts
-from hookline.feed import transitions
+from hookline.feed import alerts
 from hookline.feed.event import Label
 from hookline.feed.signals import load_signals
 from hookline.handlers import sweeper
@@ -148,7 +148,7 @@ def store_what_2_added(world):
     world.admin.update("bare", body="envelope")
     world.admin.update("mutual", body="data")
     mutual = world.rt.existing("mutual")
-    warned = transitions.warn_of_expiry(mutual.feed, mutual.integration.certificate.expires_ms, world.clock.now_ms())
+    warned = alerts.of_certificate(mutual.feed, mutual.integration.certificate.expires_ms, world.clock.now_ms())
     world.rt.table.write(world.rt.integrations.save_feed(mutual.feed, warned))
 
     authority, answer = Authority(), world.answer
