@@ -72,17 +72,19 @@ def test_a_sheet_as_people_save_it_reads_like_a_clean_one(text, rows):
 @pytest.mark.parametrize(
     ("column", "spellings", "value"),
     [
-        ("held", ["TRUE", "Yes", "y", "1"], True),
-        ("held", ["FALSE", "no", "N", "0"], False),
+        ("held", ["TRUE", "Yes", "y", "1", "t"], True),
+        ("held", ["FALSE", "no", "N", "0", "f"], False),
         ("next_sequence", ["5120", "5,120", "5.120", "5 120", "5120.0", "5120,00", "'5120"], 5120),
         ("next_sequence", ["1,000,000", "1.000.000"], 1_000_000),
         ("audiences", ["a,b", "a; b;", "a\r\nb\n", '["a", "b"]'], ["a", "b"]),
-        ("audiences", ["[]"], []),
+        ("audiences", ["[]", "{}", "{ }"], []),
+        ("event_types", ["{rate.changed,rate.*}", '{ "rate.changed" , rate.* }'], ["rate.changed", "rate.*"]),
+        ("event_types", [r'{"a, b","c\"d\\","{e}","NULL",f;g}'], ["a, b", 'c"d\\', "{e}", "NULL", "f;g"]),
         ("policy", ["Per-Resource"], "per-resource"),
         ("policy", ['{\n "max_attempts": 3\n}'], {"max_attempts": 3}),
         ("id_format", ["UUID"], "uuid"),
         ("extra", ['{"rate": 1.10}'], '{"rate": 1.10}'),
-        ("filter", ["null", "NULL"], None),
+        ("filter", ["null", "NULL", r"\N"], None),
         ("name", ["'t Hoekje", "''t Hoekje"], "'t Hoekje"),
         ("name", ["Null"], "Null"),
         ("secret", ["00123456", "'00123456", '="00123456"'], "00123456"),
@@ -110,6 +112,9 @@ def test_a_value_may_be_spelled_in_several_ways(column, spellings, value):
         ("next_sequence", "-1", "greater than or equal to 1"),
         ("held", "maybe", "yes or no"),
         ("event_types", ";", "write [] for an empty list"),
+        *(("event_types", cell, "not a list such as {a,b}") for cell in ("{a,b", "{a,}", "{{a},{b}}", '{"a": 1}')),
+        ("event_types", "{a,NULL}", "is NULL"),
+        *(("event_types", cell, "write the list as a, b") for cell in ('"a", "b"', "'a','b'", "(a,b)", "a|b")),
         ("event_types", "[a, b]", "not valid JSON"),
         ("event_types", '["a", 2]', "member 2: "),
         ("headers", "Authorization: Bearer hush", "must be an object"),
@@ -174,6 +179,8 @@ def test_a_field_that_is_added_to_the_model_is_a_column():
 
 PIECES = [
     *"=+-@'\" ,;\t\r\n\0\x1b\xa0\ufeff\uff1d[]{}\\#é0a",
+    *"(|",
+    r"\N",
     "null",
     "TRUE",
     "1.2E+15",
@@ -205,6 +212,7 @@ exported_lines = st.fixed_dictionaries(
 @given(st.lists(exported_lines, max_size=3, unique_by=lambda line: line["id"]))
 @example([{"id": "a", "name": '="a"', "url": None}])
 @example([{"id": "a", "name": '"a" ', "url": None, "event_types": ["a;b", "[c", "=d", "1.2E+15"]}])
+@example([{"id": "a", "name": r"\N", "url": None, "event_types": ["{a", "b}"]}])
 def test_export_then_import_is_the_identity_and_no_cell_is_a_formula(lines):
     text = writing.write(lines, columns()).decode("utf-8-sig")
     sheet = read(text)

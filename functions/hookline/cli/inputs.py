@@ -10,6 +10,7 @@ from itertools import islice
 from pathlib import Path
 from typing import Any, TextIO
 
+from hookline.cli.sheets import lists
 from hookline.delivery.dialects import Dialect
 from hookline.feed.policy import PRESETS
 from hookline.platform.errors import Invalid, quoted
@@ -144,6 +145,8 @@ def comma_list(text: str | None, option: str) -> list[str] | None:
     items = [item.strip() for item in text.split(",") if item.strip()]
     if not items:
         raise Invalid(f"{option} is empty; '*' stands for every type")
+    if not all(map(lists.is_plain, items)):
+        raise Invalid(f'{option} takes types with commas between them, and no brackets, quotes or "|"')
     return items
 
 

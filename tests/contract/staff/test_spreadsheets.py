@@ -179,3 +179,19 @@ def test_the_pages_bad_sheet_gives_the_faults_that_it_shows(hookline, save, monk
     text, shown = re.findall(r"```(?:csv|text)\n(.*?)```", (ROOT / "docs/spreadsheets.md").read_text(), re.DOTALL)
     monkeypatch.chdir(save(text, "partners.csv").parent)
     assert hookline("integration", "import", "partners.csv").err == shown
+
+
+def test_a_partner_gets_the_types_in_a_list_that_postgres_exported(world, hookline, save):
+    sheet = f'id,url,held,event_types\nacme,{world.url},f,"{{rate.changed,rate.removed}}"\n'
+    assert hookline("integration", "import", save(sheet)).code == 0
+    for each in ("rate.changed", "rate.removed", "other"):
+        world.publish(type=each)
+    world.settle()
+    assert [request.event["type"] for request in world.events] == ["rate.changed", "rate.removed"]
+
+
+@pytest.mark.parametrize("types", ["{a,b}", '["a", "b"]', "a|b"])
+def test_an_option_refuses_a_list_whose_marks_would_become_part_of_the_types(world, hookline, types):
+    ran = hookline("integration", "create", "acme", "--url", world.url, "--event-types", types)
+    assert (ran.code, list(world.admin.integrations())) == (1, [])
+    assert "--event-types takes types with commas between them" in ran.err

@@ -10,12 +10,13 @@ from typing import NamedTuple
 from hookline.platform import rawjson
 from hookline.platform.errors import Invalid
 
-NULLS = ("null", "NULL")
+NULLS = ("null", "NULL", r"\N")
+"""The last is how PostgreSQL and MySQL write a null between tabs."""
 
 _GUARD = "'"
 _FORMULA = r"[-=+@\uff0d\uff1d\uff0b\uff20].*"  # East Asian editions take the wide forms too.
 _NUMBER_OR_DATE = r"[(.$]?\d[-+\d.,:/ %)e]*"
-_NEEDS_GUARD = re.compile(rf"{_FORMULA}|{_NUMBER_OR_DATE}|['#].*|true|false|null", re.IGNORECASE | re.DOTALL)
+_NEEDS_GUARD = re.compile(rf"{_FORMULA}|{_NUMBER_OR_DATE}|['#].*|true|false|null|\\N", re.IGNORECASE | re.DOTALL)
 _HARMLESS_NUMBER = re.compile(r"[1-9][0-9]{0,10}")
 _TEXT_FORMULA = re.compile(r'="([^"]*)"')
 _UNWRITABLE = re.compile(r"[\0-\t\v-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")

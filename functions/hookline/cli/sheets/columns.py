@@ -9,14 +9,13 @@ from typing import Any
 
 from pydantic import BaseModel, TypeAdapter, ValidationError
 
-from hookline.cli.sheets import cells
+from hookline.cli.sheets import cells, lists
 from hookline.client.exporting import SPELLED
 from hookline.integrations.specs import NewIntegration
 from hookline.platform import rawjson
 from hookline.platform.errors import Invalid
 
-_YES, _NO = ("true", "yes", "y", "on", "1"), ("false", "no", "n", "off", "0")
-_BETWEEN_MEMBERS = re.compile(r"[,;\n]")
+_YES, _NO = ("true", "t", "yes", "y", "on", "1"), ("false", "f", "no", "n", "off", "0")
 _WHOLE = re.compile(r"(-?[0-9]{1,20})(?:[.,]0{1,2})?")
 _GROUPED = re.compile(r"[1-9][0-9]{0,2}([.,' \xa0\u202f\u2019])[0-9]{3}(?:\1[0-9]{3}){0,5}")
 _THOUSANDS_OR_DECIMALS = re.compile(r"[0-9]+[.,]000")
@@ -50,7 +49,7 @@ class Column:
             return json.dumps(value)
         if isinstance(value, list):
             joined = ", ".join(map(str, value))
-            splits_back = joined and not joined.startswith("[") and _members(joined) == value
+            splits_back = joined and lists.split(joined) == value and all(map(lists.is_plain, value))
             return cells.write(joined if splits_back and not any(map(cells.spoilt, value)) else rawjson.dump(value))
         return cells.write(value if isinstance(value, str) else rawjson.dump(value))
 
@@ -61,12 +60,12 @@ class Column:
             return _whole_number(text)
         if "array" in self.types and text.startswith("["):
             return rawjson.load(rawjson.join([("list", rawjson.value(text, "the cell"))]), "the cell")["list"]
+        if "array" in self.types and text.startswith("{"):
+            return lists.postgres(text)
         if "object" in self.types and (text.startswith("{") or "string" not in self.types):
             loaded = rawjson.load(text, "the cell")
             return text if self.name in SPELLED else loaded
-        parts = _members(text) if "array" in self.types else [text]
-        if not parts:
-            raise Invalid("the cell has separators but no member; write [] for an empty list")
+        parts = lists.separated(text) if "array" in self.types else [text]
         if not guarded:
             for part in parts:
                 cells.check_unspoilt(part)
@@ -105,10 +104,6 @@ def _explain(error: Any) -> str:
     where = ".".join(f"member {part + 1}" if isinstance(part, int) else part for part in error["loc"])
     what = "unknown key" if error["type"] == "extra_forbidden" else error["msg"]
     return f"{where}: {what}" if where else what
-
-
-def _members(text: str) -> list[str]:
-    return [member for part in _BETWEEN_MEMBERS.split(text) if (member := part.strip())]
 
 
 def _yes_or_no(text: str) -> bool:
