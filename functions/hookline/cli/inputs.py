@@ -18,23 +18,29 @@ from hookline.platform.errors import Invalid, quoted
 _MAX_LINE = 2_000_000  # Room for the largest body with every character escaped.
 _MAX_TOML = 16_000
 _MAX_PEM = 32_768
+_NOT_UTF8 = "is not UTF-8 text; save it as UTF-8"
+_NOT_PEM = (
+    "must be PEM text, in UTF-8. Convert a .pfx or .p12 with `openssl pkcs12 -in FILE -nodes -out NEW.pem` "
+    "(add -nokeys for --ca-file), a DER certificate with `openssl x509 -inform DER -in FILE -out NEW.pem`, "
+    "and a DER key with `openssl pkey -inform DER -in FILE -out NEW.pem`"
+)
 _UNITS = {"s": "seconds", "m": "minutes", "h": "hours", "d": "days"}
 
 
 @contextmanager
-def _opened(path: Path, if_not_utf8: str = "") -> Iterator[TextIO]:
+def _opened(path: Path, undecodable: str) -> Iterator[TextIO]:
     try:
         with path.open(encoding="utf-8-sig") as file:
             yield file
     except UnicodeDecodeError:
-        raise Invalid(f"{path} is not UTF-8 text; save it as UTF-8{if_not_utf8}") from None
+        raise Invalid(f"{path} {undecodable}") from None
     except OSError as error:
         raise Invalid(f"cannot read {path}: {error.strerror}") from None
 
 
 def all_lines(path: Path, if_not_utf8: str = "") -> Iterator[str]:
     """Every line, with any line end as `\\n`. One that is too long is refused before the rest of it is read."""
-    with _opened(path, if_not_utf8) as file:
+    with _opened(path, _NOT_UTF8 + if_not_utf8) as file:
         for number, line in enumerate(iter(partial(file.readline, _MAX_LINE + 1), ""), 1):
             if len(line.removesuffix("\n")) > _MAX_LINE:
                 raise Invalid(f"{path}, line {number}: the line is longer than {_MAX_LINE:,} characters")
@@ -92,11 +98,11 @@ def oauth(path: Path | None) -> dict[str, Any] | None:
 
 
 def pem(path: Path | None) -> str | None:
-    return None if path is None else text_of(path, _MAX_PEM)
+    return None if path is None else text_of(path, _MAX_PEM, _NOT_PEM)
 
 
-def text_of(path: Path, limit: int) -> str:
-    with _opened(path) as file:
+def text_of(path: Path, limit: int, undecodable: str = _NOT_UTF8) -> str:
+    with _opened(path, undecodable) as file:
         text = file.read(limit + 1)
     if len(text) > limit:
         raise Invalid(f"{path}: the file is longer than {limit:,} characters")
