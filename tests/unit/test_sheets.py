@@ -209,7 +209,7 @@ exported_lines = st.fixed_dictionaries(
 )
 
 
-@given(st.lists(exported_lines, max_size=3, unique_by=lambda line: line["id"]))
+@given(st.lists(exported_lines, min_size=1, max_size=3, unique_by=lambda line: line["id"]))
 @example([{"id": "a", "name": '="a"', "url": None}])
 @example([{"id": "a", "name": '"a" ', "url": None, "event_types": ["a;b", "[c", "=d", "1.2E+15"]}])
 @example([{"id": "a", "name": r"\N", "url": None, "event_types": ["{a", "b}"]}])

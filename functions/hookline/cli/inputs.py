@@ -38,7 +38,15 @@ def _opened(path: Path, undecodable: str) -> Iterator[TextIO]:
         raise Invalid(f"cannot read {path}: {error.strerror}") from None
 
 
-def all_lines(path: Path, if_not_utf8: str = "") -> Iterator[str]:
+def all_lines(path: Path, if_not_utf8: str = "") -> list[str]:
+    """Refuses a file that holds nothing, which is what a failed export leaves behind."""
+    lines = list(_lines(path, if_not_utf8))
+    if not any(map(str.strip, lines)):
+        raise Invalid(f"{path} holds nothing")
+    return lines
+
+
+def _lines(path: Path, if_not_utf8: str = "") -> Iterator[str]:
     """Every line, with any line end as `\\n`. One that is too long is refused before the rest of it is read."""
     with _opened(path, _NOT_UTF8 + if_not_utf8) as file:
         for number, line in enumerate(iter(partial(file.readline, _MAX_LINE + 1), ""), 1):
@@ -53,7 +61,7 @@ def numbered(text: Iterable[str]) -> Iterator[tuple[int, str]]:
 
 
 def numbered_lines(path: Path) -> Iterator[tuple[int, str]]:
-    return numbered(all_lines(path))
+    return numbered(_lines(path))
 
 
 def check_text(name: str, value: object) -> None:

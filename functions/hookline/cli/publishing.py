@@ -37,6 +37,8 @@ def lines(cli: Session, file: Path, defaults: Mapping[str, str], resume: str | N
             raise Invalid(f"{file}, line {number}: {error}; nothing was published") from None
         if not read.to_audience:
             first_use.setdefault(read.target, number)
+    if not texts:
+        raise Invalid(f"{file} holds nothing")
     if unknown := _unknown(cli, first_use):
         raise Invalid(
             f"{file}, line {first_use[unknown[0]]}: there is no integration {quoted(unknown[0])}; nothing was published"

@@ -73,10 +73,9 @@ def test_an_export_imports_unchanged_and_undoes_later_changes(world, hookline, s
     assert list(world.admin.export_integrations()) == before
 
 
-def test_an_export_of_nothing_is_a_header_that_imports(hookline, save):
+def test_an_export_of_nothing_is_a_header(hookline):
     exported = hookline("integration", "export", "--csv").out
     assert exported == "id,name,url\r\n"
-    assert hookline("integration", "import", save(exported)).out == "0 created, 0 updated, 0 unchanged.\n"
     assert hookline("integration", "export", "--csv", "--json").err == "error: --csv contradicts --json\n"
 
 

@@ -32,3 +32,16 @@ def test_a_binary_certificate_or_key_is_refused_with_the_command_that_converts_i
     assert (ran.code, ran.err.count("\n")) == (1, 1)
     assert ran.err.startswith(f"error: {file} must be PEM text")
     assert (f"openssl {form} " in ran.err, "save it as" in ran.err) == (True, False)
+
+
+@pytest.mark.parametrize("content", [b"", b"\xef\xbb\xbf", b" \r\n\r\n\t\n"])
+@pytest.mark.parametrize("command", ["integration import", "integration import --dry-run", "publish --file"])
+def test_an_empty_file_is_refused(hookline, save, command, content):
+    ran = hookline(*command.split(), file := save(content))
+    assert (ran.code, ran.out, ran.err) == (1, "", f"error: {file} holds nothing\n")
+
+
+@pytest.mark.parametrize("sheet", ["id,url", "id;name;url\r\n;;\r\n\r\n", "id,url\nid,url\n"])
+def test_a_sheet_with_only_its_header_is_refused(hookline, save, sheet):
+    ran = hookline("integration", "import", file := save(sheet))
+    assert (ran.code, ran.err.splitlines()[0]) == (1, f"{file}, row 1: the sheet holds nothing below this header")

@@ -62,6 +62,8 @@ def read(lines: Sequence[str], columns: Mapping[str, "Column"]) -> Sheet | None:
         elif "".join(row.cells).strip() and row.cells != header.cells:
             _read_row(sheet, row, header, columns)
     sheet.faults += chain(_strays(sheet, above), _repeats(sheet))
+    if not (sheet.lines or sheet.faults):
+        sheet.faults.append(Fault(header.number, None, "the sheet holds nothing below this header"))
     return sheet
 
 
