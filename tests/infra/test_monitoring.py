@@ -1,7 +1,6 @@
 """Whatever the dashboard, the saved queries and the alarms name, the handlers really emit."""
 
 import json
-import logging
 import re
 from pathlib import Path
 
@@ -10,8 +9,8 @@ import pytest
 from hookline.cli.main import build_app
 from hookline.platform.observability import Metric
 from hookline.platform.telemetry import Telemetry
-from hookline.store.table import Delete
 from tests.benchmarks import cost
+from tests.support import every_line
 from tests.support.world import World
 
 pytestmark = pytest.mark.xdist_group("infra")
@@ -19,40 +18,12 @@ pytestmark = pytest.mark.xdist_group("infra")
 QUERY_WORDS = {"filter", "fields", "stats", "sort", "limit", "by", "as", "and", "or", "in", "like", "asc", "desc"}
 
 
-def play_everything(world):
-    world.create(policy={"pause_after_failures": 3, "pause_after_seconds": 0})
-    answers = iter([200, 400, 500, 500])
-    world.answer = lambda request: next(answers, 503)
-    world.put_on_bus({"integration": "nobody", "data": 1})
-    world.put_on_bus({"audience": "nobody", "data": 1})
-    world.publish_state("old", at=1)
-    world.publish_state("new", at=2)
-    world.publish(2, data="Confidential")
-    world.when(["BatchGetItem"], lambda: 1 / 0)
-    for seconds in (5, 4000):
-        world.run_for(seconds)
-    world.rt.table.write(Delete(("LOG#acme", f"{1:016d}")))  # For the audit to find.
-    world.create("refusing")
-    world.answer = lambda request: 401 if request.path == "/refusing" else 503
-    world.publish(3, "refusing")
-    world.settle()
-    world.admin.publish([{"type": "t", "audience": "nobody", "data": 1}])
-    world.clock.sleep_ms(60_000)  # A fan-out that waits.
-    world.sweep()
-
-
-@pytest.fixture(autouse=True)
-def fresh_logger(monkeypatch):
-    """Powertools sets its logger up once in a process, on whatever standard output then was."""
-    monkeypatch.delitem(logging.root.manager.loggerDict, "hookline", raising=False)
+fresh_logger, written = every_line.fresh_logger, every_line.written
 
 
 @pytest.fixture
-def emitted(capsys):
-    with World(Telemetry("Hookline")) as world:
-        play_everything(world)
-        world.telemetry.flush()
-    return [json.loads(line) for line in capsys.readouterr().out.splitlines()]
+def emitted(written):
+    return [json.loads(line) for line in written]
 
 
 def flatten(value):
@@ -103,7 +74,7 @@ def test_every_metric_and_log_field_in_use_is_emitted(default, emitted):
     assert "Confidential" not in json.dumps(emitted)
 
 
-def test_a_quiet_minute_reports_zero_errors_and_only_the_sweeper_pays_for_it(capsys):
+def test_a_quiet_minute_reports_zero_errors_and_only_the_sweeper_pays_for_it(fresh_logger, capsys):
     def reported():
         world.telemetry.flush()
         lines = map(json.loads, capsys.readouterr().out.splitlines())

@@ -1,6 +1,7 @@
 """`hookline dev` and `hookline listen` as processes, and the portal in a real browser."""
 
 import json
+import re
 import socket
 import subprocess
 import sys
@@ -19,6 +20,7 @@ from hookline.client import Admin
 from tests.support import cdk_cli
 from tests.support.accessibility import faults_of
 from tests.support.browser import Portal, chromium
+from tests.support.oauth import Authority
 from tests.support.waiting import eventually
 
 pytestmark = pytest.mark.xdist_group("dev")
@@ -86,6 +88,27 @@ def test_dev_shows_deliveries_and_listen_verifies_them(dev, tmp_path):
         eventually(lambda: "stranger #1 attempt 1: HTTP 401" in dev.output.read_text())
     assert "#1 booking.created  signature verified  answered 202" in heard.read_text()
     assert '"data":{"price": 1.10}}' in heard.read_text()
+
+
+def test_dev_shows_a_halved_batch_and_a_renewed_token_and_goes_on(dev, monkeypatch):
+    for name, value in dev.variables.items():
+        monkeypatch.setenv(name, value)
+    admin, authority = Admin(), Authority()
+
+    def answer(request):
+        if request.path != "/token" and len(authority.asked) == 1:
+            authority.revoke_all()
+        answered = authority.answer(request)
+        return 413 if answered == 200 and len(request.events) > 1 else answered
+
+    with Receiver(answer) as receiver:
+        oauth = authority.settings(receiver.url)
+        admin.create("fussy", url=receiver.url, policy={"batch_size": 2}, oauth=oauth, held=True)
+        admin.publish([{"type": "t", "integration": "fussy", "data": n} for n in (1, 2)])
+        admin.resume("fussy")
+        eventually(lambda: "fussy #2 attempt 1: HTTP 200" in dev.output.read_text() or dev.process.poll() is not None)
+    assert dev.process.poll() is None, dev.output.read_text()
+    assert re.findall(r"fussy #1 to #2: HTTP (\d+)", dev.output.read_text()) == ["401", "413"]
 
 
 def test_dev_takes_the_deployments_settings(dev):

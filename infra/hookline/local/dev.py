@@ -1,29 +1,22 @@
 """`hookline dev`: a local stack until stopped, with its deliveries shown as they happen."""
 
+import sys
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
+from io import TextIOWrapper
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 from hookline.cli.terminal import Terminal
+from hookline.local import log_lines
 from hookline.local.settings import read_settings
 from hookline.local.stack import LocalStack, local_stack
 from hookline.platform.errors import Invalid
-from hookline.platform.observability import LogMessage
 from hookline.platform.outputs import Output
 
 _POLL_SECONDS = 0.5
 _OVERLAP_MS = 2000
-_SHOWN = {
-    LogMessage.ATTEMPT: "{integration} #{sequence} attempt {attempt}: {outcome} in {duration_ms} ms, {status}",
-    LogMessage.FINISHED: "{integration} #{sequence} {status}",
-    LogMessage.PING: "{integration} ping: {outcome}",
-    LogMessage.STATUS: "{integration} is {status}",
-    LogMessage.IGNORED: "ignored {type}: {reason}",
-    LogMessage.REJECTED: "rejected: {reason}",
-    LogMessage.ERROR: "error: {error}",
-}
 
 
 def run(out: Terminal, *, stack: str, port: int, context: Sequence[str], env_file: Path) -> None:
@@ -40,8 +33,7 @@ def run(out: Terminal, *, stack: str, port: int, context: Sequence[str], env_fil
         try:
             _welcome(out, local, env_file)
             local.warm_up()
-            for line in _follow(local):
-                _show(out, line)
+            show(out, _follow(local))
         finally:
             env_file.unlink(missing_ok=True)
 
@@ -81,17 +73,20 @@ def _follow(local: LocalStack) -> Iterator[dict[str, Any]]:
     while True:
         lines = local.log_lines(since_ms)
         yield from sorted(
-            (line for line in lines if line["@id"] not in seen), key=lambda line: line.get("timestamp", "")
+            (line for line in lines if line["@id"] not in seen), key=lambda line: str(line.get("timestamp"))
         )
         seen = {line["@id"] for line in lines}
         since_ms = max([since_ms, *(line["@timestamp"] - _OVERLAP_MS for line in lines)])
         time.sleep(_POLL_SECONDS)
 
 
-def _show(out: Terminal, line: dict[str, Any]) -> None:
-    if line.get("message") not in _SHOWN:
-        return
-    if out.as_json:
-        out.json({name: value for name, value in line.items() if not name.startswith("@")}, indent=None)
-    good = line.get("status") in ("delivered", "active")
-    out.say(f"{time.strftime('%H:%M:%S')}  {_SHOWN[line['message']].format(**line)}", "green" if good else "yellow")
+def show(out: Terminal, lines: Iterable[dict[str, Any]]) -> None:
+    # A character that the terminal's encoding lacks would otherwise raise an error, and so end the stack.
+    cast(TextIOWrapper, sys.stdout).reconfigure(errors="backslashreplace")
+    for line in lines:
+        if (words := log_lines.describe(line)) is None:
+            continue
+        if out.as_json:
+            out.json({name: value for name, value in line.items() if not name.startswith("@")}, indent=None)
+        good = line.get("status") in ("delivered", "active")
+        out.say(f"{time.strftime('%H:%M:%S')}  {words}", "green" if good else "yellow")

@@ -17,6 +17,7 @@ from botocore.exceptions import WaiterError
 from hookline.client import Admin
 from hookline.client.deployment import Deployment
 from hookline.handlers.wiring import KEEP_ACTIVE
+from hookline.local import log_lines
 from hookline.local.emulator import Emulator, emulator
 from hookline.local.environment import ACCOUNT, REGION, local_variables
 from hookline.local.synth import local_context, synthesis
@@ -59,7 +60,7 @@ class LocalStack:
         paginator = self.session.client("logs").get_paginator("filter_log_events")
         pages = paginator.paginate(logGroupName=self.outputs[Output.LOG_GROUP], startTime=since_ms)
         return [
-            json.loads(event["message"])
+            log_lines.read(event["message"])
             | {"@id": (event["logStreamName"], event["message"]), "@timestamp": event["timestamp"]}
             for page in pages
             for event in page["events"]
