@@ -18,6 +18,8 @@ class FanOut:
     key: str
     content: Content
     after: str | None = None
+    order_us: int = 0
+    """Its publication's. An audience's waiting events are recorded in this order."""
 
     @property
     def id(self) -> str:

@@ -8,8 +8,15 @@ _BACKOFF_CAP_MS = 1000
 
 
 class Clock:
+    _last_us = 0
+
     def now_ms(self) -> int:
         return time.time_ns() // 1_000_000
+
+    def rising_us(self) -> int:
+        """Returns the time in microseconds, and always a later one than it last did. Only one thread may call it."""
+        self._last_us = max(self._last_us + 1, self.now_ms() * 1000)
+        return self._last_us
 
     def sleep_ms(self, duration_ms: int) -> None:
         time.sleep(max(duration_ms, 0) / 1000)

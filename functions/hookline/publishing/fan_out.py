@@ -28,7 +28,7 @@ def fan_out(rt: Runtime, job: FanOut, budget: Budget) -> FanOut | None:
     waiting = _within_weight(job, _companions(rt, job))
     # Only now, or an event could go to those who were members before it was published.
     members = rt.audiences.members(job.audience, job.after, _MEMBERS_PER_PAGE)
-    jobs = sorted([job, *waiting], key=lambda each: each.content.occurred_us)
+    jobs = sorted([job, *waiting], key=lambda each: each.order_us)
     for each in jobs:
         if not members and each.after is None:
             recording.report_ignored(rt, "empty audience", audience=each.audience, type=each.content.type)

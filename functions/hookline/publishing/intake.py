@@ -44,8 +44,7 @@ def ingest(rt: Runtime, messages: Iterable[Message]) -> list[str]:
 def retry_rejected(rt: Runtime, rejected: Rejected) -> str | None:
     """Tries a kept event again, and drops it if that works. Otherwise returns today's reason."""
     try:
-        publication = from_bus(rejected.event, rt.clock.now_ms())
-        recording.record_request(rt, [recording.received(publication, rejected.received_ms)])
+        recording.record_request(rt, [from_bus(rejected.event, rejected.received_ms)])
     except (Invalid, NotFound, TooNew) as error:
         return str(error)
     rt.rejected.drop(rejected.id)
@@ -60,7 +59,7 @@ def set_aside(rt: Runtime, publication: Publication, reason: str) -> None:
 def _admit(rt: Runtime, message: Message) -> Publication | None:
     """The publication, if it is for one feed. Anything else is dealt with here."""
     try:
-        publication = recording.received(from_bus(message.text, rt.clock.now_ms()), message.received_ms)
+        publication = from_bus(message.text, message.received_ms)
     except Invalid as error:
         _reject(rt, message, str(error))
         return None
@@ -72,7 +71,7 @@ def _admit(rt: Runtime, message: Message) -> Publication | None:
 
 def _record(rt: Runtime, integration: str, batch: Mapping[Message, Publication]) -> None:
     try:
-        recording.record(rt, integration, sorted(batch.values(), key=lambda each: each.content.occurred_us))
+        recording.record(rt, integration, sorted(batch.values(), key=lambda each: each.order_us))
     except (NotFound, TooNew) as error:
         for message in batch:
             _reject(rt, message, str(error))

@@ -4,7 +4,7 @@ import json
 import re
 from collections.abc import Mapping
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import date
 
 from hookline.feed import names
@@ -39,31 +39,36 @@ class Publication:
     key: str
     content: Content
     other_audiences: tuple[str, ...] = ()
+    order_us: int = 0
+    """Sorts events that arrive together. The bus's own time is in whole seconds, so that of receipt stands for it."""
 
     @property
     def audiences(self) -> tuple[str, ...]:
         return (self.target, *self.other_audiences) if self.to_audience else ()
 
 
-def from_bus(text: str, now_ms: int) -> Publication:
+def from_bus(text: str, received_ms: int) -> Publication:
     """Reads an EventBridge event, as the intake queue holds it."""
     outer = rawjson.members(text, "the bus event")
     fields = rawjson.members(outer.get("detail", "null"), "detail")
-    stated = _occurred_us(fields, now_ms)
+    stated = _occurred_us(fields, received_ms)
     occurred_us = parse_us(_required(outer, "time"), "time") if stated is None else stated
     publication = _read(fields, _required(outer, "detail-type"), _required(outer, "id"), occurred_us)
     if stated is None and publication.content.is_state:
         raise Invalid("a state event needs occurred_at: the bus's own time is too coarse to rank it")
-    return publication
+    content = replace(publication.content, received_ms=received_ms)
+    return replace(publication, content=content, order_us=received_ms * 1000 if stated is None else stated)
 
 
-def from_request(text: str, default_key: str, now_ms: int) -> Publication:
-    """Reads one element of the list given to `POST /admin/events`."""
+def from_request(text: str, default_key: str, now_ms: int, default_us: int | None = None) -> Publication:
+    """Reads one element of the list given to `POST /admin/events`. Its time is by default `default_us`, or now."""
     fields = rawjson.members(text, "the event")
     event_type = _required(fields, "type")
     del fields["type"]
     stated = _occurred_us(fields, now_ms)
-    return _read(fields, event_type, default_key, now_ms * 1000 if stated is None else stated)
+    occurred_us = (default_us or now_ms * 1000) if stated is None else stated
+    publication = _read(fields, event_type, default_key, occurred_us)
+    return replace(publication, content=replace(publication.content, received_ms=now_ms), order_us=occurred_us)
 
 
 def read_payload(fields: Fields, envelope: Fields) -> bytes:

@@ -34,10 +34,6 @@ class Unfinished(Unavailable):
         self.fault = fault
 
 
-def received(publication: Publication, at_ms: int) -> Publication:
-    return replace(publication, content=replace(publication.content, received_ms=at_ms))
-
-
 def record(rt: Runtime, integration: str, publications: Sequence[Publication]) -> None:
     """Records in the order given, and then in each further endpoint. Raises `NotFound` for an unknown integration."""
     recorder = Recorder(rt, integration)
@@ -212,8 +208,9 @@ def _queue(rt: Runtime, publication: Publication, *, erased: bool) -> Receipt:
         return Receipt(Result.ERASED)
 
     def start(audience: str) -> None:
-        with suppress(Refused):  # The same key is being fanned out already.
-            rt.table.write(rt.jobs.start(FanOut(audience, publication.key, publication.content), now_ms, ABSENT))
+        job = FanOut(audience, publication.key, publication.content, order_us=publication.order_us)
+        with suppress(Refused):  # The same event is being fanned out already.
+            rt.table.write(rt.jobs.start(job, now_ms, ABSENT))
 
     now_ms = rt.clock.now_ms()
     rt.threads.each(start, publication.audiences)  # They share a key, so a member of several gets one copy.

@@ -44,8 +44,7 @@ class JobStore:
         return map(_read_fan_out, self._table.all(Partition.JOBS, between=_under("fan-out")))
 
     def earliest_fan_outs(self, audience: str) -> Iterator[FanOut]:
-        """In the order in which their events occurred."""
-        return map(_read_fan_out, sorted(self._some_fan_outs(audience), key=lambda item: item["occurred"]))
+        return map(_read_fan_out, sorted(self._some_fan_outs(audience), key=_order_us))
 
     def fan_outs_to_come(self, audience: str, member: str) -> list[tuple[str, str, int]]:
         """The key and type of each event that has yet to reach a member, and when it was queued."""
@@ -130,7 +129,8 @@ def _queued_ms(item: Item) -> int:
 def _values(job: Job, now_ms: int) -> Item:
     match job:
         case FanOut():
-            return {"audience": job.audience, "key": job.key, "queued": now_ms} | content_values(job.content)
+            values = {"audience": job.audience, "key": job.key, "queued": now_ms, "order": job.order_us}
+            return values | content_values(job.content)
         case Repair():
             return {"integration": job.integration, "topic": job.topic}
         case Cancel():
@@ -145,7 +145,11 @@ def _values(job: Job, now_ms: int) -> Item:
 
 
 def _read_fan_out(item: Item) -> FanOut:
-    return FanOut(item["audience"], item["key"], read_content(item), item.get("after"))
+    return FanOut(item["audience"], item["key"], read_content(item), item.get("after"), _order_us(item))
+
+
+def _order_us(item: Item) -> int:
+    return int(item.get("order", item["occurred"]))
 
 
 def _read_job(item: Item) -> Job:

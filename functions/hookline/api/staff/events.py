@@ -290,7 +290,7 @@ def _published(
 def read_publication(rt: Runtime, position: int, text: str, request_key: str) -> publication.Publication:
     now_ms, default_key = rt.clock.now_ms(), digest(request_key, str(position), text)
     try:
-        read = recording.received(publication.from_request(text, default_key, now_ms), now_ms)
+        read = publication.from_request(text, default_key, now_ms, rt.clock.rising_us())
     except Invalid as error:
         raise Invalid(f"event {position}: {error}") from None
     # An audience's events reach each feed one by one, and so have nothing to share.
