@@ -2,8 +2,6 @@
 
 import hashlib
 import json
-from threading import Lock
-from typing import Any
 
 from botocore.exceptions import ClientError
 
@@ -20,7 +18,6 @@ class Dispatcher:
         self._aws = aws
         self._infrastructure = infrastructure
         self._stack = stack
-        self._making_client = Lock()
 
     def wake(self, integration: str, cause: str) -> None:
         """SQS drops a wake-up whose `cause` it has seen in the last five minutes, even if that one was served."""
@@ -37,7 +34,7 @@ class Dispatcher:
         # Wait drops fractions of a second, so round up.
         timer = {"at": format_second_after(due.at_ms), "id": name, "wakeup": {"integration": due.integration}}
         try:
-            self._client("stepfunctions").start_execution(
+            self._aws.stepfunctions.start_execution(
                 stateMachineArn=self._infrastructure.timer_arn, name=name, input=json.dumps(timer)
             )
         except ClientError as error:
@@ -46,7 +43,7 @@ class Dispatcher:
 
     def run_job(self, job: str, group: str, cause: str, stalled_before_ms: int | None = None) -> None:
         stalled = {} if stalled_before_ms is None else {"stalled_before": stalled_before_ms}
-        self._client("sqs").send_message(
+        self._aws.sqs.send_message(
             QueueUrl=self._infrastructure.jobs_url,
             MessageBody=json.dumps({"job": job} | stalled),
             MessageGroupId=group,
@@ -65,17 +62,12 @@ class Dispatcher:
         )
 
     def _send_wakeup(self, queue_url: str, integration: str, cause: str, **more: int) -> None:
-        self._client("sqs").send_message(
+        self._aws.sqs.send_message(
             QueueUrl=queue_url,
             MessageBody=json.dumps({"integration": integration} | more),
             MessageGroupId=integration,
             MessageDeduplicationId=f"{integration}-{cause}",
         )
-
-    def _client(self, service: str) -> Any:
-        """Threads may share a client, but not the session that makes it."""
-        with self._making_client:
-            return getattr(self._aws, service)
 
 
 def _short(integration: str) -> str:

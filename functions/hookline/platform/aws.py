@@ -1,7 +1,8 @@
 """boto3 clients, made on first use, with timeouts that fit inside a Lambda invocation."""
 
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from threading import Lock
+from typing import TYPE_CHECKING, Any, cast
 
 import boto3
 from botocore.config import Config
@@ -32,35 +33,41 @@ _DYNAMODB = Config(
 class Aws:
     def __init__(self, session: boto3.Session) -> None:
         self.session = session
+        self._making_client = Lock()
 
     @cached_property
     def dynamodb(self) -> Any:
-        return self.session.client("dynamodb", config=_DYNAMODB)
+        return self._client("dynamodb", _DYNAMODB)
 
     @cached_property
     def kms(self) -> "KMSClient":
-        return self.session.client("kms", config=_QUICK)
+        return cast("KMSClient", self._client("kms", _QUICK))
 
     @cached_property
     def s3(self) -> "S3Client":
-        return self.session.client("s3", config=_QUICK)
+        return cast("S3Client", self._client("s3", _QUICK))
 
     @cached_property
     def sns(self) -> "SNSClient":
-        return self.session.client("sns", config=_QUICK)
+        return cast("SNSClient", self._client("sns", _QUICK))
 
     @cached_property
     def sqs(self) -> "SQSClient":
-        return self.session.client("sqs", config=_QUICK)
+        return cast("SQSClient", self._client("sqs", _QUICK))
 
     @cached_property
     def stepfunctions(self) -> "SFNClient":
-        return self.session.client("stepfunctions", config=_QUICK)
+        return cast("SFNClient", self._client("stepfunctions", _QUICK))
 
     @cached_property
     def streams(self) -> Any:
-        return self.session.client("dynamodbstreams", config=_QUICK)
+        return self._client("dynamodbstreams", _QUICK)
 
     @cached_property
     def functions(self) -> "LambdaClient":
-        return self.session.client("lambda", config=_ONCE)
+        return cast("LambdaClient", self._client("lambda", _ONCE))
+
+    def _client(self, service: Any, config: Config) -> Any:
+        """Threads may share a client, but not the session that makes it."""
+        with self._making_client:
+            return self.session.client(service, config=config)
