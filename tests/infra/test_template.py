@@ -66,6 +66,7 @@ def test_the_bundle_has_arm64_wheels_and_all_that_the_handlers_import(default, t
     functions = default.of_type("Lambda::Function").values()
     modules = [function["Handler"].removesuffix(".handler") for function in functions]
     modules.append("hookline.egress.courier")  # Imported only for the first request.
+    assert list(bundle.glob("jsonschema_rs/*.so"))  # Imported only by the process that checks a catalog.
     script = f"import sys; sys.path[:0] = {[str(tmp_path), str(bundle)]}; import {', '.join(modules)}"
     subprocess.run([sys.executable, "-I", "-S", "-B", "-c", script], check=True)
     assert {(function["Runtime"], *function["Architectures"]) for function in functions} == {("python3.13", "arm64")}

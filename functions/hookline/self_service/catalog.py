@@ -1,7 +1,6 @@
 """The catalog: staff's description of each event type, for partners to read. No event is checked against it."""
 
 import json
-import re
 from typing import Annotated, Any
 
 from pydantic import AfterValidator, Field, ValidationError
@@ -11,10 +10,13 @@ from hookline.feed.subscription import ANY
 from hookline.integrations.specs import Strict
 from hookline.platform import rawjson
 from hookline.platform.errors import Invalid, explain, quoted
+from hookline.self_service import schema_check
 
 MAX_ENTRIES = 1000
-MAX_CHARACTERS = 1_000_000
-_MAX_COMPLAINT = 200
+MAX_BYTES = 1_000_000
+"""A partner gets each example twice, and Lambda's escapes can triple it. That must stay within its answer's 6 MiB."""
+MAX_CHARACTERS = MAX_BYTES
+"""A file that has more characters is too large, and need not be read to its end."""
 
 
 class Entry(Strict):
@@ -26,20 +28,26 @@ class Entry(Strict):
 
 def read(text: str) -> str:
     """The list as it is to be stored. Its numbers keep their spelling."""
-    if len(text) > MAX_CHARACTERS:
-        raise Invalid(f"the catalog is longer than {MAX_CHARACTERS:,} characters")
-    entries, first_use = rawjson.elements(text, "the catalog", MAX_ENTRIES), dict[str, int]()
-    for number, each in enumerate(entries, 1):
+    # Bare, the character DEL alone would grow sixfold in Lambda's answer.
+    text = text.replace("\x7f", "\\u007f")
+    if len(text.encode(errors="replace")) > MAX_BYTES:
+        raise Invalid(f"the catalog is larger than {MAX_BYTES:,} bytes")
+    texts, first_use = rawjson.elements(text, "the catalog", MAX_ENTRIES), dict[str, int]()
+    cases: dict[int, schema_check.Case] = {}
+    for number, each in enumerate(texts, 1):
         try:
-            entry = Entry.model_validate(rawjson.load(each, "it"))
+            entry = _entry(each)
             if (first := first_use.setdefault(entry.type, number)) != number:
                 raise Invalid(f"entry {first} has the same type, {quoted(entry.type)}")
-            _check(entry)
-        except (Invalid, ValidationError) as error:
-            raise Invalid(
-                f"entry {number}: {error if isinstance(error, Invalid) else explain(error.errors())}"
-            ) from None
-    return rawjson.compact(f"[{','.join(entries)}]")
+        except Invalid as error:
+            raise Invalid(f"entry {number}: {error}") from None
+        if entry.json_schema is not None:
+            examples = [entry.example] if "example" in entry.model_fields_set else []
+            cases[number] = schema_check.Case(quoted(entry.type), entry.json_schema, examples)
+    if found := schema_check.first_fault(list(cases.values())):
+        position, fault = found
+        raise Invalid(f"entry {list(cases)[position]}: {fault}")
+    return rawjson.compact(f"[{','.join(texts)}]")
 
 
 def entries(stored: str) -> list[tuple[str, dict[str, str]]]:
@@ -48,35 +56,11 @@ def entries(stored: str) -> list[tuple[str, dict[str, str]]]:
     return [(json.loads(members["type"]), members) for members in listed]
 
 
-def _check(entry: Entry) -> None:
+def _entry(text: str) -> Entry:
+    try:
+        entry = Entry.model_validate(rawjson.load(text, "it"))
+    except ValidationError as error:
+        raise Invalid(explain(error.errors())) from None
     if ANY in entry.type:
         raise Invalid(f"the type {quoted(entry.type)} has a '*'; give each type an entry of its own")
-    if entry.json_schema is None:
-        return
-    # Here, since the function that serves the catalog would start more slowly for them.
-    from jsonschema import Draft202012Validator, SchemaError, exceptions, validators
-    from referencing import Registry
-    from referencing.exceptions import Unresolvable
-
-    schema: Any = entry.json_schema
-    of = f"of {quoted(entry.type)}"
-    try:
-        if isinstance(schema, dict) and not isinstance(schema.get("$schema", ""), str):
-            raise SchemaError("$schema must be a string")
-        kind = validators.validator_for(schema, default=Draft202012Validator)
-        kind.check_schema(schema)
-        # With an empty registry, no reference is fetched.
-        misfits = kind(schema, registry=Registry()).iter_errors(entry.example)
-        misfit = exceptions.best_match(misfits) if "example" in entry.model_fields_set else None
-    except SchemaError as error:
-        raise Invalid(f"the schema {of} is not a JSON Schema: {_complaint(error)}") from None
-    except Unresolvable as error:
-        raise Invalid(f"the schema {of} refers to {quoted(error.ref)}, which is not within it") from None
-    except (RecursionError, re.error):
-        raise Invalid(f"the schema {of} refers to itself without end, or has a bad pattern") from None
-    if misfit:
-        raise Invalid(f"the example {of} does not fit its schema: {_complaint(misfit)}")
-
-
-def _complaint(error: Any) -> str:
-    return f"at {error.json_path}, {error.message}"[:_MAX_COMPLAINT]
+    return entry
