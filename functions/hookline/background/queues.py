@@ -21,6 +21,15 @@ class Queues:
             QueueUrl=queue_url, ReceiptHandle=receipt, VisibilityTimeout=after_seconds
         )
 
+    def holds_any(self, queue_url: str) -> bool:
+        """Unlike `drain`, it does not wait."""
+        answer = self._aws.sqs.get_queue_attributes(QueueUrl=queue_url, AttributeNames=["ApproximateNumberOfMessages"])
+        return answer["Attributes"]["ApproximateNumberOfMessages"] != "0"
+
+    def drain_events(self, queue_url: str) -> Iterator[tuple[str, int]]:
+        """Like `drain`, and yields each message's text with its first time of arrival."""
+        return ((message["Body"], int(_first_arrival(message))) for message in self.drain(queue_url))
+
     def drain(self, queue_url: str) -> Iterator[Any]:
         """Yields one batch of messages, and deletes each once the caller has dealt with it."""
         answer = self._aws.sqs.receive_message(
@@ -38,8 +47,7 @@ class Queues:
         group = message.get("Attributes", {}).get("MessageGroupId")
         fifo = {"MessageGroupId": group, "MessageDeduplicationId": message["MessageId"]} if group else {}
         # It keeps its first time of arrival, by which an erasure decides.
-        first = {_RECEIVED: {"DataType": "Number", "StringValue": message["Attributes"]["SentTimestamp"]}}
-        kept: Any = message.get("MessageAttributes") or first
+        kept: Any = {_RECEIVED: {"DataType": "Number", "StringValue": _first_arrival(message)}}
         self._aws.sqs.send_message(QueueUrl=queue_url, MessageBody=message["Body"], MessageAttributes=kept, **fifo)
 
     def signals_given_up(self, failure: str) -> list[str] | None:
@@ -74,3 +82,8 @@ def received_ms(record: Any) -> int:
     """When a message that Lambda hands over first reached the queue, though it may have been redriven since."""
     first = record.get("messageAttributes", {}).get(_RECEIVED)
     return int(first["stringValue"] if first else record["attributes"]["SentTimestamp"])
+
+
+def _first_arrival(message: Any) -> str:
+    first = message.get("MessageAttributes", {}).get(_RECEIVED)
+    return str(first["StringValue"] if first else message["Attributes"]["SentTimestamp"])

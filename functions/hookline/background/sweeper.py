@@ -13,6 +13,7 @@ from hookline.feed.feed import Feed, FeedStatus, Snapshot
 from hookline.log import backlog
 from hookline.platform.observability import LogMessage, Metric
 from hookline.platform.times import MINUTE_MS, SECOND_MS
+from hookline.publishing import rejecting
 from hookline.runtime import Runtime
 from hookline.store.audits import Listing
 from hookline.store.dynamo import Refused
@@ -41,6 +42,7 @@ def sweep(rt: Runtime) -> None:
     changed = [look for look in looks if watch.is_out_of_date(look.listing, look.snapshot)]
     rt.threads.each(partial(_update, rt, watch), changed[:_MAX_UPDATES])
     audit_feeds(rt, [(look.snapshot, look.listing.audited) for look in looks])
+    _watch_rejected(rt)
     # An alarm needs the zeros too. These stand for every function, whose own would each be billed.
     for metric in (Metric.FINDINGS, Metric.ERRORS):
         rt.telemetry.count(metric, 0)
@@ -67,6 +69,14 @@ def _update(rt: Runtime, watch: Watch, look: _Look) -> None:
         watch.update(look.listing, look.snapshot)
     except Exception as error:
         rt.telemetry.error(error, integration=look.listing.id)
+
+
+def _watch_rejected(rt: Runtime) -> None:
+    try:
+        rejecting.keep_dead_letters(rt)
+        rt.telemetry.measure(Metric.KEPT_REJECTED, rt.rejected.count())
+    except Exception as error:
+        rt.telemetry.error(error)
 
 
 def _report_refusing(rt: Runtime, feeds: Sequence[Feed]) -> None:

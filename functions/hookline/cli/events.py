@@ -9,6 +9,7 @@ import typer
 from hookline.cli import publishing, times
 from hookline.cli.session import Id, Session, Since, Yes, command, plural
 from hookline.cli.terminal import complain
+from hookline.client.api import Json
 from hookline.feed.event import EventStatus
 from hookline.platform import rawjson
 from hookline.platform.errors import HooklineError, Invalid
@@ -55,6 +56,9 @@ def publish(
         publishing.show_counts(cli, published)
     if empty := sorted({audience for each in published for audience in each.get("empty_audiences", ())}):
         complain(f"warning: nobody gets what went to an empty audience: {', '.join(empty)}")
+    results = (one for each in published for one in (each, *each.get("endpoints", {}).values()))
+    if reasons := [each["reason"] for each in results if "reason" in each]:
+        raise HooklineError(f"{plural(len(reasons), 'event')} kept as rejected, the first because {reasons[0]}")
 
 
 @command(app)
@@ -128,11 +132,17 @@ def erase(
 def rejected(
     cli: Session,
     retry: Annotated[bool, typer.Option("--retry", help="Try each again, and drop those now taken.")] = False,
+    discard: Annotated[bool, typer.Option("--discard", help="Drop them all for good.")] = False,
+    yes: Yes = False,
 ) -> None:
-    """List the bus events that could not be recorded. With --json, each comes whole."""
+    """List the events that could not be recorded, in order of receipt. With --json, each comes whole."""
+    if retry and discard:
+        raise Invalid("--discard contradicts --retry")
     with cli.out.working("Retrying" if retry else "Listing"):
         found = cli.admin.retry_rejected() if retry else list(cli.admin.rejected())
-    found.sort(key=lambda each: each["rejected_at"])
+    if discard:
+        _discard(cli, found, yes)
+        return
     left = [each for each in found if each["reason"]]
     if cli.out.as_json:
         cli.out.json(found)
@@ -141,6 +151,14 @@ def rejected(
     cli.out.rows(left, ("rejected_at", "id", "reason"), "There are no rejected events.")
     if retry and left:
         raise HooklineError(f"{plural(len(left), 'event')} still rejected")
+
+
+def _discard(cli: Session, found: list[Json], yes: bool) -> None:
+    """Drops only the events that staff were asked about, and none that has been rejected since."""
+    if found:
+        cli.confirm(f"drops {plural(len(found), 'rejected event')} for good", yes)
+    count = cli.admin.discard_rejected(each["id"] for each in found)
+    cli.out.done({"discarded": count}, f"Discarded {plural(count, 'rejected event')}.")
 
 
 @command(app)

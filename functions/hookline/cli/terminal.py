@@ -15,7 +15,7 @@ T = TypeVar("T")
 
 _GOOD = ("active", "delivered", "recorded", "created", "ok")
 _WAITING = ("pending", "paused", "held", "updated", "warning", "behind")
-_BAD = ("dead", "disconnected", "error", "failed", "failing", "refusing")
+_BAD = ("dead", "disconnected", "error", "failed", "failing", "refusing", "rejected", "key_conflict")
 _STYLES = dict.fromkeys(_GOOD, "green") | dict.fromkeys(_WAITING, "yellow") | dict.fromkeys(_BAD, "red")
 
 

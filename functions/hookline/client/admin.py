@@ -14,14 +14,15 @@ from hookline.client.api import REPEATABLE, Answer, Api, ApiError, Json
 from hookline.client.deployment import Deployment
 from hookline.client.exporting import as_import_line, has_certificates
 from hookline.client.publishing import Publishing
+from hookline.client.values import event_texts
 from hookline.feed import names
 from hookline.feed.subscription import EVERY_TYPE
-from hookline.platform import rawjson
 from hookline.platform.outputs import Output
 from hookline.publishing.publication import MAX_EVENTS_PER_REQUEST
 
 _DETAIL = ("body", "subjects", "attempt_log", "superseded_by")
 _WORTH_A_LISTING = 50
+_DISCARDED_AT_ONCE = 100
 _PAST_EVERY_SEQUENCE = 2**53
 
 
@@ -169,7 +170,7 @@ class Admin:
 
         If it stops midway, give the same events again with the error's `resume`. That returns the rest of the results.
         """
-        texts = [each if isinstance(each, str) else rawjson.dump(each) for each in events]
+        texts = event_texts(events)
         run = self.publishing(texts, MAX_EVENTS_PER_REQUEST, resume)
         try:
             return list(run)
@@ -281,6 +282,13 @@ class Admin:
     def retry_rejected(self) -> list[Json]:
         """Each rejected event, with today's `reason`, or None if it has now been taken."""
         return list(self._api.pages("POST", "/rejected/retry"))
+
+    def discard_rejected(self, ids: Iterable[str] | None = None) -> int:
+        """Drops the rejected events with these ids, or all that are kept, for good. Returns their number."""
+        doomed = [each["id"] for each in self.rejected()] if ids is None else list(ids)
+        for start in range(0, len(doomed), _DISCARDED_AT_ONCE):
+            self._api.call("POST", "/rejected/discard", {"ids": doomed[start : start + _DISCARDED_AT_ONCE]})
+        return len(doomed)
 
     def redrive(self) -> dict[str, int]:
         """Empties the dead-letter queues back into the system, and returns the count for each."""

@@ -38,12 +38,20 @@ class Subscription:
     def has_wildcard(self) -> bool:
         return self.given != EVERY_TYPE and any(each.endswith(ANY) for each in self.given)
 
-    def takes(self, content: Content) -> bool:
-        return covers(self.types, content.type) and self.admits(content)
+    def takes(self, content: Content, main: "Subscription | None" = None) -> bool:
+        """For a further endpoint, `main` is its partner's main subscription, which limits all of their endpoints."""
+        return self.takes_type(content.type, main) and self.passes(content) and (main is None or main.passes(content))
 
-    def admits(self, content: Content) -> bool:
-        """Whether it may go to any of a partner's endpoints, if this is the main one's."""
-        return covers(self.allowed, content.type) and self.passes(content)
+    def takes_type(self, event_type: str, main: "Subscription | None" = None) -> bool:
+        return covers(self.types, event_type) and covers((main or self).allowed, event_type)
+
+    def in_another_case(self, event_type: str, main: "Subscription | None" = None) -> str | None:
+        """Returns the subscribed type that would take this one, if only letter case keeps it from doing so."""
+        lower = event_type.lower()
+        if self.takes_type(event_type, main) or not covers(map(str.lower, (main or self).allowed), lower):
+            return None
+        listed = (*self.types, *(main or self).allowed) if covers(map(str.lower, self.types), lower) else ()
+        return next((each for each in listed if covers([each.lower()], lower) and not covers([each], event_type)), None)
 
     def passes(self, content: Content) -> bool:
         return self.filter is None or read_filter(self.filter).matches(content)

@@ -11,7 +11,7 @@ from hookline.integrations import audiences, endpoints
 from hookline.integrations.integration import Integration
 from hookline.platform.clock import Budget
 from hookline.platform.errors import NotFound, TooNew
-from hookline.publishing import intake, recording
+from hookline.publishing import recording, rejecting
 from hookline.publishing.publication import Publication
 from hookline.runtime import Runtime
 from hookline.store.dynamo import Refused
@@ -94,7 +94,7 @@ def _serve(rt: Runtime, jobs: Sequence[FanOut], members: Sequence[str], budget: 
             return False
         try:
             with suppress(NotFound):
-                recording.record(rt, member, owed(member))
+                rejecting.keep_refused(rt, owed(member), recording.record(rt, member, owed(member)))
         except Exception as error:
             return error
         return True
@@ -102,7 +102,7 @@ def _serve(rt: Runtime, jobs: Sequence[FanOut], members: Sequence[str], budget: 
     for served, (member, outcome) in enumerate(zip(members, rt.threads.each(record, members), strict=True)):
         if isinstance(outcome, TooNew):
             for publication in owed(member):
-                intake.set_aside(rt, publication, str(outcome))
+                rejecting.set_aside(rt, publication, str(outcome))
         elif isinstance(outcome, Exception):
             if not served:
                 raise outcome

@@ -3,13 +3,10 @@
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 
-from hookline.log import tombstones
 from hookline.platform.errors import Invalid, NotFound, TooNew
-from hookline.platform.observability import LogMessage, Metric
-from hookline.publishing import recording
+from hookline.publishing import recording, rejecting
 from hookline.publishing.publication import Publication, from_bus
-from hookline.publishing.recorder import Result
-from hookline.publishing.rejection import as_bus_event
+from hookline.publishing.recorder import Receipt, Result
 from hookline.runtime import Runtime
 from hookline.store.rejected import Rejected
 
@@ -44,16 +41,14 @@ def ingest(rt: Runtime, messages: Iterable[Message]) -> list[str]:
 def retry_rejected(rt: Runtime, rejected: Rejected) -> str | None:
     """Tries a kept event again, and drops it if that works. Otherwise returns today's reason."""
     try:
-        recording.record_request(rt, [from_bus(rejected.event, rejected.received_ms)])
+        publication = from_bus(rejected.event, rejected.received_ms)
+        (receipt,) = recording.record_request(rt, [publication])
     except (Invalid, NotFound, TooNew) as error:
         return str(error)
-    rt.rejected.drop(rejected.id)
-    return None
-
-
-def set_aside(rt: Runtime, publication: Publication, reason: str) -> None:
-    """Keeps one feed's copy as a rejected event, so that the rest of its audience need not wait."""
-    _reject(rt, Message("", as_bus_event(publication), publication.content.received_ms or rt.clock.now_ms()), reason)
+    if not receipt.reason:
+        rejecting.keep_refused(rt, [publication], [receipt])
+        rt.rejected.drop(rejected.id)
+    return receipt.reason
 
 
 def _admit(rt: Runtime, message: Message) -> Publication | None:
@@ -61,30 +56,26 @@ def _admit(rt: Runtime, message: Message) -> Publication | None:
     try:
         publication = from_bus(message.text, message.received_ms)
     except Invalid as error:
-        _reject(rt, message, str(error))
+        rejecting.keep(rt, message.text, message.received_ms, str(error))
         return None
     if publication.to_audience:
-        recording.queue_for_audience(rt, publication)
+        _keep_if_refused(rt, message, publication, recording.queue_for_audience(rt, publication))
         return None
     return publication
 
 
 def _record(rt: Runtime, integration: str, batch: Mapping[Message, Publication]) -> None:
+    messages = sorted(batch, key=lambda message: batch[message].order_us)
     try:
-        recording.record(rt, integration, sorted(batch.values(), key=lambda each: each.order_us))
+        receipts = recording.record(rt, integration, [batch[message] for message in messages])
     except (NotFound, TooNew) as error:
-        for message in batch:
-            _reject(rt, message, str(error))
+        receipts = [Receipt(Result.REJECTED, reason=str(error))] * len(messages)
+    for message, receipt in zip(messages, receipts, strict=True):
+        _keep_if_refused(rt, message, batch[message], receipt)
 
 
-def _reject(rt: Runtime, message: Message, reason: str) -> None:
-    rejected = Rejected(message.text, reason, rt.clock.now_ms(), message.received_ms)
-    # S3 cannot make the write depend on the tombstone. So look before it, and again after.
-    if not tombstones.erased_rejected(rt.erasures, rejected):
-        rt.rejected.keep(rejected)
-    if tombstones.erased_rejected(rt.erasures, rejected):
-        rt.rejected.drop(rejected.id)
-        recording.report_ignored(rt, Result.ERASED.value)
-        return
-    rt.telemetry.count(Metric.REJECTED)
-    rt.telemetry.log(LogMessage.REJECTED, rejected_id=rejected.id, reason=reason)
+def _keep_if_refused(rt: Runtime, message: Message, publication: Publication, receipt: Receipt) -> None:
+    if receipt.reason:
+        rejecting.keep(rt, message.text, message.received_ms, receipt.reason)
+    else:
+        rejecting.keep_refused(rt, [publication], [receipt])

@@ -6,10 +6,9 @@ from enum import StrEnum
 
 from hookline.feed.event import Content
 from hookline.feed.feed import Snapshot
-from hookline.feed.subscription import covers
 from hookline.integrations import endpoints
 from hookline.log import tombstones
-from hookline.platform.errors import NotFound
+from hookline.platform.errors import NotFound, quoted
 from hookline.publishing.publication import Publication
 from hookline.runtime import Runtime
 from hookline.state.arrival import IndexedAppend
@@ -26,6 +25,8 @@ class Result(StrEnum):
     DISCONNECTED = "disconnected"
     QUEUED = "queued"
     ERASED = "erased"
+    KEY_CONFLICT = "key_conflict"
+    REJECTED = "rejected"
     NOT_REACHED = "not_reached"
     IN_DOUBT = "in_doubt"
 
@@ -42,6 +43,13 @@ class Receipt:
     id: str | None = None
     endpoints: Mapping[str, "Receipt"] = field(default_factory=dict)
     """What became of it in each further endpoint, by name."""
+    reason: str | None = None
+    """Set if the event was refused. It is then to be kept as rejected."""
+
+    @classmethod
+    def key_conflict(cls, where: str) -> "Receipt":
+        reason = f"its key was used for another event of {where} within 7 days; publish it again under a key of its own"
+        return cls(Result.KEY_CONFLICT, reason=reason)
 
 
 class Recorder:
@@ -76,16 +84,22 @@ class Recorder:
     def _append(self, snapshot: Snapshot, keys: KnownKeys, publications: Sequence[Publication]) -> list[Receipt]:
         erased = tombstones.erased_for_feed(self._rt.erasures, snapshot, [each.content for each in publications])
         append = IndexedAppend(self._rt, snapshot)
-        main, receipts = self._main, []
-        for publication in publications:
-            if first := keys.first_use(publication.key):
+        unwanted = [self._why_unwanted(snapshot, each.content) for each in publications]
+        if any(further.after for further in snapshot.integration.endpoints):
+            # A key that is still landing refuses a second recording, but nothing is written for these. Each would then
+            # pass for new, and reach an endpoint that was added after it.
+            keys.await_landed(each.key for each, receipt in zip(publications, unwanted, strict=True) if receipt)
+        receipts = []
+        for publication, receipt in zip(publications, unwanted, strict=True):
+            first = keys.first_use(publication.key)
+            if first and first.is_of(publication.content):
                 receipts.append(Receipt(Result.DUPLICATE, first.sequence, first.id))
-            elif not snapshot.is_connected or (main and not main.is_connected):
-                receipts.append(Receipt(Result.DISCONNECTED))
-            elif not _takes(snapshot, main, publication.content):
-                receipts.append(Receipt(Result.UNSUBSCRIBED))
+            elif receipt:
+                receipts.append(receipt)
             elif publication.content in erased:
                 receipts.append(Receipt(Result.ERASED))
+            elif first:
+                receipts.append(Receipt.key_conflict(self.integration))
             elif append.fits(publication.content):
                 event = append.add(publication.content, publication.key)
                 append.reserve(keys.use(publication.key, event))
@@ -95,9 +109,13 @@ class Recorder:
         append.commit(*keys.take_writes())
         return receipts
 
-
-def _takes(snapshot: Snapshot, main: Snapshot | None, content: Content) -> bool:
-    own = snapshot.integration.subscription
-    if main is None:
-        return own.takes(content)
-    return covers(own.types, content.type) and main.integration.subscription.admits(content) and own.passes(content)
+    def _why_unwanted(self, snapshot: Snapshot, content: Content) -> Receipt | None:
+        if not snapshot.is_connected or (self._main and not self._main.is_connected):
+            return Receipt(Result.DISCONNECTED)
+        own, main = snapshot.integration.subscription, self._main.integration.subscription if self._main else None
+        if own.takes(content, main):
+            return None
+        if meant := own.in_another_case(content.type, main):
+            reason = f"{self.integration} takes {quoted(meant)}, which differs from its type only in letter case"
+            return Receipt(Result.REJECTED, reason=reason)
+        return Receipt(Result.UNSUBSCRIBED)

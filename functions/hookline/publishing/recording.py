@@ -34,18 +34,25 @@ class Unfinished(Unavailable):
         self.fault = fault
 
 
-def record(rt: Runtime, integration: str, publications: Sequence[Publication]) -> None:
+def record(rt: Runtime, integration: str, publications: Sequence[Publication]) -> list[Receipt]:
     """Records in the order given, and then in each further endpoint. Raises `NotFound` for an unknown integration."""
     recorder = Recorder(rt, integration)
     receipts, main = _record_all(rt, recorder, publications), recorder.seen
 
-    def pass_on(further: Further) -> None:
-        owed = [each for each, receipt in zip(publications, receipts, strict=True) if _is_owed(further, receipt)]
+    def pass_on(further: Further) -> dict[int, Receipt]:
+        owed = {at: publications[at] for at, receipt in enumerate(receipts) if _is_owed(further, receipt)}
         if owed and (snapshot := endpoints.listed(rt, endpoint_id(integration, further.name))):
             with suppress(NotFound):
-                _record_all(rt, Recorder(rt, snapshot.integration.id, snapshot, main), owed)
+                theirs = _record_all(rt, Recorder(rt, snapshot.integration.id, snapshot, main), list(owed.values()))
+                return dict(zip(owed, theirs, strict=True))
+        return {}
 
-    rt.threads.each(pass_on, main.integration.endpoints if main else ())
+    listed = main.integration.endpoints if main else ()
+    by_name = {each.name: theirs for each, theirs in zip(listed, rt.threads.each(pass_on, listed), strict=True)}
+    return [
+        replace(receipt, endpoints={name: theirs[at] for name, theirs in by_name.items() if at in theirs})
+        for at, receipt in enumerate(receipts)
+    ]
 
 
 def queue_for_audience(rt: Runtime, publication: Publication) -> Receipt:
@@ -207,12 +214,20 @@ def _queue(rt: Runtime, publication: Publication, *, erased: bool) -> Receipt:
         report_ignored(rt, Result.ERASED.value, audience=publication.target, type=publication.content.type)
         return Receipt(Result.ERASED)
 
+    def claim(audience: str) -> bool:
+        return rt.optimistically(
+            partial(rt.keys.claim_for_audience, audience, publication.key, publication.content, now_ms)
+        )
+
     def start(audience: str) -> None:
         job = FanOut(audience, publication.key, publication.content, order_us=publication.order_us)
         with suppress(Refused):  # The same event is being fanned out already.
             rt.table.write(rt.jobs.start(job, now_ms, ABSENT))
 
     now_ms = rt.clock.now_ms()
+    for audience, is_ours in zip(publication.audiences, rt.threads.each(claim, publication.audiences), strict=True):
+        if not is_ours:
+            return Receipt.key_conflict(audience)
     rt.threads.each(start, publication.audiences)  # They share a key, so a member of several gets one copy.
     return Receipt(Result.QUEUED)
 
@@ -220,6 +235,6 @@ def _queue(rt: Runtime, publication: Publication, *, erased: bool) -> Receipt:
 def _reported(rt: Runtime, feed: str, publications: Sequence[Publication], receipts: list[Receipt]) -> list[Receipt]:
     """That a further endpoint passes over some of its partner's events is what it is for, and not worth a line."""
     for publication, receipt in zip(publications, receipts, strict=False):
-        if receipt.result is not Result.RECORDED and publication.target == feed:
+        if receipt.result is not Result.RECORDED and not receipt.reason and publication.target == feed:
             report_ignored(rt, receipt.result.value, integration=publication.target, type=publication.content.type)
     return receipts

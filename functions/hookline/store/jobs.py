@@ -149,7 +149,7 @@ def _read_fan_out(item: Item) -> FanOut:
 
 
 def _order_us(item: Item) -> int:
-    return int(item.get("order", item["occurred"]))
+    return int(item["order" if "order" in item else "occurred"])
 
 
 def _read_job(item: Item) -> Job:

@@ -1,4 +1,4 @@
-"""A feed's idempotency keys.
+"""The idempotency keys of each feed, and of each audience.
 
 A producer's key has an item of its own. The keys that Hookline makes for one request share a *ledger*, which has one
 item, a *part*, for each transaction. Such a key names its ledger, so it works like any other wherever it is given.
@@ -13,7 +13,8 @@ from dataclasses import dataclass
 from functools import partial
 from itertools import count
 
-from hookline.feed.event import Event
+from hookline.feed.event import Content, Event
+from hookline.feed.fingerprint import fingerprint
 from hookline.integrations.integration import Integration
 from hookline.platform.threads import Threads
 from hookline.platform.times import DAY_MS
@@ -35,13 +36,18 @@ class Seen:
     id: str
     until_ms: int
     """After this the key is free again, though DynamoDB may not have deleted it yet."""
+    fingerprint: str | None = None
+    """None for a key that was stored before keys had one."""
+
+    def is_of(self, content: Content) -> bool:
+        return self.fingerprint in (None, fingerprint(content))
 
 
 @dataclass(frozen=True, slots=True)
 class Part:
     until_ms: int
-    events: Mapping[str, tuple[int, str]]
-    """A sequence and an id, by the hash of a key."""
+    events: Mapping[str, tuple[int, str, str | None]]
+    """A sequence, an id and a fingerprint, by the hash of a key."""
 
 
 Ledger = dict[int, Part]
@@ -64,16 +70,29 @@ class KeyStore:
         seen, *found = self._threads.together(partial(self.seen, integration, keys), *reads)
         return seen, dict(zip(ledgers, found, strict=True))
 
-    def seen(self, integration: Integration, keys: Sequence[str]) -> dict[str, Seen]:
+    def seen(self, integration: Integration, keys: Sequence[str], *, landed: bool = False) -> dict[str, Seen]:
         """Of the keys that have an item of their own."""
         names = {_idempotency_key(integration, key): key for key in keys}
-        items = self._table.get_many(list(names))
-        return {names[key]: Seen(item["sequence"], item["id"], item["ttl"] * 1000) for key, item in items.items()}
+        items = (self._table.get_landed if landed else self._table.get_many)(list(names))
+        return {names[key]: _read_seen(item) for key, item in items.items()}
+
+    def landed_part(self, integration: Integration, ledger: str, number: int) -> Part | None:
+        return next(map(_read_part, self._table.get_landed([(_pk(integration, ledger), str(number))]).values()), None)
 
     def remember(self, integration: Integration, key: str, event: Event, lapsed: Seen | None) -> Write:
         """Conditional, because `seen` misses a key whose transaction is still landing."""
-        values = {"sequence": event.sequence, "id": event.id, "ttl": ttl(event.created_ms + KEY_LIFETIME_MS)}
+        values = {"sequence": event.sequence, "id": event.id, "print": fingerprint(event.content)}
+        values["ttl"] = ttl(event.created_ms + KEY_LIFETIME_MS)
         return Put(_idempotency_key(integration, key), values, {"id": lapsed.id} if lapsed else ABSENT)
+
+    def claim_for_audience(self, audience: str, key: str, content: Content, now_ms: int) -> bool:
+        """Returns False if another event has taken the key. After `Refused`, call it again."""
+        name = f"{Partition.IDEMPOTENCY_KEY}@{_hash(audience)[:32]}#{_hash(key)}", "-"
+        values = {"print": fingerprint(content), "ttl": ttl(now_ms + KEY_LIFETIME_MS)}
+        if (item := self._table.get(name)) and now_ms < item["ttl"] * 1000:
+            return bool(item["print"] == values["print"])
+        self._table.write(Put(name, values, {"ttl": item["ttl"]} if item else ABSENT))
+        return True
 
     def save_part(self, integration: Integration, ledger: str, number: int, part: Part, lapsed: Part | None) -> Write:
         """Whoever has missed a part that is still landing chooses its number, and is refused."""
@@ -96,7 +115,7 @@ class KnownKeys:
         self._ledgers: dict[str, Ledger] = {}
         self._listed: dict[str, Seen] = {}
         self._writes: list[Write] = []
-        self._new_parts: dict[str, dict[str, Event]] = {}
+        self._new_parts: dict[str, dict[str, Seen]] = {}
 
     def look_up(self, keys: Iterable[str]) -> None:
         places = list(map(_place, keys))
@@ -105,8 +124,19 @@ class KnownKeys:
         seen, ledgers = self._store.read(self._integration, names, unread)
         self._alone |= dict.fromkeys(names) | seen
         self._ledgers |= ledgers
-        for part in (part for ledger in ledgers for part in self._live(ledger).values()):
-            self._listed |= {entry: Seen(*event, part.until_ms) for entry, event in part.events.items()}
+        for ledger in ledgers:
+            self._list(ledger)
+
+    def await_landed(self, keys: Iterable[str]) -> None:
+        """Looks again for keys that seem free, and waits for any that is landing. They must have been looked up."""
+        places = [_place(key) for key in keys if self.first_use(key) is None]
+        self._alone |= self._store.seen(self._integration, [name for _, name in places], landed=True)
+        for ledger in sorted({ledger for ledger, _ in places if ledger}):
+            while part := self._store.landed_part(self._integration, ledger, number := self._free_number(ledger)):
+                self._ledgers[ledger][number] = part
+                if part.until_ms <= self._now_ms:
+                    break
+            self._list(ledger)
 
     def first_use(self, key: str) -> Seen | None:
         """None if the key is free. It must have been looked up."""
@@ -115,10 +145,11 @@ class KnownKeys:
 
     def use(self, key: str, event: Event) -> int:
         """Returns how many more writes there will be for it: one, or none."""
-        (ledger, name), seen = _place(key), Seen(event.sequence, event.id, event.created_ms + KEY_LIFETIME_MS)
+        ledger, name = _place(key)
+        seen = Seen(event.sequence, event.id, event.created_ms + KEY_LIFETIME_MS, fingerprint(event.content))
         if ledger and sum(len(part.events) for part in self._live(ledger).values()) < _FULL_LEDGER:
             events = self._new_parts.setdefault(ledger, {})
-            events[_entry(key)], self._listed[_entry(key)] = event, seen
+            events[_entry(key)] = self._listed[_entry(key)] = seen
             return int(len(events) == 1)
         self._writes.append(self._store.remember(self._integration, name, event, lapsed=self._alone[name]))
         self._alone[name] = seen
@@ -129,15 +160,21 @@ class KnownKeys:
         writes, new_parts = self._writes, self._new_parts
         self._writes, self._new_parts = [], {}
         for ledger, events in new_parts.items():
-            # The lowest that is free, so that the choice does not depend on when DynamoDB deletes a lapsed part.
-            live = self._live(ledger)
-            number = next(each for each in count() if each not in live)
-            until_ms = max(event.created_ms for event in events.values()) + KEY_LIFETIME_MS
-            part = Part(until_ms, {entry: (event.sequence, event.id) for entry, event in events.items()})
+            number, until_ms = self._free_number(ledger), max(seen.until_ms for seen in events.values())
+            part = Part(until_ms, {entry: (seen.sequence, seen.id, seen.fingerprint) for entry, seen in events.items()})
             parts = self._ledgers[ledger]
             writes.append(self._store.save_part(self._integration, ledger, number, part, lapsed=parts.get(number)))
             parts[number] = part
         return writes
+
+    def _list(self, ledger: str) -> None:
+        for part in self._live(ledger).values():
+            self._listed |= {entry: Seen(*event[:2], part.until_ms, event[2]) for entry, event in part.events.items()}
+
+    def _free_number(self, ledger: str) -> int:
+        """Returns the lowest, so that the choice does not depend on when DynamoDB deletes a lapsed part."""
+        live = self._live(ledger)
+        return next(each for each in count() if each not in live)
 
     def _live(self, ledger: str) -> Ledger:
         return {number: part for number, part in self._ledgers[ledger].items() if self._now_ms < part.until_ms}
@@ -166,6 +203,11 @@ def _idempotency_key(integration: Integration, key: str) -> Key:
     return _pk(integration, _hash(key)), "-"
 
 
+def _read_seen(item: Item) -> Seen:
+    return Seen(item["sequence"], item["id"], item["ttl"] * 1000, item.get("print"))
+
+
 def _read_part(item: Item) -> Part:
     events = json.loads(zlib.decompress(item["events"]))
-    return Part(item["ttl"] * 1000, {entry: (event[0], event[1]) for entry, event in events.items()})
+    listed = {entry: (each[0], each[1], each[2] if len(each) > 2 else None) for entry, each in events.items()}
+    return Part(item["ttl"] * 1000, listed)

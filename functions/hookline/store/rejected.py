@@ -8,28 +8,42 @@ from dataclasses import asdict, dataclass
 from botocore.exceptions import ClientError
 
 from hookline.platform.aws import Aws
+from hookline.publishing.rejection import stated_time_us
 
 _PREFIX = "rejected/"
+_TIMED = "t"
+"""Begins an id that holds a time. It sorts after the hex digits of which earlier releases made their ids."""
 
 
 @dataclass(frozen=True, slots=True)
 class Rejected:
+    id: str
     event: str
     """The bus event's text, as it arrived."""
     reason: str
     rejected_ms: int
     received_ms: int
 
+    @classmethod
+    def of(cls, event: str, reason: str, rejected_ms: int, received_ms: int) -> "Rejected":
+        """Ids sort by time of receipt, and then by stated time. A message that SQS repeats gets the same id."""
+        digest = hashlib.sha256(event.encode(errors="surrogatepass")).hexdigest()[:16]
+        name = f"{_TIMED}{received_ms:013d}-{max(stated_time_us(event), 0):016d}-{digest}"
+        return cls(name, event, reason, rejected_ms, received_ms)
+
     @property
-    def id(self) -> str:
-        """From the text, so that a message that SQS repeats is kept once."""
-        return hashlib.sha256(self.event.encode(errors="surrogatepass")).hexdigest()[:32]
+    def is_in_order(self) -> bool:
+        return self.id.startswith(_TIMED)
 
 
 class RejectedStore:
     def __init__(self, aws: Aws, bucket: str) -> None:
         self._aws = aws
         self._bucket = bucket
+
+    def count(self) -> int:
+        """Counts up to 1,000, which is one page of a listing."""
+        return self._aws.s3.list_objects_v2(Bucket=self._bucket, Prefix=_PREFIX, MaxKeys=1000)["KeyCount"]
 
     def keep(self, rejected: Rejected) -> None:
         body = json.dumps({"v": 1, **asdict(rejected)}).encode()
@@ -51,5 +65,5 @@ class RejectedStore:
                     if error.response["Error"]["Code"] != "NoSuchKey":
                         raise
                 else:
-                    at_ms = stored["rejected_ms"]
-                    yield Rejected(stored["event"], stored["reason"], at_ms, stored.get("received_ms", at_ms))
+                    name, at_ms = listed["Key"].removeprefix(_PREFIX), stored["rejected_ms"]
+                    yield Rejected(name, stored["event"], stored["reason"], at_ms, stored.get("received_ms", at_ms))

@@ -39,14 +39,21 @@ def grant_functions(
     _allow(functions.partner_changes, "kms", ["Encrypt"], storage.key.key_arn)
     _allow(functions.staff_api, "kms", ["Encrypt", "Decrypt"], storage.key.key_arn)
 
-    for function in (functions.ingest, functions.worker):
+    for function in (functions.ingest, functions.sweeper):
         _allow_objects(function, storage.rejected, ["PutObject", "DeleteObject"])
     for function in (functions.worker, functions.staff_api):
-        _allow_objects(function, storage.rejected, ["GetObject", "DeleteObject"])
+        _allow_objects(function, storage.rejected, ["GetObject", "PutObject", "DeleteObject"])
+    for function in (functions.worker, functions.staff_api, functions.sweeper):
         _allow(function, "s3", ["ListBucket"], storage.rejected.bucket_arn)
 
     for function in (functions.relay, functions.sweeper):
         _allow(function, "sqs", ["SendMessage"], messaging.wakeups.queue_arn, messaging.jobs.queue_arn)
+    _allow(
+        functions.sweeper,
+        "sqs",
+        ["GetQueueAttributes", "ReceiveMessage", "DeleteMessage"],
+        messaging.intake_dead.queue_arn,
+    )
     if messaging.slow_wakeups:
         _allow(functions.sender, "sqs", ["SendMessage"], messaging.slow_wakeups.queue_arn)
     _allow(functions.relay, "states", ["StartExecution"], messaging.timer.state_machine_arn)

@@ -24,7 +24,7 @@ from hookline.platform import rawjson
 from hookline.platform.clock import Budget
 from hookline.platform.errors import Invalid, Unavailable
 from hookline.platform.times import format_ms, parse_us
-from hookline.publishing import intake, publication, recording
+from hookline.publishing import intake, publication, recording, rejecting
 from hookline.publishing.recorder import Receipt, Result
 from hookline.runtime import Runtime
 from hookline.state import truth
@@ -42,6 +42,9 @@ _Text = Annotated[str | None, Query(min_length=1, max_length=publication.MAX_TEX
 IdempotencyKey = Annotated[
     str | None, Header(pattern=r"^[ -~]{1,256}$", description="The same request with the same key records nothing more")
 ]
+_WHY_KEPT = "Why it is kept as rejected, if it is"
+_FROM_THE_START = "-"
+"""An `after` that comes before the id of every rejected event."""
 _PARTLY_RECORDED = "`data` says which; a repeat with the same keys or Idempotency-Key goes on, and doubles none"
 
 
@@ -49,6 +52,7 @@ class InFeed(BaseModel):
     result: Result
     sequence: int | None
     id: str | None
+    reason: str | None = Field(None, exclude_if=not_, description=_WHY_KEPT)
 
 
 class Published(BaseModel):
@@ -57,6 +61,7 @@ class Published(BaseModel):
     result: Result
     sequence: int | None
     id: str | None
+    reason: str | None = Field(None, exclude_if=not_, description=_WHY_KEPT)
     endpoints: dict[str, InFeed] = Field({}, exclude_if=not_, description="The same for each further endpoint, if any")
     empty_audiences: list[str] = Field([], exclude_if=not_, description="Those that had no member, if there are any")
 
@@ -106,6 +111,14 @@ class Erased(BaseModel):
     next_after: str | None = Field(description="Call again with this as `after` until it is null")
 
 
+class Discard(Strict):
+    ids: list[Annotated[str, Field(pattern=r"^[0-9a-z-]{1,64}$")]] = Field(max_length=100)
+
+
+class Discarded(BaseModel):
+    discarded: int
+
+
 class RejectedView(BaseModel):
     id: str
     rejected_at: str
@@ -142,9 +155,11 @@ def record_list(rt: Runtime, body: str, idempotency_key: str | None) -> tuple[in
     except recording.Unfinished as error:
         if isinstance(error.fault, Unavailable):
             rt.telemetry.error(error.fault)
+        rejecting.keep_refused(rt, publications, error.receipts)
         # No 2xx, which a client that knows nothing of accounts would take for the whole request's success.
         problem = Problem(code=error.code, message=f"{error}. {_PARTLY_RECORDED}")
         return 503, Account(error=problem, data=_published(publications, error.receipts, empty))
+    rejecting.keep_refused(rt, publications, receipts)
     status = 202 if any(each.to_audience for each in publications) else 200
     return status, One(data=_published(publications, receipts, empty))
 
@@ -243,9 +258,18 @@ def rejected(after: _Text = None) -> Page[RejectedView]:
     return _rejected_page(after, lambda each: each.reason)
 
 
-@router.post("/admin/rejected/retry", summary="Try the rejected events again")
+@router.post("/admin/rejected/retry", summary="Try the rejected events again, in order of receipt")
 def retry_rejected(after: _Text = None) -> Page[RejectedView]:
+    if not rejecting.put_in_order(router.rt, Budget(router.rt.clock, _REJECTED_MS)):
+        return Page(data=[], next_after=after or _FROM_THE_START)
     return _rejected_page(after, lambda each: intake.retry_rejected(router.rt, each))
+
+
+@router.post("/admin/rejected/discard", summary="Drop rejected events for good")
+def discard_rejected(request: Discard) -> One[Discarded]:
+    router.note(events=len(request.ids))
+    router.rt.threads.each(router.rt.rejected.drop, request.ids)
+    return One(data=Discarded(discarded=len(request.ids)))
 
 
 @router.get("/admin/findings", summary="What the audit of the feeds has found in the last seven days")

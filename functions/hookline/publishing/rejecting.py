@@ -1,0 +1,75 @@
+"""Keeps the events that could not be recorded, each with its reason, until staff retry or discard them."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import partial
+from itertools import takewhile
+
+from hookline.feed.names import endpoint_id
+from hookline.log import tombstones
+from hookline.platform.clock import Budget
+from hookline.platform.observability import LogMessage, Metric
+from hookline.publishing import recording
+from hookline.publishing.publication import Publication
+from hookline.publishing.recorder import Receipt, Result
+from hookline.publishing.rejection import as_bus_event
+from hookline.runtime import Runtime
+from hookline.store.rejected import Rejected
+
+_DEAD_LETTERS_MS = 15_000
+_DEAD_LETTER = "it could not be queued or recorded, and was dead-lettered; try it again once the cause is mended"
+
+
+def keep(rt: Runtime, text: str, received_ms: int, reason: str) -> None:
+    rejected = Rejected.of(text, reason, rt.clock.now_ms(), received_ms)
+    if _store(rt, rejected):
+        rt.telemetry.count(Metric.REJECTED)
+        rt.telemetry.log(LogMessage.REJECTED, rejected_id=rejected.id, reason=reason)
+    else:
+        recording.report_ignored(rt, Result.ERASED.value)
+
+
+def set_aside(rt: Runtime, publication: Publication, reason: str) -> None:
+    """Keeps an event that has no text of its own from the bus, such as one member's copy of an audience's event."""
+    keep(rt, as_bus_event(publication), publication.content.received_ms or rt.clock.now_ms(), reason)
+
+
+def keep_refused(rt: Runtime, publications: Sequence[Publication], receipts: Sequence[Receipt]) -> None:
+    """Keeps each event that its target refused. If only a further endpoint did, it keeps that endpoint's copy."""
+    keeps = []
+    for publication, receipt in zip(publications, receipts, strict=True):
+        further = {endpoint_id(publication.target, name): each for name, each in receipt.endpoints.items()}
+        for target, each in ({publication.target: receipt} if receipt.reason else further).items():
+            if each.reason:
+                keeps.append(partial(set_aside, rt, replace(publication, target=target), each.reason))
+    rt.threads.together(*keeps)
+
+
+def keep_dead_letters(rt: Runtime) -> None:
+    """Empties the intake's dead-letter queue, where no erasure can reach an event and SQS would delete it in time."""
+    url, budget = rt.infrastructure.intake_dead_url, Budget(rt.clock, _DEAD_LETTERS_MS)
+    moving = rt.queues.holds_any(url)
+    while moving and not budget.spent:
+        moving = False
+        for text, received_ms in rt.queues.drain_events(url):
+            keep(rt, text, received_ms, _DEAD_LETTER)
+            moving = True
+
+
+def put_in_order(rt: Runtime, budget: Budget) -> bool:
+    """Gives the events that an earlier release kept ids that sort by receipt. Returns False if time ran out first."""
+    for old in takewhile(lambda each: not each.is_in_order, rt.rejected.each(None)):
+        _store(rt, Rejected.of(old.event, old.reason, old.rejected_ms, old.received_ms))
+        rt.rejected.drop(old.id)
+        if budget.spent:
+            return False
+    return True
+
+
+def _store(rt: Runtime, rejected: Rejected) -> bool:
+    """Returns False if an erasure covers it. S3 cannot make a write depend on the tombstone, so this looks twice."""
+    if not tombstones.erased_rejected(rt.erasures, rejected):
+        rt.rejected.keep(rejected)
+    if erased := tombstones.erased_rejected(rt.erasures, rejected):
+        rt.rejected.drop(rejected.id)
+    return not erased
