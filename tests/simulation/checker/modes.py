@@ -79,7 +79,4 @@ class ModeJudge(Facts):
         return [] if self.policy["retry_after_seconds"] == "off" else self.policy["retry_after_seconds"]
 
     def _was_counted(self, seen):
-        """An event that is erased in flight has no resource left to count against."""
-        erasures = (a for a in self._actions("erase") if a.start_ms <= seen.end_ms + 45_000)
-        erased = self.feed.events[seen.members[0]]["erased"] and any(erasures)
-        return self._was_heard(seen) and not self._earned_a_repeat(seen) and not erased
+        return self._was_heard(seen) and not self._earned_a_repeat(seen)
