@@ -9,22 +9,24 @@ from multiprocessing import Pool
 from hookline.local.environment import isolated, replaced_environment
 from tests.simulation import hints
 from tests.simulation.checker import violations
+from tests.simulation.checker.excuses import Tally
 from tests.simulation.checker.facts import attempt_of
 from tests.simulation.scenario import START_MS, simulate
-from tests.simulation.themes import mode_of, theme_of
+from tests.simulation.themes import CI_SEEDS, mode_of, theme_of
 
 
 def judge(seed):
     try:
         history = simulate(seed)
     except Exception as error:
-        return seed, [f"the run raised {error!r}"], Counter()
+        return seed, [f"the run raised {error!r}"], Counter(), Tally()
     counts = Counter({f"fault: {fault}": count for fault, count in history.faults.items()})
     counts["events published"] = len(history.published)
     for feed in history.feeds:
         counts["requests"] += len(feed.seen)
         counts.update(f"events {event['status']}" for event in feed.events.values())
-    return seed, violations(history), counts
+    tally = Tally()
+    return seed, violations(history, tally), counts, tally
 
 
 def replay(seed):
@@ -50,17 +52,20 @@ def replay(seed):
 
 
 def run_many(first, count, processes):
-    totals, failed = Counter(), 0
+    totals, excuses, failed = Counter(), Tally(), 0
     with Pool(processes, maxtasksperchild=50) as pool:
-        for seed, found, counts in pool.imap_unordered(judge, range(first, first + count), chunksize=20):
+        for seed, found, counts, tally in pool.imap_unordered(judge, range(first, first + count), chunksize=20):
             totals += counts
+            excuses.update(tally)
             failed += bool(found)
             if found:
                 print(f"seed {seed}: {found[0]}", flush=True)
     for name, total in sorted(totals.items()):
         print(f"{total:>10,}  {name}")
-    print(f"{count:,} seeds from {first}, {failed} with a violation")
-    return bool(failed)
+    print("", *excuses.lines(), "", sep="\n")
+    common = excuses.common() if count >= len(CI_SEEDS) else []  # Among fewer seeds, a share says little.
+    print(f"{count:,} seeds from {first}, {failed} with a violation. Too common: {', '.join(common) or 'no excuse'}")
+    return bool(failed or common)
 
 
 if __name__ == "__main__":

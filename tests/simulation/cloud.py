@@ -2,8 +2,9 @@
 
 import io
 from base64 import b64encode
-from collections import Counter
+from collections import Counter, defaultdict
 from dataclasses import dataclass
+from functools import partial
 from itertools import count
 
 from botocore.exceptions import ClientError
@@ -93,7 +94,8 @@ class Queue:
         self._seen = {}
         self.messages = []
         self.most_queued = Counter()
-        self.acknowledged_ms = {}
+        self.handled = defaultdict(list)
+        """By body: the start and the end of each invocation that reported success for it."""
         self.lost_a_failure = False
         """Whether an invocation failed with a message that its twin had deleted. Only the sweeper covers that."""
 
@@ -119,15 +121,14 @@ class Queue:
             for message in batch:
                 message.receives += 1
                 self.offer_again(message.id, self._visibility_ms)
-            self._cloud.invoke(
-                self._handler, self._event(batch), lambda answer, batch=batch: self._finish(batch, answer)
-            )
+            self._invoke(batch, slots=1)
             if self._cloud.faults.happens("message delivered twice at once"):
-                self._clock.at(self._clock.now_ms() + self._cloud.rng.randint(0, 3000), self._again(batch))
+                # If the second invocation acknowledges the messages, they are gone for both.
+                again = partial(self._invoke, batch, slots=0)
+                self._clock.at(self._clock.now_ms() + self._cloud.rng.randint(0, 3000), again)
 
-    def _again(self, batch):
-        """A second invocation with the same messages. If it acknowledges them, they are gone for both."""
-        return lambda: self._cloud.invoke(self._handler, self._event(batch), lambda a: self._finish(batch, a, slots=0))
+    def _invoke(self, batch, slots):
+        self._cloud.invoke(self._handler, self._event(batch), partial(self._finish, batch, slots, self._clock.now_ms()))
 
     def _receive(self):
         now_ms, groups, ready = self._clock.now_ms(), set(), []
@@ -155,17 +156,17 @@ class Queue:
             ]
         }
 
-    def _finish(self, batch, answer, slots=1):
+    def _finish(self, batch, slots, start_ms, answer):
         self.free += slots
-        if answer is None or answer["batchItemFailures"]:
+        failed = {failure["itemIdentifier"] for failure in answer["batchItemFailures"]} if answer else None
+        done = [message for message in batch if answer and message.id not in failed]
+        if len(done) < len(batch):
             self.lost_a_failure |= any(message not in self.messages for message in batch)
-        if answer is not None and not self._cloud.faults.happens("lost acknowledgement"):
-            failed = {failure["itemIdentifier"] for failure in answer["batchItemFailures"]}
-            self._cloud.faults.counts["partial batch failure"] += 0 < len(failed) < len(batch)
-            for message in batch:
-                if message.id not in failed and message in self.messages:
-                    self.messages.remove(message)
-                    self.acknowledged_ms[message.body] = self._clock.now_ms()
+        for message in done:
+            self.handled[message.body].append((start_ms, self._clock.now_ms()))
+        if answer and not self._cloud.faults.happens("lost acknowledgement"):
+            self._cloud.faults.counts["partial batch failure"] += 0 < len(done) < len(batch)
+            self.messages = [message for message in self.messages if message not in done]
         self._poll()
 
 
@@ -212,6 +213,7 @@ class Cloud:
                 pass
             except Exception as error:
                 self.rt.telemetry.error(error)
+            task.ended_ms = self.clock.now_ms()
             self.clock.at(self.clock.now_ms(), lambda: finished(answer))
 
         task = self.clock.spawn(work, deadline_ms=self.clock.now_ms() + FUNCTION_TIMEOUT_MS)

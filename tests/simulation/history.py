@@ -21,13 +21,32 @@ class Published:
     resource: str | None
     days: range | None
     subjects: list[str]
+    audiences: list[str]
     valid: bool
     text: str
-    """The bus event."""
+    """The bus event, or its element of a request."""
     last_ms: int
     """When it reached Hookline for the last time: the bus may repeat it."""
-    taken_ms: int = 0
-    """By when it had surely been recorded or ignored."""
+    offers: list[tuple[int, int]] = field(default_factory=list)
+    """From when to when Hookline dealt with it, for each time that it finished doing so."""
+
+
+@dataclass
+class Try:
+    start_ms: int
+    results: list | None = None
+    """None if it got no answer."""
+
+
+@dataclass(eq=False)
+class Request:
+    """A `POST /admin/events`."""
+
+    key: str
+    events: list[Published] = field(default_factory=list)
+    texts: list[str] = field(default_factory=list)
+    tries: list[Try] = field(default_factory=list)
+    answered: bool = False
 
 
 @dataclass
@@ -154,9 +173,20 @@ class Attempt(NamedTuple):
     answer: int | str
 
 
+class Change(NamedTuple):
+    """A write to a feed's own item. Until it has landed, a reader may still find the status before."""
+
+    from_ms: int
+    landed_ms: int
+    status: str
+    action: Action | None
+
+
 @dataclass
 class Settings:
     from_ms: int
+    landed_ms: int
+    action: Action | None
     policy: dict
     url: str
     id_format: str
@@ -167,6 +197,10 @@ class Settings:
     client: str | None
     """Its OAuth client's id."""
     audiences: tuple[str, ...]
+
+    @property
+    def subscription(self):
+        return tuple(self.event_types), tuple(self.allowed_types), self.filter
 
 
 @dataclass
@@ -194,8 +228,10 @@ class FeedHistory:
     main: "FeedHistory | None"
     """For a further endpoint."""
     settings: list[Settings] = field(default_factory=list)
-    statuses: list[tuple[int, str]] = field(default_factory=list)
-    """Each change of the feed's status, with its time."""
+    statuses: list[Change] = field(default_factory=list)
+    """Each change of the feed's status."""
+    touches: list[Change] = field(default_factory=list)
+    """Each write that a command made to the feed."""
     last_sequences: list[tuple[int, int]] = field(default_factory=list)
     """Each value of its counter, with the time from which it could be read."""
     deleted_ms: float = inf
@@ -210,6 +246,8 @@ class FeedHistory:
     cursor: int = 0
     fetched: set[int] = field(default_factory=set)
     """The sequences that its partner got by catching up."""
+    catch_ups: list[tuple[int, int]] = field(default_factory=list)
+    """When each began, and the cursor that it ended on."""
     told_of_expiry: list[tuple[int, int, int]] = field(default_factory=list)
     """When the partner was told that it had missed events, and its cursor before and after."""
     stalled: list[int] = field(default_factory=list)
@@ -225,12 +263,10 @@ class FeedHistory:
         return next(each for each in reversed(self.settings) if each.from_ms <= at_ms)
 
     def settings_between(self, from_ms, to_ms):
-        since = self.settings_at(max(from_ms, self.created_ms))
-        return [since, *(each for each in self.settings if from_ms <= each.from_ms <= to_ms and each is not since)]
+        return _readable(self.settings, from_ms, to_ms)
 
     def statuses_between(self, from_ms, to_ms):
-        since = [status for at_ms, status in self.statuses if at_ms < from_ms][-1:]
-        return since + [status for at_ms, status in self.statuses if from_ms <= at_ms <= to_ms]
+        return [each.status for each in _readable(self.statuses, from_ms, to_ms)]
 
     def last_sequence_at(self, at_ms):
         return max((last for from_ms, last in self.last_sequences if from_ms < at_ms), default=0)
@@ -245,6 +281,7 @@ class History:
     changes: list[tuple[int, Action]] = field(default_factory=list)
     """Those of partners' actions that took effect, and when."""
     published: list[Published] = field(default_factory=list)
+    requests: list[Request] = field(default_factory=list)
     fetches: list[Fetch] = field(default_factory=list)
     stored: list[Stored] = field(default_factory=list)
     rejected: set[str] = field(default_factory=set)
@@ -254,6 +291,9 @@ class History:
     """What Hookline's own audit reported."""
     faults: Counter = field(default_factory=Counter)
     came_to_rest: bool = True
+    swept: bool = False
+    """Whether the sweeper was allowed to wake feeds."""
+    needed_a_sweep: bool = False
     surprises: list[Exception] = field(default_factory=list)
     """Errors in the handlers that no injected fault explains."""
 
@@ -263,3 +303,9 @@ class History:
 
     def latest(self, integration):
         return next(feed for feed in reversed(self.feeds) if feed.id == integration)
+
+
+def _readable(values, from_ms, to_ms):
+    """Those of an item's successive values that a reader could have found between the two times."""
+    ends_ms = [*(each.landed_ms for each in values[1:]), inf]
+    return [each for each, end_ms in zip(values, ends_ms, strict=True) if each.from_ms <= to_ms and end_ms >= from_ms]

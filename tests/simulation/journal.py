@@ -6,7 +6,7 @@ from collections import defaultdict
 
 from hookline.store.log import read_event
 from hookline.store.table import decode_item
-from tests.simulation.history import Attempt, FeedHistory, Replay, Settings, Stored
+from tests.simulation.history import Attempt, Change, FeedHistory, Replay, Settings, Stored
 
 _OPTIONS = {
     "order_by": "feed",
@@ -26,27 +26,28 @@ class Journal:
         self._copies = defaultdict(list)
         """By command: what it has recorded since it last stored a replay's progress."""
 
-    def note(self, key, old, new, delay_ms, action):
+    def note(self, key, old, new, delays, action):
         kind, _, integration = key[0].partition("#")
         if old == new:
             return
+        landed_ms = self._clock.now_ms() + delays.whole_ms
         if key[1] == "SETTINGS":
-            self._note_settings(integration, old, new and decode_item(new))
+            self._note_settings(integration, old, new and decode_item(new), landed_ms, action)
         elif key[1] == "FEED" and new:
-            self._note_feed(self._history.latest(integration), old or {}, new)
+            self._note_feed(self._history.latest(integration), old or {}, new, landed_ms, action)
         elif key[1] == "COUNTER" and new:
-            counted = self._clock.now_ms() + delay_ms, int(new["last"]["N"])
+            counted = self._clock.now_ms() + delays.own_ms, int(new["last"]["N"])
             self._history.latest(integration).last_sequences.append(counted)
         elif kind == "CHANGES" and new:
             self._history.changes.append((self._clock.now_ms(), action))
         elif kind == "REPLAY" and new:
             self._note_replay(key, decode_item(new), action)
         elif kind == "LOG":
-            self._note_event(integration, old, new and decode_item(new), action)
+            self._note_event(integration, old, new and decode_item(new), landed_ms, action)
         if (old or {}).get("payload") != (new or {}).get("payload"):
             self._note_payload(key, integration, new and decode_item(new).get("payload"))
 
-    def _note_settings(self, integration, old, new):
+    def _note_settings(self, integration, old, new, landed_ms, action):
         history, now_ms = self._history, self._clock.now_ms()
         if old is None:
             number, secret = int(new["url"].split("/")[3]), new["secret"][::-1].decode()
@@ -60,17 +61,19 @@ class Journal:
         given = new.get("event_types", ("*",))
         subscription = new.get("chosen_types", given), new.get("allowed_types", given), new.get("filter")
         policy, client = _OPTIONS | json.loads(new["policy"]), json.loads(new.get("oauth", "{}")).get("client_id")
-        feed.settings.append(Settings(now_ms, policy, new["url"], *shape, *subscription, client, new["audiences"]))
+        values = policy, new["url"], *shape, *subscription, client, new["audiences"]
+        feed.settings.append(Settings(now_ms, landed_ms, action, *values))
         if new["deleting"] and feed.deleted_ms > now_ms:
             feed.deleted_ms = now_ms
             self._on_deletion()
 
-    def _note_feed(self, feed, old, new):
-        if new["status"] != old.get("status"):
-            feed.statuses.append((self._clock.now_ms(), new["status"]["S"]))
+    def _note_feed(self, feed, old, new, landed_ms, action):
+        change = Change(self._clock.now_ms(), landed_ms, new["status"]["S"], action)
+        feed.statuses += [change] * (new["status"] != old.get("status"))
+        feed.touches += [change] * bool(action)
         feed.leased_until_ms = int(new["lease"]["L"][1]["N"]) if "lease" in new else 0
 
-    def _note_event(self, integration, old, new, action):
+    def _note_event(self, integration, old, new, landed_ms, action):
         if old and (new is None or new["id"] != old["id"]["S"]):
             self._events[old["id"]["S"]]["gone"] = True
         if new is None:
@@ -81,6 +84,8 @@ class Journal:
             noted |= {"settings": feed.settings[-1], "created_ms": event.created_ms}
             self._events[event.id] = feed.events[event.sequence] = noted
             self._copies[action].append(event.sequence)
+        if self._events[new["id"]].get("status") != new["status"]:
+            self._events[new["id"]]["ended_ms"] = landed_ms
         self._events[new["id"]] |= {
             "status": new["status"],
             "erased": "payload" not in new,

@@ -63,11 +63,12 @@ class Partners:
 
     def catch_up(self, integration, limit):
         def work():
-            feed, got = self._history.latest(integration), []
+            feed, got, start_ms = self._history.latest(integration), [], self._clock.now_ms()
             with suppress(Crash, HooklineError):
                 after, snapshot = feed.cursor, self._rt.existing(integration)
                 reached, missed = history.catch_up(self._rt, snapshot, after, limit, lambda e: not got.append(e), None)
                 feed.cursor = reached
+                feed.catch_ups.append((start_ms, reached))
                 feed.fetched |= {event.sequence for event in got}
                 feed.told_of_expiry += [(self._clock.now_ms(), after, reached)] * missed
 

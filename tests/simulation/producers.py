@@ -5,53 +5,20 @@ Some use `POST /admin/events`, and repeat each request under its `Idempotency-Ke
 
 import json
 from contextlib import suppress
-from dataclasses import dataclass, field
 from datetime import date
-from itertools import combinations
 
 from hookline.api.staff import events as staff_events
 from hookline.platform.errors import NotFound, Unavailable
 from hookline.platform.times import format_us
 from tests.simulation.fittings import OTHER_TYPES, STATE_TYPE, SUBJECTS
-from tests.simulation.history import START_MS, Published
+from tests.simulation.history import START_MS, Published, Request, Try
 from tests.simulation.staff import API_TIMEOUT_MS
 from tests.support.doubles import Crash, bus_event
 
-_AUDIENCES = ("all", "all", ["all", "some"], ["some", "all"])
+_AUDIENCES = (["all"], ["all"], ["all", "some"], ["some", "all"])
 _POSTED_SHARE = 0.15
 _MOST_EVENTS = 36
 """Requests draw more events, and those make more requests."""
-
-
-@dataclass
-class Try:
-    start_ms: int
-    results: list | None = None
-    """None if it got no answer."""
-
-
-@dataclass(eq=False)
-class Request:
-    key: str
-    events: list = field(default_factory=list)
-    texts: list[str] = field(default_factory=list)
-    tries: list[Try] = field(default_factory=list)
-    answered: bool = False
-    ended_ms: int = 0
-
-
-class Posted(Published):
-    """An event of a `request`. Its `text` is an element of that."""
-
-    request: Request
-
-    @property
-    def taken_ms(self):
-        return max(self._fanned_out_ms, self.request.ended_ms)
-
-    @taken_ms.setter
-    def taken_ms(self, at_ms):
-        self._fanned_out_ms = at_ms
 
 
 class Producers:
@@ -73,7 +40,10 @@ class Producers:
         number = len(self.history.published)
         rng, feeds, now_ms = self.rng, self.history.partners, self.clock.now_ms()
         integration = rng.choice(feeds) if rng.random() < 0.85 else rng.choice(self.history.feeds).id
-        target = {"audience": rng.choice(_AUDIENCES)} if rng.random() < 0.25 else {"integration": integration}
+        audiences = rng.choice(_AUDIENCES) if rng.random() < 0.25 else []
+        target = (
+            {"audience": audiences if audiences[1:] else audiences[0]} if audiences else {"integration": integration}
+        )
         occurred_us = (START_MS - 1000) * 1000 + (12 if sweeping else rng.randint(0, 12))
         detail = {**target, "key": f"key-{number}", "data": number, "occurred_at": format_us(occurred_us)}
         days = None
@@ -90,9 +60,9 @@ class Producers:
             detail["window"] = "all" if len(days) > 31 else dates
         if subjects := [subject for subject in SUBJECTS if rng.random() < self.theme.subject_share]:
             detail["subjects"] = subjects
-        targets = feeds if "audience" in target else [target["integration"]]
+        targets = feeds if audiences else [integration]
         content = STATE_TYPE if days else rng.choice(OTHER_TYPES), occurred_us, detail.get("resource"), days
-        published = Published(detail["key"], targets, now_ms, number, *content, subjects, True, "", now_ms)
+        published = Published(detail["key"], targets, now_ms, number, *content, subjects, audiences, True, "", now_ms)
         return detail, published
 
     def _put_on_bus(self, detail, published):
@@ -108,12 +78,12 @@ class Producers:
 
     def _post(self, sweeping):
         rng, request = self.rng, Request(f"request-{len(self.history.published)}")
+        self.history.requests.append(request)
         for position in range(1, rng.randint(1, 5) + 1):
-            detail, drawn = self._draw(sweeping)
+            detail, event = self._draw(sweeping)
             if rng.random() < 0.6:
                 del detail["key"]
-            event = Posted(**vars(drawn))
-            event.request, event.text = request, json.dumps({"type": event.type, **detail})
+            event.text = json.dumps({"type": event.type, **detail})
             event.key = staff_events.read_publication(self.rt, position, event.text, request.key).key
             request.events.append(event)
             request.texts.append(event.text)
@@ -133,9 +103,11 @@ class Producers:
                     status, answer = staff_events.record_list(self.rt, f"[{','.join(request.texts)}]", request.key)
                     this.results = answer.data
                     request.answered |= status < 300
+                    for event, result in zip(request.events, this.results or (), strict=False):
+                        if not result.result.is_open and result.audience != "nobody":
+                            event.offers.append((this.start_ms, self.clock.now_ms()))
             except NotFound as error:
                 self._leave_out(request, str(error))
-            request.ended_ms = max(request.ended_ms, self.clock.now_ms())
             if not request.answered:
                 self.faults.counts["request that is repeated after a failure"] += 1
                 self.clock.at(self.clock.now_ms() + self.rng.choice([0, 200, 4000]), lambda: self._send(request))
@@ -145,48 +117,5 @@ class Producers:
     def _leave_out(self, request, refusal):
         """The events for an unknown integration. The others keep their positions, on which their keys depend."""
         for position, event in enumerate(request.events):
-            if _is_direct(event) and repr(event.targets[0]) in refusal:
+            if not event.audiences and repr(event.targets[0]) in refusal:
                 request.texts[position] = json.dumps({"type": event.type, "audience": "nobody", "data": event.data})
-
-
-def violations(history):
-    """What a request promises beyond what the checker asks of every event, which is to be recorded exactly once."""
-    requests = dict.fromkeys(each.request for each in history.published if isinstance(each, Posted))
-    checks = (_out_of_order, _misreported)
-    return [f"{r.key}, accounting: {problem}" for r in requests for check in checks for problem in check(r, history)]
-
-
-def _out_of_order(request, history):
-    for feed in history.feeds:
-        recorded = [(event, copy) for event in request.events if _is_direct(event) for copy in _copies(event, feed)]
-        for (early, first), (late, second) in combinations(recorded, 2):
-            if first["sequence"] > second["sequence"] and not _may_have_been_passed_over(early, feed):
-                yield f"key-{late.data} was recorded before key-{early.data}"
-
-
-def _misreported(request, history):
-    for position, event in enumerate(request.events):
-        copies = [copy for feed in history.feeds for copy in _copies(event, feed)]
-        said = [(each.start_ms, each.results and each.results[position]) for each in request.tries]
-        receipts = [each for _, result in said if result for each in (result, *result.endpoints.values())]
-        for result in (each for each in receipts if each.result in ("recorded", "duplicate")):
-            if (result.sequence, result.id) not in [(copy["sequence"], copy["id"]) for copy in copies]:
-                yield f"key-{event.data} was not recorded as {result.sequence}"
-        reaching_ms = [start_ms for start_ms, result in said if not result or result.result != "not_reached"]
-        if any(all(copy["recorded_ms"] < start_ms for start_ms in reaching_ms) for copy in copies):
-            yield f"key-{event.data} was recorded by a try that had not reached it"
-
-
-def _copies(event, feed):
-    return [json.loads(each["body"]) | each for each in feed.events.values() if each["key"] == event.key]
-
-
-def _is_direct(event):
-    return '"audience"' not in event.text
-
-
-def _may_have_been_passed_over(event, feed):
-    """By one try, and so recorded by a later one."""
-    earlier = [a for a in feed.actions + (feed.main.actions if feed.main else []) if a.start_ms <= event.taken_ms]
-    unborn = feed.main and any(a.name == "create" and a.end_ms >= event.at_ms for a in earlier)
-    return unborn or any(a.name in ("disconnect", "refit") or a.erases(event) for a in earlier)

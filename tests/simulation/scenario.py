@@ -91,11 +91,11 @@ class Run:
         self.partners.recover()
         self._come_to_rest()
         if any(queue.lost_a_failure for queue in self.cloud.wakeup_queues):
+            self.history.swept, self.history.needed_a_sweep = True, any(map(self._stalled, self._living()))
             self.clock.at(self.clock.now_ms() + 2 * MINUTE_MS, lambda: self.cloud.invoke(sweeper, {}, lambda _: None))
             self._come_to_rest()
         for feed in self._living():
-            if self.rt.existing(feed.id).feed.status != "held":
-                feed.stalled = [sequence for sequence, event in feed.events.items() if event["status"] == "pending"]
+            feed.stalled = self._stalled(feed)
         self._count_the_dead()
         for command, further in product(("resume", "redeliver_dead"), (False, True)):
             for feed in (feed for feed in self._living() if bool(feed.main) == further):
@@ -172,6 +172,10 @@ class Run:
 
         self.clock.spawn(work)
 
+    def _stalled(self, feed):
+        pending = [sequence for sequence, event in feed.events.items() if event["status"] == "pending"]
+        return [] if feed.statuses[-1].status == "held" else pending
+
     def _count_the_dead(self):
         for feed in self._living():
             count = dead.count(self.rt, self.rt.existing(feed.id))
@@ -197,10 +201,11 @@ class Run:
             feed.most_timers = cloud.most_timers[feed.id]
             for event in feed.events.values():
                 event["expired"] = event["ttl"] is not None and event["ttl"] * 1000 <= now_ms
-        jobs_done_ms = max(cloud.queues["jobs"].acknowledged_ms.values(), default=0)
         for published in past.published:
-            fanned_out_ms = jobs_done_ms if '"audience"' in published.text else 0
-            published.taken_ms = max(cloud.queues["intake"].acknowledged_ms.get(published.text, 0), fanned_out_ms)
+            published.offers += cloud.queues["intake"].handled[published.text]
+            fan_outs = [each for each in past.stored if each.feed is None and each.data == published.data]
+            if published.audiences and fan_outs:
+                published.offers = [(fan_outs[0].from_ms, max(each.until_ms for each in fan_outs))]
         past.rejected, past.faults = {json.loads(body)["event"] for body in cloud.rejected.values()}, self.faults.counts
         gone = set(past.actions) - {feed.id for feed in self._living()}
         lasting = (key_of(item) for item in cloud.store.items() if "ttl" not in item)

@@ -29,6 +29,7 @@ class Task:
         self.doomed = False
         """Whether every try of its present call is to fail."""
         self.writing_until_ms = 0
+        self.ended_ms = 0
         self.turn = 0
         self.greenlet = greenlet(work, scheduler.main)
         self.greenlet.task = self

@@ -6,11 +6,19 @@ It knows only the requests that Hookline makes. A test holds its answers to mini
 from collections import defaultdict
 from functools import cache
 from itertools import count
+from typing import NamedTuple
 
 from hookline.platform.times import MINUTE_MS
 from tests.support.tracing import as_update
 
 READS = {"GetItem", "BatchGetItem", "Query", "TransactGetItems"}
+
+
+class Delays(NamedTuple):
+    """How long a change takes to land, and how long the last one of its transaction does."""
+
+    own_ms: int = 0
+    whole_ms: int = 0
 
 
 class Failure(Exception):
@@ -32,7 +40,7 @@ def key_of(item):
 
 
 class Store:
-    """`decided(key, old, new, delay_ms)` is told of a change once it is certain, and `landed(item)` once it shows."""
+    """`decided(key, old, new, delays)` is told of a change once it is certain, and `landed(item)` once it shows."""
 
     def __init__(self, rng, clock, faults, decided, landed):
         self._rng, self._clock, self._faults = rng, clock, faults
@@ -66,7 +74,7 @@ class Store:
 
     def expire(self, key):
         if key not in self._landing:
-            self._change(key, None, 0)
+            self._change(key, None, Delays())
 
     def land_within(self, duration_ms):
         for key, landing in self._landing.items():
@@ -80,7 +88,7 @@ class Store:
             raise Failure("TransactionConflictException")
         if not _holds(request, self.get(key)):
             raise Failure("ConditionalCheckFailedException")
-        self._change(key, _after(operation.removesuffix("Item"), request, self.get(key)), 0)
+        self._change(key, _after(operation.removesuffix("Item"), request, self.get(key)), Delays())
         return {"Attributes": self.get(key)} if "ReturnValues" in request else {}
 
     def _execute(self, statement):
@@ -105,8 +113,8 @@ class Store:
             raise Failure("TransactionCanceledException", *reasons)
         items = [_after(kind, action, self.get(key)) for key, (kind, action) in zip(keys, actions, strict=True)]
         delays_ms = self._delays_ms(items)
-        for change in zip(keys, items, delays_ms, strict=True):
-            self._change(*change)
+        for key, item, delay_ms in zip(keys, items, delays_ms, strict=True):
+            self._change(key, item, Delays(delay_ms, max(delays_ms)))
         self._done_ms[token] = now_ms + max(delays_ms)
         return self._done_ms[token]
 
@@ -125,11 +133,11 @@ class Store:
             delays_ms[rng.randrange(len(items))] = rng.randint(4000, 90_000)
         return delays_ms
 
-    def _change(self, key, new, delay_ms):
-        self._decided(key, self.get(key), new, delay_ms)
+    def _change(self, key, new, delays):
+        self._decided(key, self.get(key), new, delays)
         self._landing[key] = landing = [new]
-        if delay_ms:
-            self._land_at(self._clock.now_ms() + delay_ms, key, landing)
+        if delays.own_ms:
+            self._land_at(self._clock.now_ms() + delays.own_ms, key, landing)
         else:
             self._land(key, landing)
 

@@ -6,19 +6,31 @@ import re
 import pytest
 
 from tests.simulation.checker import violations
+from tests.simulation.checker.excuses import EXCUSES, Tally
 from tests.simulation.hints import seed_that_needs
 from tests.simulation.rules import RULES
 from tests.simulation.scenario import Run, simulate
 from tests.simulation.store import key_of
-from tests.simulation.themes import STORE_FAULT_RATES, THEMES
+from tests.simulation.themes import CI_SEEDS, STORE_FAULT_RATES, THEMES
 from tests.support import emulated
 
-SEEDS = range(198)
+
+@pytest.fixture(scope="module")
+def judged():
+    tally = Tally()
+    return {seed: found for seed in CI_SEEDS if (found := violations(simulate(seed), tally))}, tally
 
 
-@pytest.mark.parametrize("part", range(10))
-def test_nothing_is_lost_reordered_stuck_or_brought_back(part):
-    assert {seed: found for seed in SEEDS[part::10] if (found := violations(simulate(seed)))} == {}
+@pytest.mark.xdist_group("seeds")
+def test_nothing_is_lost_reordered_stuck_or_brought_back(judged):
+    assert judged[0] == {}
+
+
+@pytest.mark.xdist_group("seeds")
+def test_no_excuse_is_common(judged):
+    _, tally = judged
+    assert tally.common() == [], "\n".join(tally.lines())
+    assert [name for name in EXCUSES if not tally[name, "judged"]] == []
 
 
 def test_a_seed_replays_exactly():
@@ -33,7 +45,7 @@ def test_the_simulation_fails_without_the_rule(name):
     """If this is slow, `python -m tests.simulation --hints` mends that."""
     seed = seed_that_needs(name)
     assert seed is not None
-    assert seed in SEEDS or not violations(simulate(seed))
+    assert seed in CI_SEEDS or not violations(simulate(seed))
 
 
 @pytest.mark.slow

@@ -184,6 +184,7 @@ THEMES = (
         bursts=(1, 2, 3),
     ),
 )
+CI_SEEDS = range(198)
 
 
 def theme_of(seed):

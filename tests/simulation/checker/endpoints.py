@@ -2,7 +2,7 @@
 
 from itertools import pairwise
 
-from tests.simulation.checker.facts import LANDING_MS, Facts
+from tests.simulation.checker.facts import Facts
 from tests.simulation.fittings import admits, takes
 
 _STOPPED = {"active": 0, "paused": 0, "held": 1, "disconnected": 2}
@@ -15,7 +15,9 @@ class EndpointJudge(Facts):
         feed, main = self.feed, self.feed.main
         if main is None:
             return
-        for (_, before), (at_ms, after) in pairwise([(0, "active"), *feed.statuses]):
+        for (_, before), (at_ms, after) in pairwise(
+            [(0, "active"), *((each.from_ms, each.status) for each in feed.statuses)]
+        ):
             moved = _STOPPED[before] != _STOPPED[after] and at_ms < feed.deleted_ms
             if moved and _STOPPED[after] not in self._may_be_stopped(at_ms, at_ms):
                 yield f"it went from {before} to {after}, which nobody had asked for"
@@ -41,17 +43,19 @@ class EndpointJudge(Facts):
     def newness(self):
         """What its main integration had recorded before it was added does not reach it by a repeat."""
         main = self.feed.main
-        had = main.last_sequence_at(min(a.start_ms for a in self._creations)) if main and self._creations else 0
+        creation = self.feed.settings[0].action
+        had = main.last_sequence_at(creation.start_ms) if main and creation else 0
         earlier = {main.events[sequence]["key"]: main.events[sequence] for sequence in range(had, 0, -1)}
-        for published in self.published.values():
-            as_a_member = any(f'"{audience}"' in published.text for audience in self.feed.settings[0].audiences)
-            in_both = published.key in earlier and published.key in self.original
-            if in_both and not as_a_member and not self._repeat_could_hide(published, earlier[published.key]):
+        for published in (each for each in self.published.values() if each.key in earlier):
+            repeated = published.last_ms > published.at_ms or published.data in self.first
+            member = any({*published.audiences} & {*each.audiences} for each in self.feed.settings)
+            hidden = self._repeat_could_hide(published, earlier[published.key])
+            if repeated and self.tally.stands(published.data in self.first, own_audience=member, landing_key=hidden):
                 yield f"{published.key} is from before it was added"
 
     def _repeat_could_hide(self, published, in_main):
         """A key that is still landing shows only to a second recording, which needs the main feed to take the event."""
-        landed_ms = in_main["recorded_ms"] + LANDING_MS
+        landed_ms = in_main["recorded_ms"] + 90_000
         meanwhile = self.feed.main.settings_between(in_main["recorded_ms"], landed_ms)
         wanted = all(takes(each, published) and admits(each, published) for each in meanwhile)
         return self.feed.created_ms <= landed_ms and not wanted

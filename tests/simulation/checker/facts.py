@@ -5,14 +5,11 @@ from collections import defaultdict
 from datetime import date
 from math import inf
 
-from tests.simulation.fittings import admits, takes
 from tests.simulation.history import Seen
 
 CLAIM_MS = 2000
 """The longest that a claim may precede its request."""
-LANDING_MS = 90_000
-"""The longest that a change may take to land."""
-ENDS_WAITS = ("resume", "retry_now", "skip", "erase", "change_url", "change_policy", "tune_policy")
+ENDS_WAITS = ("resume", "retry_now", "skip", "erase")
 
 
 def sequence_of(seen):
@@ -40,8 +37,8 @@ def days_of(body):
 
 
 class Facts:
-    def __init__(self, feed, history):
-        self.feed = feed
+    def __init__(self, feed, history, tally):
+        self.feed, self.tally = feed, tally
         self.policy = feed.settings[0].policy
         """Staff change nothing of what an answer means."""
         self.main = feed.main or feed
@@ -62,6 +59,8 @@ class Facts:
                 self.carrying[sequence] += [seen] * seen.arrived
                 self.tries[sequence] += [seen] * (accepted(seen) or sequence == sequence_of(seen))
         self.original = {event["key"]: sequence for sequence, event in feed.events.items() if event["key"]}
+        self.first = {body["data"]: sequence for sequence, body in sorted(self.bodies.items(), reverse=True)}
+        """By data: the sequence under which it was first recorded."""
 
     def _without_a_token(self, fetches):
         """The attempts that a failed fetch stood for. Only the table can say whose they were."""
@@ -93,20 +92,16 @@ class Facts:
         return self.main if self._is_inherited(action) else self.feed
 
     @property
-    def _creations(self):
-        return [a for a in self.feed.actions if a.name == "create" and a.argument == self.feed.number]
-
-    @property
     def _most_parallel(self):
         return max(each.policy["parallel"] for each in self.feed.settings)
 
     def _settings(self, from_ms, to_ms):
-        """Those that the feed had at some time between the two."""
+        """Those that could be read at some time between the two."""
         return self.feed.settings_between(from_ms, to_ms)
 
     def _settings_for(self, seen):
         """Those under which it may have been claimed."""
-        return self._settings(seen.start_ms - CLAIM_MS - LANDING_MS, seen.start_ms)
+        return self._settings(seen.start_ms - CLAIM_MS, seen.start_ms)
 
     def _resource_of(self, seen):
         return seen.events[0].get("resource")
@@ -122,20 +117,6 @@ class Facts:
     def _urls(self, from_ms, to_ms):
         return {each.url for each in self._settings(from_ms, to_ms)}
 
-    def _may_be_ignored(self, published):
-        resumes = [action for action in self._confirmed("resume") if action.end_ms < published.at_ms]
-        unborn = any(published.at_ms <= action.end_ms for action in self._creations)
-        disconnected = any(
-            cut.start_ms <= published.taken_ms
-            and not any(cut.end_ms < each.start_ms and cut.integration == each.integration for each in resumes)
-            for cut in self._actions("disconnect")
-        )
-        meanwhile = published.at_ms - LANDING_MS, published.taken_ms
-        unwanted = not all(takes(settings, published) for settings in self._settings(*meanwhile))
-        barred = not all(admits(settings, published) for settings in self.main.settings_between(*meanwhile))
-        gone = min(self.feed.deleted_ms, self.main.deleted_ms) <= published.taken_ms
-        return unborn or disconnected or unwanted or barred or gone or self._may_be_erased(published)
-
     def _may_be_erased(self, published):
         return any(action.erases(published) and action.end_ms >= published.at_ms for action in self.feed.actions)
 
@@ -144,8 +125,7 @@ class Facts:
 
     def _was_cut_off(self, sequence):
         recorded_ms = self.feed.events[sequence]["recorded_ms"]
-        with_main = self.feed.main and "disconnected" in self.main.statuses_between(recorded_ms, inf)
-        return with_main or any(cut.end_ms >= recorded_ms for cut in self._actions("disconnect", "delete"))
+        return any(each.status == "disconnected" and each.from_ms >= recorded_ms for each in self.feed.statuses)
 
     # What an answer means
 
@@ -157,8 +137,9 @@ class Facts:
 
     def _was_heard(self, seen):
         """Whether its sender surely acted on the answer."""
-        moved = self._urls(seen.start_ms - CLAIM_MS, seen.end_ms + 45_000) != {seen.url}
-        return not (seen.in_doubt or moved or seen.sender.helpless or self.feed.deleted_ms < seen.end_ms + 45_000)
+        until_ms = max(seen.end_ms, seen.sender.ended_ms)
+        moved = self._urls(seen.start_ms - CLAIM_MS, until_ms) != {seen.url}
+        return not (seen.in_doubt or moved or self._outcome_may_be_lost(seen) or self.feed.deleted_ms < until_ms)
 
     def _earned_a_repeat(self, seen):
         """A 401 that was not stored. The check of tokens asks whether it should have been."""
@@ -188,39 +169,42 @@ class Facts:
         ladder = self.policy["retry_waits_seconds"]
         return 1000 * ladder[min(attempt_of(seen), len(ladder)) - 1]
 
-    def _wait_was_ended(self, before, after, of_line=True):
+    def _wait_was_ended(self, before, until_ms, of_line=True):
         """By resource, a skip or an erasure ends only the wait of its own line, and never the brake."""
-        since_ms, resource = before.start_ms - CLAIM_MS, self._resource_of(before)
-        actions = [a for a in self._actions(*ENDS_WAITS) if a.end_ms >= since_ms and a.start_ms <= after.start_ms]
+        meanwhile, resource = (before.start_ms - CLAIM_MS, until_ms), self._resource_of(before)
+        touches = (
+            each for each in self.feed.touches if each.landed_ms >= meanwhile[0] and each.from_ms <= meanwhile[1]
+        )
+        actions = [each.action for each in touches if each.action.name in ENDS_WAITS]
         if order_of(self.feed.settings_at(before.start_ms).policy) == "resource":
             about = {
                 "erase": lambda action: {each.resource for each in self.published.values() if action.erases(each)},
                 "skip": lambda action: {self.bodies.get(action.argument, {}).get("resource")},
             }
             actions = [a for a in actions if a.name not in about or (of_line and resource in about[a.name](a))]
-        pings = [seen for seen in self.feed.seen if not sequence_of(seen) and accepted(seen)]
-        return bool(actions) or any(before.end_ms <= ping.start_ms <= after.start_ms for ping in pings)
+        moved = len({(each.url, order_of(each.policy)) for each in self._settings(*meanwhile)}) > 1
+        return bool(actions) or moved or "active" in self.feed.statuses_between(*meanwhile)[1:]
 
     def _deserved_death(self, sequence):
         """A fatal answer from the URL that was still the feed's when it came, or staff's word."""
         for count, seen in enumerate(self.tries[sequence], 1):
             if self._fatal(seen) and attempt_of(seen) <= count and seen.url in self._urls(seen.end_ms, inf):
                 return True
-        return any(action.argument == sequence for action in self._actions("skip"))
+        return any(each.action.name == "skip" and each.action.argument == sequence for each in self.feed.touches)
+
+    def _rank(self, sequence):
+        body = self.bodies[sequence]
+        return body["occurred_at"], self.first[body["data"]], sequence
 
     def _is_covered(self, sequence):
         old = self.bodies[sequence]
-
-        def rank(body):
-            return body["occurred_at"], self.original[self.published[body["data"]].key], body["sequence"]
-
         return (
             "window" in old
             and self.feed.settings_at(self.feed.events[sequence]["recorded_ms"]).policy["supersede"]
             and any(
                 "window" in new
                 and new["resource"] == old["resource"]
-                and rank(new) > rank(old)
+                and self._rank(new["sequence"]) > self._rank(sequence)
                 and set(days_of(old)) <= set(days_of(new))
                 for new in self.bodies.values()
             )

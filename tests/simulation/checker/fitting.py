@@ -4,7 +4,7 @@ import json
 import re
 from itertools import pairwise
 
-from tests.simulation.checker.facts import CLAIM_MS, LANDING_MS, Facts, accepted, sequence_of
+from tests.simulation.checker.facts import CLAIM_MS, Facts, accepted, sequence_of
 from tests.simulation.fittings import admits, takes
 
 _IDS = {"ulid": r"[0-9A-Z]{26}", "uuid": r"[0-9a-f]{8}-[0-9a-f]{4}-7[0-9a-f]{3}-[89ab][0-9a-f]{3}-[0-9a-f]{12}"}
@@ -33,7 +33,7 @@ class FittingJudge(Facts):
         """An endpoint's append does not depend on its main integration, which is read at some time before."""
         if published is None:
             return False
-        meanwhile = self.main.settings_between(published.at_ms - LANDING_MS, event["recorded_ms"])
+        meanwhile = self.main.settings_between(published.at_ms, event["recorded_ms"])
         mains = meanwhile if self.feed.main else [event["settings"]]
         return takes(event["settings"], published) and any(admits(settings, published) for settings in mains)
 
@@ -43,9 +43,6 @@ class FittingJudge(Facts):
             client = seen.token and self.issued[seen.token].client
             if client not in {each.client for each in self._settings_for(seen)}:
                 yield f"event {sequence_of(seen)} came with a token of {client}"
-            changes = [a.end_ms for a in self._confirmed("refit") if a.end_ms + CLAIM_MS < seen.start_ms]
-            if changes and client not in {each.client for each in self._settings(max(changes), seen.start_ms)}:
-                yield f"event {sequence_of(seen)} came with a token of the earlier {client}"
         for line in self.lines.values():
             yield from self._repeats([seen for seen in line if not seen.in_doubt])
 
@@ -55,13 +52,14 @@ class FittingJudge(Facts):
             if seen.refused_token and not self._earned_a_repeat(seen) and not set(refused) - {seen.token}:
                 yield f"the first 401 for event {sequence_of(seen)} was counted"
         for before, after in pairwise(line):
-            anew = accepted(before) and self._was_heard(before) and self._was_heard(after)
-            if anew and after.refused_token and not self._earned_a_repeat(after):
+            unheard = not (self._was_heard(before) and self._was_heard(after))
+            counted = after.refused_token and not self._earned_a_repeat(after)
+            if accepted(before) and after.refused_token and self.tally.stands(counted, unheard=unheard):
                 yield f"the first 401 since a 2xx was counted for event {sequence_of(after)}"
-            if not (self._earned_a_repeat(before) and self._was_heard(before)):
+            if not self._earned_a_repeat(before):
                 continue
-            if after.token == before.token:
+            if self.tally.stands(after.token == before.token, unheard=not self._was_heard(before)):
                 yield f"event {sequence_of(after)} came with the token that had been refused"
-            steady = len(self._settings(before.start_ms - LANDING_MS, after.start_ms)) == 1
-            if self._earned_a_repeat(after) and self._was_heard(after) and steady:
+            changed = len(self._settings(before.start_ms - CLAIM_MS, after.start_ms)) > 1
+            if self.tally.stands(self._earned_a_repeat(after), unheard=unheard, old_settings=changed):
                 yield f"the second 401 for event {sequence_of(after)} was not counted"

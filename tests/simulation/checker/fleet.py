@@ -38,14 +38,14 @@ class FleetJudge(Facts):
         around = (self.bodies[copy] for original, copy in copies if original < sequence < copy)
         undone = resource and any(body.get("resource") == resource for body in around)
         expired = (self.feed.events[sequence]["ttl"] or inf) * 1000 <= run.done_ms
-        kept = not (expired or self._was_erased(sequence) or self._was_cut_off(sequence))
+        kept = not (expired or self._was_erased(sequence) or self.feed.events[sequence]["status"] == "cancelled")
         return kept and (undone or sequence <= self.feed.last_sequence_at(run.action.start_ms))
 
     def refusals(self):
         """Once enough events in a row have died of a 4xx, no other is tried until a ping or staff end the pause."""
         limit, streak = self.policy["pause_after_refusals"], []
         for seen in self.attempts if limit != "off" else ():
-            if len(streak) >= limit and not self._wait_was_ended(streak[-limit], seen):
+            if len(streak) >= limit and not self._wait_was_ended(streak[-limit], seen.start_ms):
                 yield f"event {sequence_of(seen)} came after {len(streak)} refusals"
             streak = [*streak, seen] if self._died_of_refusal(seen) else []
 

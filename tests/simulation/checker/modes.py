@@ -22,8 +22,9 @@ class ModeJudge(Facts):
             if (one.members == other.members) != (one.id == other.id):
                 yield f"{one.members} and {other.members} have the ids {one.id} and {other.id}"
         for position, seen in enumerate(self.attempts):
-            if len(seen.members) > 1 and self._was_counted(seen):
-                yield from self._after_batch(seen, self.attempts[position + 1 :])
+            if len(seen.members) > 1 and not self._is_no_attempt(seen):
+                problems = list(self._after_batch(seen, self.attempts[position + 1 :]))
+                yield from problems * self.tally.stands(problems, unheard=not self._was_heard(seen))
 
     def _after_batch(self, seen, later):
         half = len(seen.members) // 2
@@ -62,9 +63,13 @@ class ModeJudge(Facts):
 
     def _still_counts(self, failure, seen):
         """Whether the sender of `seen` must have known of the failure, and of nothing that cleared it."""
-        since = [each for each in self.sent if each.start_ms < seen.start_ms and accepted(each)]
-        cleared = any(each.end_ms >= failure.start_ms - CLAIM_MS or each.sender.helpless for each in since)
-        return self._was_counted(failure) and not cleared and not self._wait_was_ended(failure, seen, of_line=False)
+        since = [each for each in self.feed.seen if each.start_ms < seen.start_ms and accepted(each)]
+        cleared = any(each.end_ms >= failure.start_ms - CLAIM_MS or self._outcome_may_be_lost(each) for each in since)
+        return (
+            self._was_counted(failure)
+            and not cleared
+            and not self._wait_was_ended(failure, seen.start_ms, of_line=False)
+        )
 
     def rate(self):
         """Requests of every kind are evenly spaced, across turns and crashes."""

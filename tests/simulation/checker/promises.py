@@ -1,31 +1,13 @@
 """The promises that hold under every policy."""
 
-from collections import Counter
 from itertools import pairwise
 from math import inf
 
 from hookline.verify import VerificationError, verify
-from tests.simulation.checker.facts import CLAIM_MS, Facts, accepted, attempt_of, days_of, order_of, sequence_of
+from tests.simulation.checker.facts import CLAIM_MS, Facts, accepted, attempt_of, order_of, sequence_of
 
 
 class Judge(Facts):
-    def accounting(self):
-        """Sequences have no gap, each valid event was recorded exactly once, and only expiry removes one."""
-        if sorted(self.feed.events) != list(range(1, len(self.feed.events) + 1)):
-            yield f"the sequences have a gap: {sorted(self.feed.events)}"
-        recorded = Counter(event["key"] for event in self.feed.events.values())
-        for published in self.published.values():
-            times = recorded[published.key]
-            if times > published.valid or (published.valid and not times and not self._may_be_ignored(published)):
-                yield f"{published.key} was recorded {times} times"
-            elif times and self.bodies[self.original[published.key]]["data"] != published.data:
-                yield f"{published.key} has another event's data"
-        for sequence, event in self.feed.events.items():
-            if event["gone"] and not event["expired"] and not self.deleted:
-                yield f"event {sequence} has vanished"
-        if strange := set(self.original) - {each.key for each in self.published.values()}:
-            yield f"{min(strange)} was not published to it"
-
     def endings(self):
         """Every feed drains unaided, and every event is stamped with an end that has a valid reason."""
         if self.feed.stalled:
@@ -43,9 +25,13 @@ class Judge(Facts):
             answers = [attempt.answer for attempt in event["attempts"]]
             if sum(answer in (200, 204) for answer in answers) != (event["status"] == "delivered"):
                 yield f"event {sequence} ended {event['status']} with the answers {answers}"
-            noticed = any(accepted(seen) and not self._outcome_may_be_lost(seen) for seen in self.tries[sequence])
-            if noticed and event["status"] != "delivered" and not self.deleted:
-                yield f"event {sequence} was accepted, but ended {event['status']}"
+            if answered := [seen for seen in self.tries[sequence] if accepted(seen) and not self._outlived_feed(seen)]:
+                lost = all(map(self._outcome_may_be_lost, answered))
+                if self.tally.stands(event["status"] != "delivered", lost_outcome=lost):
+                    yield f"event {sequence} was accepted, but ended {event['status']}"
+
+    def _outlived_feed(self, seen):
+        return self.feed.deleted_ms <= max(seen.end_ms, seen.sender.ended_ms)
 
     def requests(self):
         """Every request has its event's bytes, goes to the present URL, and is signed with each secret in use."""
@@ -60,8 +46,8 @@ class Judge(Facts):
                 yield f"event {sequence_of(seen)} was sent with other bytes"
             if seen.headers["X-Hookline-Sequence"] != str(seen.members[-1]):
                 yield f"event {sequence_of(seen)} was sent under another sequence"
-            moves = [action for action in self._confirmed("change_url") if action.end_ms + CLAIM_MS < seen.start_ms]
-            if any(seen.url not in self._urls(move.end_ms, seen.start_ms) for move in moves):
+            urls = [each.url for each in self._settings_for(seen)]
+            if self.tally.stands(seen.url != urls[-1], old_settings=len(set(urls)) > 1) or seen.url not in urls:
                 yield f"event {sequence_of(seen)} went to an old URL"
 
     def _secrets_for(self, seen):
@@ -95,25 +81,26 @@ class Judge(Facts):
         """A request has its whole timeout within its sender's time, and so within the lease."""
         for seen in self.feed.seen:
             until_ms = seen.start_ms + 1000 * self.policy["timeout_seconds"]
-            if until_ms > min(seen.leased_until_ms, seen.sender.deadline_ms) and not self.deleted:
+            if until_ms > min(seen.leased_until_ms, seen.sender.deadline_ms) and seen.start_ms < self.feed.deleted_ms:
                 yield f"event {sequence_of(seen)} could have outlasted its sender or the lease"
 
     def waits(self):
         """No retry is early and no delivery repeated, unless a crash lost the outcome."""
         for sequence, carrying in self.carrying.items():
             for before, _ in pairwise(carrying):
-                if accepted(before) and not self._outcome_may_be_lost(before):
+                if self.tally.stands(accepted(before), lost_outcome=self._outcome_may_be_lost(before)):
                     yield f"event {sequence} was sent again after it had been accepted"
         pairs = [pair for line in self.lines.values() for pair in pairwise(line)]
         for before, after in pairs:
             same = sequence_of(before) == sequence_of(after)
-            if self._outcome_may_be_lost(before) and not (same and attempt_of(after) > attempt_of(before)):
-                continue
-            counted = self._urls(before.end_ms, after.start_ms) == {before.url}
-            if same and self._fatal(before) and counted:
-                yield f"event {sequence_of(after)} was sent again after it had ended"
-            elif after.start_ms < before.end_ms + self._wait_ms(before) and not self._wait_was_ended(before, after):
-                yield f"event {sequence_of(after)} came {after.start_ms - before.end_ms} ms after {before.status}"
+            lost = self._outcome_may_be_lost(before) and not (same and attempt_of(after) > attempt_of(before))
+            if self._fatal(before) and self._urls(before.end_ms, after.start_ms) == {before.url}:
+                if self.tally.stands(same, lost_outcome=lost):
+                    yield f"event {sequence_of(after)} was sent again after it had ended"
+            elif wait_ms := self._wait_ms(before):
+                ended = self._wait_was_ended(before, min(after.start_ms, before.end_ms + wait_ms))
+                if self.tally.stands(after.start_ms < before.end_ms + wait_ms, lost_outcome=lost, wait_ended=ended):
+                    yield f"event {sequence_of(after)} came {after.start_ms - before.end_ms} ms after {before.status}"
 
     def stops(self):
         """Once staff have stopped a feed or ended an event, only requests that were already claimed arrive."""
@@ -125,10 +112,10 @@ class Judge(Facts):
                 late += [s for s in self.sent if s.start_ms >= max(resumed_ms, stop.end_ms) and self._precedes(s, stop)]
             if len(late) > self._most_parallel or any(seen.start_ms > stop.end_ms + CLAIM_MS for seen in late):
                 yield f"events {[sequence_of(seen) for seen in late]} came after a {stop.name}"
-        for (_, before), (at_ms, after) in pairwise(self.feed.statuses):
-            by_staff = any(a.start_ms <= at_ms <= a.end_ms for a in self._actions("resume", "disconnect", "delete"))
-            if before in ("held", "disconnected") and not by_staff and not self.feed.main:  # `following` has those.
-                yield f"it went from {before} to {after} by itself"
+        for before, after in pairwise(self.feed.statuses):
+            by_staff = after.action and after.action.name in ("resume", "disconnect", "delete")
+            if before.status in ("held", "disconnected") and not by_staff and not self.feed.main:  # See `following`.
+                yield f"it went from {before.status} to {after.status} by itself"
         for skip in self._confirmed("skip"):
             if any(seen.start_ms > skip.end_ms + CLAIM_MS for seen in self.carrying[skip.argument]):
                 yield f"event {skip.argument} was sent after it was skipped"
@@ -142,7 +129,7 @@ class Judge(Facts):
                 if seen.start_ms > erase.end_ms and any(event["data"] in erased for event in seen.events):
                     yield f"event {sequence_of(seen)} was sent after it was erased"
             for stored in self.stored:
-                if stored.until_ms > erase.end_ms and stored.data in erased and not self.deleted:
+                if stored.until_ms > erase.end_ms and stored.data in erased and erase.end_ms < self.feed.deleted_ms:
                     yield f"key-{stored.data} was stored after it was erased"
         for sequence, event in self.feed.events.items():
             if event["erased"] and not self._was_erased(sequence):
@@ -157,33 +144,26 @@ class Judge(Facts):
         elif left := [stored.data for stored in self.stored if stored.until_ms > self.feed.removed_ms]:
             yield f"the payloads {left} were left"
 
-    def truth(self):
-        """A partner that keeps the highest sequence for each date ends with the producer's latest word."""
-        if self._actions("disconnect") or self.deleted:
-            return
-        fetched = {s for s, event in self.feed.events.items() if event["status"] == "dead" and event["expired"]}
-        kept, truth = {}, {}
-        for sequence in sorted({n for seen in self.sent if accepted(seen) for n in seen.members} | fetched):
-            body = self.bodies[sequence]
-            kept |= {(body["resource"], day): body["data"] for day in (days_of(body) if "window" in body else ())}
-        states = [each for each in self.published.values() if each.days and each.key in self.original]
-        for published in sorted(states, key=lambda each: (each.occurred_us, self.original[each.key])):
-            truth |= {(published.resource, day): published.data for day in published.days}
-        erased = {each.resource for each in states if self._may_be_erased(each)}
-        if wrong := sorted(place for place in truth if kept.get(place) != truth[place] and place[0] not in erased):
-            yield f"the partner is left with stale data for {wrong[:3]}"
-
     def catching_up(self):
         """A partner's cursor passes no event that it is owed, and is told of expiry only when there was some."""
         events = {} if self.deleted else self.feed.events
         for sequence, event in events.items():
-            owed = not (event["expired"] or self._was_erased(sequence) or self._was_cut_off(sequence))
-            if owed and sequence not in self.feed.fetched and not self._is_covered(sequence):
+            if event["expired"] or event["erased"] or event["status"] in ("superseded", "cancelled"):
+                continue
+            ended = self._ended_in_flight(sequence)
+            if self.tally.stands(sequence not in self.feed.fetched, ended_in_flight=ended):
                 yield f"the cursor passed event {sequence}"
         for at_ms, after, reached in self.feed.told_of_expiry if events else ():
             passed = range(after + 1, reached + 1)
             if not any((events[each]["ttl"] or inf) * 1000 <= at_ms or self._was_cut_off(each) for each in passed):
                 yield f"nothing from {after + 1} to {reached} had expired"
+
+    def _ended_in_flight(self, sequence):
+        event = self.feed.events[sequence]
+        meanwhile = any(
+            from_ms <= event["ended_ms"] and reached >= sequence for from_ms, reached in self.feed.catch_ups
+        )
+        return meanwhile and (self._is_covered(sequence) or self._was_cut_off(sequence))
 
     def bounds(self):
         """Wake-ups and timers grow with staff's actions and the ladder's length, and not with events or retries."""

@@ -1,0 +1,47 @@
+"""What a `POST /admin/events` promises beyond what is asked of every event."""
+
+import json
+from itertools import combinations
+
+
+def broken_requests(history, tally):
+    for request in history.requests:
+        for problem in (*_out_of_order(request, history, tally), *_misreported(request, history)):
+            yield f"{request.key}, accounting: {problem}"
+
+
+def _out_of_order(request, history, tally):
+    for feed in history.feeds:
+        recorded = [(event, copy) for event in request.events if not event.audiences for copy in _copies(event, feed)]
+        for (early, first), (late, second) in combinations(recorded, 2):
+            passed_over = len(request.tries) > 1 and _may_have_been_passed_over(early, first, feed)
+            if tally.stands(first["sequence"] > second["sequence"], passed_over=passed_over):
+                yield f"key-{late.data} was recorded before key-{early.data}"
+
+
+def _misreported(request, history):
+    for position, event in enumerate(request.events):
+        copies = [copy for feed in history.feeds for copy in _copies(event, feed)]
+        said = [(each.start_ms, each.results and each.results[position]) for each in request.tries]
+        receipts = [each for _, result in said if result for each in (result, *result.endpoints.values())]
+        for result in (each for each in receipts if each.result in ("recorded", "duplicate")):
+            if (result.sequence, result.id) not in [(copy["sequence"], copy["id"]) for copy in copies]:
+                yield f"key-{event.data} was not recorded as {result.sequence}"
+        reaching_ms = [start_ms for start_ms, result in said if not result or result.result != "not_reached"]
+        if any(all(copy["recorded_ms"] < start_ms for start_ms in reaching_ms) for copy in copies):
+            yield f"key-{event.data} was recorded by a try that had not reached it"
+
+
+def _copies(event, feed):
+    return [json.loads(each["body"]) | each for each in feed.events.values() if each["key"] == event.key]
+
+
+def _may_have_been_passed_over(event, copy, feed):
+    """Whether one try may have ignored the event, so that a later one recorded it."""
+    meanwhile, feeds = (event.at_ms, copy["recorded_ms"]), (feed, feed.main or feed)
+    return (
+        feed.settings[0].landed_ms >= event.at_ms
+        or any("disconnected" in each.statuses_between(*meanwhile) for each in feeds)
+        or any(len({s.subscription for s in each.settings_between(*meanwhile)}) > 1 for each in feeds)
+        or any(a.erases(event) and a.start_ms <= meanwhile[1] and a.end_ms >= event.at_ms for a in feed.actions)
+    )

@@ -1,0 +1,38 @@
+"""The latest truth: a partner that keeps the highest sequence for each date ends with the producer's latest word."""
+
+from collections import defaultdict
+
+from tests.simulation.checker.facts import Facts, accepted, days_of
+
+
+class TruthJudge(Facts):
+    def truth(self):
+        """For each date the log ends on the latest state, and the partner has got that."""
+        about, got = defaultdict(list), {n for seen in self.sent if accepted(seen) for n in seen.members}
+        for sequence, body in sorted(self.bodies.items()):
+            for day in days_of(body) if "window" in body else ():
+                about[body["resource"], min(day, 10)].append(sequence)  # Later days are all alike.
+        for place, sequences in about.items():
+            latest = self.bodies[max(sequences, key=self._rank)]["data"]
+            carriers = [n for n in sequences if self.bodies[n]["data"] == latest]
+            if self._ends_stale(carriers, sequences):
+                yield f"the log ends on stale data for {place}"
+            elif self._is_missing(carriers[-1], max(got.intersection(sequences), default=0) in carriers, got):
+                yield f"the partner is left with stale data for {place}"
+
+    def _ends_stale(self, carriers, sequences):
+        events = self.feed.events
+        behind = [
+            n for n in sequences if n > carriers[-1] and (events[n]["status"] != "superseded" or self.carrying[n])
+        ]
+        return self.tally.stands(
+            behind,
+            repair_cut_off=behind and self._was_cut_off(carriers[0]),
+            repair_erased=behind and any(self._was_erased(n) for n in sequences if n >= carriers[-1]),
+        )
+
+    def _is_missing(self, last, ends_right, got):
+        event = self.feed.events[last]
+        given_up = last not in got and (self._was_cut_off(last) or self._was_erased(last))
+        expired = event["status"] == "dead" and event["expired"]
+        return self.tally.stands(last not in got and not ends_right, state_given_up=given_up, state_expired=expired)
