@@ -19,6 +19,7 @@ Origin = tuple[bool, str, int]
 MAX_URL_LENGTH = 2048
 HIDDEN = "***"
 """Stands for the password in a URL that is stored or shown."""
+_RESOLVES_TO = re.compile(r" resolves to \S+, which is not public")
 _ASCII_HOST = re.compile(r"([a-z0-9_-]{1,63}\.)*[a-z0-9_-]{1,63}\.?")
 
 # Spelled out, because `is_global` passes several of these and differs between Python versions.
@@ -114,6 +115,11 @@ def vet(
             raise Invalid(f"blocked address: {endpoint.host} needs https{why}")
     # Lambda has no route to IPv6 unless its VPC was built for it.
     return sorted(dict.fromkeys(addresses), key=lambda address: address.version)
+
+
+def without_private_address(text: str) -> str:
+    """Returns a text that may quote one of `vet`'s refusals as a partner may read it."""
+    return _RESOLVES_TO.sub(" is not public, or does not exist", text)
 
 
 def _refusal(endpoint: Endpoint, reason: str) -> Invalid:

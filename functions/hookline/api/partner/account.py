@@ -7,7 +7,7 @@ from pydantic import BaseModel, Field
 
 from hookline.api.health import Glance, Health, examine, glance
 from hookline.api.partner.endpoints import EndpointView
-from hookline.api.partner.routing import EndpointName, PartnerRoutes
+from hookline.api.partner.routing import EndpointName, PartnerRoutes, discreet
 from hookline.api.resolver import raw_json
 from hookline.api.views import DialectName, IntegrationView, One, PingView, shown_time
 from hookline.delivery import pings
@@ -78,7 +78,7 @@ def me(endpoint: EndpointName = MAIN) -> One[Me]:
             endpoint=endpoint,
             status=snapshot.feed.status,
             webhook=_webhook(snapshot, caller.main),
-            health=examine(router.rt, snapshot, max_pages=3),
+            health=discreet(examine(router.rt, snapshot, max_pages=3)),
             allowed_types=list(main.subscription.allowed),
             max_endpoints=endpoints.MAX_ENDPOINTS,
             access=Access(kind="link" if link else "key", can_manage=caller.can_manage, expires_at=expires_at),
@@ -92,7 +92,7 @@ def list_endpoints() -> One[list[ListedEndpoint]]:
 
     def listed(snapshot: Snapshot) -> ListedEndpoint:
         view = EndpointView.of(snapshot, main.integration, rt.clock.now_ms())
-        return ListedEndpoint(**dict(view), **dict(glance(rt, snapshot)))
+        return discreet(ListedEndpoint(**dict(view), **dict(glance(rt, snapshot))))
 
     further = rt.threads.each(lambda each: endpoints.listed(rt, each), main.integration.endpoint_ids)
     return One(data=rt.threads.each(listed, [main, *filter(None, further)]))
@@ -115,7 +115,7 @@ def event_types() -> Response[Any]:
 
 @router.post("/ping", summary="Send a test ping now; a 2xx resumes a paused feed")
 def ping(endpoint: EndpointName = MAIN) -> One[PingView]:
-    return One(data=PingView.of(*pings.ping(router.rt, router.endpoint(endpoint).feed.id, limited=True)))
+    return One(data=discreet(PingView.of(*pings.ping(router.rt, router.endpoint(endpoint).feed.id, limited=True))))
 
 
 def _webhook(snapshot: Snapshot, main: Snapshot) -> Webhook:

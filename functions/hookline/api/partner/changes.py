@@ -7,7 +7,7 @@ from aws_lambda_powertools.event_handler import Response
 from pydantic import AfterValidator, Field
 
 from hookline.api.partner.endpoints import EndpointView
-from hookline.api.partner.routing import PartnerRoutes
+from hookline.api.partner.routing import PartnerRoutes, discreet
 from hookline.api.resolver import raw_json
 from hookline.api.views import One
 from hookline.feed import names
@@ -70,4 +70,4 @@ def rotate_secret(name: str, roll: Roll | None = None) -> Response[Any]:
 def _answer(change: changes.Change, status: int = 200) -> Response[Any]:
     view = EndpointView.of(change.new, change.main.integration, router.rt.clock.now_ms())
     changed = Changed(**dict(view), health=condition(change.new.feed, None), secret=change.secret)
-    return raw_json(One(data=changed).model_dump_json(), status)
+    return raw_json(One(data=discreet(changed)).model_dump_json(), status)

@@ -1,16 +1,31 @@
 """What the partner's routes share."""
 
 from collections.abc import Mapping
-from typing import Annotated
+from typing import Annotated, TypeVar
 
 from aws_lambda_powertools.event_handler.openapi.params import Query
+from pydantic import BaseModel
 
 from hookline.api.resolver import Routes
+from hookline.egress.addresses import without_private_address
 from hookline.feed.feed import Snapshot
 from hookline.integrations import endpoints
 from hookline.self_service.signing_in import Caller, identify
 
+View = TypeVar("View", bound=BaseModel)
+_QUOTING_ERRORS = ("error", "last_error", "why", "ended")
 EndpointName = Annotated[str, Query(description="The name of one of your endpoints")]
+
+
+def discreet(view: View) -> View:
+    """Takes out of a view's errors the private address that a blocked name resolved to. Staff may still read it."""
+    for name, value in view:
+        if isinstance(value, str) and name in _QUOTING_ERRORS:
+            setattr(view, name, without_private_address(value))
+        for part in value if isinstance(value, list) else [value]:
+            if isinstance(part, BaseModel):
+                discreet(part)
+    return view
 
 
 def bearer_token(headers: Mapping[str, str]) -> str:
