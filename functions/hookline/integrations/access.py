@@ -18,7 +18,8 @@ from hookline.runtime import Runtime
 
 _DNS_SECONDS = 5
 _MAX_SUBJECT = 200
-_MAX_HEADER_BYTES = 4096  # What KMS encrypts in one call.
+_MAX_SEALED_BYTES = 4096
+"""KMS encrypts no more in one call."""
 
 
 def with_access(rt: Runtime, old: Integration, changes: Changes) -> Integration:
@@ -59,6 +60,8 @@ def with_partners_url(rt: Runtime, old: Integration, url: str) -> Integration:
 
 def _with_password_sealed(rt: Runtime, old: Integration) -> Integration:
     if old.url and not old.sealed_password and (password := password_of(old.url)):
+        if len(password.encode()) > _MAX_SEALED_BYTES:
+            raise Invalid(f"the URL's password is longer than {_MAX_SEALED_BYTES:,} bytes")
         return replace(old, url=old.shown_url, sealed_password=rt.vault.seal(old.id, password))
     return old
 
@@ -162,6 +165,6 @@ def encode_staff_headers(headers: Mapping[str, str], brand: str) -> str:
     """Checks the headers that staff add, and returns the text to encrypt."""
     check_headers(headers, built_in_header_names(brand))
     text = json.dumps(headers, separators=(",", ":"))
-    if len(text) > _MAX_HEADER_BYTES:
-        raise Invalid(f"the headers are larger than {_MAX_HEADER_BYTES} bytes together")
+    if len(text) > _MAX_SEALED_BYTES:
+        raise Invalid(f"the headers are larger than {_MAX_SEALED_BYTES} bytes together")
     return text
