@@ -162,6 +162,11 @@ class Event:
         return not self.content.payload
 
     @property
+    def is_for_partner(self) -> bool:
+        """Whether its partner may read its body. Staff cancel events to keep those that are unsent from the partner."""
+        return not self.erased and (self.status is not EventStatus.CANCELLED or bool(self.attempts))
+
+    @property
     def is_original(self) -> bool:
         """Whether a producer published it and it has not been erased. Only such an event has a key."""
         return self.key is not None

@@ -66,6 +66,8 @@ class Feed:
     saves: int = 0
     """Fences senders' writes, many of which leave the version. One that was reported as failed may yet commit."""
     cancelled_through: int = 0
+    reconnected_ms: int | None = None
+    """When its last disconnection ended, if that is known."""
     due_ms: int | None = None
     """When a sender is next needed. Nothing goes earlier if the feed is paused, or ordered as a whole."""
     timers: tuple[int, ...] = ()
@@ -128,6 +130,14 @@ class Feed:
     @property
     def is_refusing(self) -> bool:
         return self.status is FeedStatus.ACTIVE and self.refusals >= _REFUSING_FROM
+
+    def has_gap_after(self, sequence: int, since_ms: int | None) -> bool:
+        """Whether a disconnection kept events from being recorded after this sequence, and after that time."""
+        if self.status is FeedStatus.DISCONNECTED:
+            return True
+        if self.reconnected_ms is None:
+            return self.cancelled_through > 0 and sequence <= self.cancelled_through
+        return sequence <= self.cancelled_through and (since_ms or 0) <= self.reconnected_ms
 
     def has_delivered(self, sequence: int) -> bool:
         return self.receipt is not None and sequence in self.receipt.sequences

@@ -40,6 +40,11 @@ def new_feed(integration: str, first_sequence: int, now_ms: int, *, held: bool) 
     return hold(feed) if held else feed
 
 
+def continuing(feed: Feed, now_ms: int) -> Feed:
+    """Marks a new feed as the successor of a deleted one. To its partner, the time between was a disconnection."""
+    return replace(feed, cancelled_through=feed.cursor, reconnected_ms=now_ms)
+
+
 # The sender
 
 
@@ -312,6 +317,8 @@ def _clear_waits(feed: Feed, now_ms: int) -> Feed:
 
 
 def _activate(feed: Feed, now_ms: int) -> Feed:
+    if feed.status is FeedStatus.DISCONNECTED:
+        feed = replace(feed, reconnected_ms=now_ms)
     active = replace(_clear_waits(feed, now_ms), status=FeedStatus.ACTIVE, reason=None, returns_to=None)
     return replace(active, failures=0, recent_refusals=0, healthy_ms=now_ms)
 

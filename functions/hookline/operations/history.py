@@ -78,9 +78,11 @@ def catch_up(
 ) -> tuple[int, bool]:
     """Offers `take` the events that a partner may fetch, until it declines one.
 
-    Returns the sequence to go on from, and whether any event up to there is no longer kept.
+    Returns the sequence to go on from, and whether any event after the cursor is lost to the partner.
     """
     budget, last = Budget(rt.clock, _SEARCH_MS), snapshot.counter.last_sequence
+    if after > last:
+        return last, True
     reached, taken = max(after, snapshot.counter.first_sequence - 1), 0
     missed = 0 < after < reached  # The feed was imported, and those events stayed with the sender before.
     # An event that was recorded within the retention cannot have expired, so a gap there is of earlier ones.
@@ -88,8 +90,9 @@ def catch_up(
     if since_ms is not None:
         reached = max(reached, recorded_from(rt, snapshot, since_ms, reached) - 1)
         missed = missed and since_ms < snapshot.integration.created_ms
+    missed = missed or snapshot.feed.has_gap_after(reached, since_ms)
     for event in walk(rt, snapshot, reached + 1, last, max(limit, 100)):
-        if event.status is not EventStatus.SUPERSEDED and not event.erased and event.created_ms >= (since_ms or 0):
+        if event.status is not EventStatus.SUPERSEDED and event.is_for_partner and event.created_ms >= (since_ms or 0):
             if not take(event):
                 return reached, missed
             taken += 1

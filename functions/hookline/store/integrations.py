@@ -31,6 +31,7 @@ from hookline.store.table import (
 )
 
 _PARTS = ("SETTINGS", "FEED", "COUNTER")
+_RETIRED = "RETIRED"
 _OF_A_FEED = (Partition.LOG, Partition.RETRY, Partition.LINE, Partition.DEAD, Partition.STATE, Partition.SUBJECT)
 MARKS = tuple(f"hookline:watch:{shard}" for shard in range(4))
 """A feed or counter that the sweeper must watch has one of these as its resource, and so is in the index by resource.
@@ -55,6 +56,11 @@ class IntegrationStore:
         """For whoever has seen another item of a transaction that changes the integration, such as its job."""
         items = self._table.get_landed([(_pk(integration), part) for part in _PARTS])
         return _read_snapshot(integration, {part: item for (_, part), item in items.items()})
+
+    def retired_sequence(self, integration: str) -> int | None:
+        """Returns the last sequence of the integration that was deleted under this id, if there was one."""
+        key = (_pk(integration), _RETIRED)
+        return self._table.get_landed([key]).get(key, {}).get("last")
 
     def feed_version(self, integration: str) -> int | None:
         item = self._table.get((_pk(integration), "FEED"), only=("version",))
@@ -137,7 +143,9 @@ class IntegrationStore:
         integration = old.integration.id
         deletes = [Delete((_pk(integration), part), {"revision": old.revision}) for part in _PARTS]
         memberships = [Delete(member_key(integration, audience)) for audience in old.integration.audiences]
-        return [*deletes, *memberships, Delete((Partition.DIRECTORY, integration))]
+        last = old.counter.last_sequence
+        retired = [Put((_pk(integration), _RETIRED), {"last": last})] if last else []
+        return [*deletes, *memberships, *retired, Delete((Partition.DIRECTORY, integration))]
 
     def save_feed(self, old: Feed, new: Feed) -> Update:
         """Writes only what changed, so that staff do not undo progress that the sender made since they read."""

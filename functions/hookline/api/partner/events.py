@@ -7,7 +7,7 @@ from aws_lambda_powertools.event_handler.openapi.params import Path, Query
 from pydantic import BaseModel, Field
 
 from hookline.api.paging import PageSpace
-from hookline.api.partner.routing import EndpointName, PartnerRoutes
+from hookline.api.partner.routing import EndpointName, PartnerRoutes, discreet
 from hookline.api.resolver import raw_json
 from hookline.api.views import EventView, LoggedAttempt, One
 from hookline.feed.event import Event, EventStatus
@@ -41,7 +41,9 @@ class FeedItem(BaseModel):
 class Cursor(BaseModel):
     next_after_sequence: int
     has_more: bool
-    missed_expired: bool = Field(description="Events after the cursor that you gave have expired: resynchronise")
+    missed_expired: bool = Field(
+        description="Events after your cursor have expired or were never recorded, or the feed has no such place"
+    )
 
 
 class FeedPage(BaseModel):
@@ -53,7 +55,9 @@ class Delivery(EventView):
     ended: str | None = Field(description="Why it ended as it did, in a sentence; null while it is pending")
     redelivered_as: int | None
     redelivery_of: int | None
-    body: str | None = Field(description="The body's text; null once erased, or if you asked for none")
+    body: str | None = Field(
+        description="The body's text; null if erased or cancelled unsent, or if you asked for none"
+    )
 
 
 class DeliveryDetail(Delivery):
@@ -117,20 +121,19 @@ def deliveries(
 
     wanted = history.Filter(status, type, resource, since_ms=_time_ms(since), id=id)
     next_before = recent.search(router.rt, snapshot, wanted, before_sequence, min(limit, MAX_LIMIT), take)
-    return Deliveries(data=found, next_before_sequence=next_before)
+    return discreet(Deliveries(data=found, next_before_sequence=next_before))
 
 
 @router.get("/deliveries/<sequence>", summary="One event, with its body and every attempt")
 def delivery(sequence: Annotated[int, Path(ge=0, le=2**53)], endpoint: EndpointName = MAIN) -> One[DeliveryDetail]:
     snapshot = router.endpoint(endpoint)
     event = history.get(router.rt, snapshot, sequence)
-    return One(
-        data=DeliveryDetail(
-            **dict(_delivery(snapshot, event, with_body=True)),
-            attempt_log=LoggedAttempt.all_of(event),
-            superseded_by=truth.superseded_by(router.rt, event),
-        )
+    detail = DeliveryDetail(
+        **dict(_delivery(snapshot, event, with_body=True)),
+        attempt_log=LoggedAttempt.all_of(event),
+        superseded_by=truth.superseded_by(router.rt, event),
     )
+    return One(data=discreet(detail))
 
 
 def _delivery(snapshot: Snapshot, event: Event, *, with_body: bool) -> Delivery:
@@ -139,7 +142,7 @@ def _delivery(snapshot: Snapshot, event: Event, *, with_body: bool) -> Delivery:
         ended=why_ended(event, router.rt.settings.brand),
         redelivered_as=event.redelivered_as,
         redelivery_of=event.redelivery_of,
-        body=event.body().decode() if with_body and not event.erased else None,
+        body=event.body().decode() if with_body and event.is_for_partner else None,
     )
 
 

@@ -27,7 +27,7 @@ export function Delivery({ name, sequence }) {
             <${Card} title="Attempts"><${Attempts} log=${event.attempt_log} /><//>
           </div>
           <${Card} title="Body">
-            ${event.body === null ? html`<p class="quiet">The body has been erased.</p>` : html`<${Body} text=${event.body} />`}
+            ${event.body === null ? html`<p class="quiet">${event.status === "cancelled" && !event.attempts ? "It was cancelled before it was sent, so its body is not shown." : "The body has been erased."}</p>` : html`<${Body} text=${event.body} />`}
           <//>
         </div>
       `}
