@@ -27,19 +27,20 @@ _IF_NOT_UTF8 = '; in a spreadsheet, which includes any .xlsx file, choose Save A
 def import_file(
     cli: Session,
     file: Annotated[Path, typer.Argument(metavar="FILE", help="A sheet saved as CSV, or JSON lines.")],
-    dry_run: Annotated[bool, typer.Option("--dry-run", help="Name every fault, and change nothing.")] = False,
+    dry_run: Annotated[bool, typer.Option("--dry-run", help="Name every fault and change, and make none.")] = False,
+    force: Annotated[bool, typer.Option("--force", help="Undo a URL or types that a partner has set.")] = False,
 ) -> None:
     """Create or update integrations from a file. If any line is bad, nothing changes."""
     text = list(inputs.all_lines(file, _IF_NOT_UTF8))  # A pipe can be read only once.
     if sheet := _as_sheet(file, text):
         lines, unit = sheet.lines, "row"
-        results = _check_sheet(cli, sheet)
+        results = _check_sheet(cli, sheet, force)
     else:
         (lines, unread), unit = _read_json(inputs.numbered(text)), "line"
-        results = _check(cli, lines, list(lines.values())) + unread
+        results = _check(cli, lines, list(lines.values()), force) + unread
     applied = not dry_run and not any(result["error"] for result in results)
     if applied:
-        results = _numbered(lines, _apply(cli, lines, results))
+        results = _numbered(lines, _apply(cli, lines, results, force))
     _report(cli, sorted(results, key=lambda result: result["line"]), file, unit, applied=applied)
 
 
@@ -97,14 +98,14 @@ def _read_json(numbered: Iterable[tuple[int, str]]) -> tuple[Lines, Results]:
     return lines, errors
 
 
-def _check(cli: Session, lines: Lines, sent: list[dict[str, Any]]) -> Results:
-    plan = cli.admin.import_integrations(sent, dry_run=True)
+def _check(cli: Session, lines: Lines, sent: list[dict[str, Any]], force: bool) -> Results:
+    plan = cli.admin.import_integrations(sent, dry_run=True, force=force)
     return _numbered(lines, list(cli.out.track(plan, "Checking", len(lines))))
 
 
-def _check_sheet(cli: Session, sheet: reading.Sheet) -> Results:
-    checker = checking.Checker(cli.admin, sheet)
-    results = {result["line"]: result for result in _check(cli, sheet.lines, checker.lines())}
+def _check_sheet(cli: Session, sheet: reading.Sheet, force: bool) -> Results:
+    checker = checking.Checker(cli.admin, sheet, force=force)
+    results = {result["line"]: result for result in _check(cli, sheet.lines, checker.lines(), force)}
     with cli.out.working("Looking for more faults"):
         found = list(checker.faults({row: result["error"] for row, result in results.items() if result["error"]}))
     by_row = defaultdict(list)
@@ -115,8 +116,8 @@ def _check_sheet(cli: Session, sheet: reading.Sheet) -> Results:
     return list(results.values())
 
 
-def _apply(cli: Session, lines: Lines, plan: Results) -> Results:
-    importing = cli.admin.importing(list(lines.values()), plan)
+def _apply(cli: Session, lines: Lines, plan: Results, force: bool) -> Results:
+    importing = cli.admin.importing(list(lines.values()), plan, force=force)
     try:
         return list(cli.out.track(importing, "Importing", len(lines)))
     except ApiError:
@@ -133,6 +134,11 @@ def _report(cli: Session, results: Results, file: Path, unit: str, *, applied: b
     if generated := [result for result in results if result["secret"] or result["api_key"]]:
         cli.out.say("These credentials were generated, and are not shown again:")
         cli.out.rows(generated, ("id", "secret", "api_key"), "")
+    if not applied and (changed := [result for result in results if "changes" in result]):
+        cli.out.rows(changed, ("line", "id", "changes"), "")
+    for result in (result for result in results if "kept" in result):
+        kept = f"{result['id']} keeps the {' and '.join(result['kept'])} that its partner set"
+        complain(f"{file}, {unit} {result['line']}: {kept}; --force undoes that")
     cli.out.done(results, f"{summary}." if applied else f"Would be: {summary}.")
     for result in bad:
         for fault in result.get("faults", [result["error"]]):

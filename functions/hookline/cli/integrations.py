@@ -19,7 +19,9 @@ app = typer.Typer(help="Create, inspect and change integrations.")
 endpoint_app = typer.Typer(help="Give a partner further endpoints. `integration` commands take their ids, ID.NAME.")
 
 _Url = Annotated[str, typer.Option(help="The partner's endpoint.")]
-_FirstSequence = Annotated[int, typer.Option(min=1, help="The number of the first event.")]
+_FirstSequence = Annotated[
+    int | None, typer.Option(min=1, help="The number of the first event; by default 1, or a deleted namesake's next.")
+]
 _Held = Annotated[bool, typer.Option("--held", help="Record events, but send none until `resume`.")]
 _SecretFile = Annotated[Path | None, typer.Option(help="A file with the secret to use instead of a new one.")]
 
@@ -48,11 +50,11 @@ def create(
     *,
     settings: Fields,
     secret_file: _SecretFile = None,
-    first_sequence: _FirstSequence = 1,
+    first_sequence: _FirstSequence = None,
     held: _Held = False,
 ) -> None:
     """Create an integration, and print its secret and API key."""
-    _create(cli, integration, secret_file, url=url, next_sequence=first_sequence, held=held, **settings)
+    _create(cli, integration, secret_file, first_sequence, url=url, held=held, **settings)
 
 
 @command(endpoint_app)
@@ -65,15 +67,16 @@ def add(
     *,
     settings: Fields,
     secret_file: _SecretFile = None,
-    first_sequence: _FirstSequence = 1,
+    first_sequence: _FirstSequence = None,
     held: _Held = False,
 ) -> None:
     """Add the integration ID.NAME, and print its secret. It takes ID's policy and request format unless told."""
     further = integration_id(f"{integration}.{endpoint_name(endpoint)}")
-    _create(cli, further, secret_file, url=url, next_sequence=first_sequence, held=held, **settings)
+    _create(cli, further, secret_file, first_sequence, url=url, held=held, **settings)
 
 
-def _create(cli: Session, integration: str, secret_file: Path | None, **fields: Any) -> None:
+def _create(cli: Session, integration: str, secret_file: Path | None, first: int | None, **fields: Any) -> None:
+    fields |= {} if first is None else {"next_sequence": first}
     created = cli.admin.create(integration, secret=inputs.secret(secret_file), **fields)
     cli.out.record(created)
     cli.out.say(f"The secret {'and the key are' if created['api_key'] else 'is'} not shown again.", "dim")
@@ -134,6 +137,7 @@ def update(
     no_oauth: Annotated[bool, typer.Option("--no-oauth", help="Send no OAuth token.")] = False,
     no_ca_file: Annotated[bool, typer.Option("--no-ca-file", help="Trust the public authorities.")] = False,
     no_client_cert: Annotated[bool, typer.Option("--no-client-cert", help="Show no certificate.")] = False,
+    force: Annotated[bool, typer.Option("--force", help="Go ahead with a change that looks like a slip.")] = False,
     yes: Yes = False,
 ) -> None:
     """Change settings. Audiences and headers, if given, replace the old ones."""
@@ -158,7 +162,7 @@ def update(
     if no_url:
         _confirm_cancelling(cli, integration, "removes the URL of", yes)
     before = cli.admin.show(integration, quick=True) if url else {}
-    updated = cli.admin.update(integration, **changes)
+    updated = cli.admin.update(integration, force=force, **changes)
     bulk.report(cli, updated, "is updated, and")
     if dropped := [
         what

@@ -61,9 +61,9 @@ class Admin:
             return [each for each in integrations if each not in known]
         return [each for each in integrations if not self._exists(each)]
 
-    def update(self, integration: str, **changes: Any) -> Json:
-        """`url=None` removes the URL, which cancels everything pending."""
-        return self._data("PATCH", _path(integration), changes)
+    def update(self, integration: str, *, force: bool = False, **changes: Any) -> Json:
+        """`url=None` removes the URL, which cancels everything pending. `force` goes ahead with a likely slip."""
+        return self._data("PATCH", _path(integration), changes | ({"force": True} if force else {}))
 
     def pause(self, integration: str) -> Json:
         return self._data("POST", _path(integration, "pause"))
@@ -115,14 +115,21 @@ class Admin:
             time.sleep(0.5)
         return False
 
-    def import_integrations(self, lines: Sequence[Mapping[str, Any]], *, dry_run: bool = False) -> Iterator[Json]:
-        """Yields a `result` for each line, in order: created, updated, unchanged, or error with an `error`."""
-        plan = creating.check(self._api, lines)
-        yield from plan if dry_run else self.importing(lines, list(plan))
+    def import_integrations(
+        self, lines: Sequence[Mapping[str, Any]], *, dry_run: bool = False, force: bool = False
+    ) -> Iterator[Json]:
+        """Yields a `result` for each line, in order: created, updated, unchanged, or error with an `error`.
 
-    def importing(self, lines: Sequence[Mapping[str, Any]], plan: Sequence[Json]) -> creating.Import:
+        `changes` lists an update's fields. `kept` lists those that stay as the partner set them, unless with `force`.
+        """
+        plan = creating.check(self._api, lines, force=force)
+        yield from plan if dry_run else self.importing(lines, list(plan), force=force)
+
+    def importing(
+        self, lines: Sequence[Mapping[str, Any]], plan: Sequence[Json], *, force: bool = False
+    ) -> creating.Import:
         """Internal: an import that the command line can follow, and account for when it is interrupted."""
-        return creating.Import(self._api, lines, plan)
+        return creating.Import(self._api, lines, plan, force=force)
 
     def export_integrations(self) -> Iterator[Json]:
         """Import lines, without secrets, keys and header values: those are never read back."""

@@ -50,12 +50,12 @@ def create(api: Api, line: ImportLine) -> Json:
     return created
 
 
-def check(api: Api, lines: Sequence[ImportLine]) -> Iterator[Json]:
+def check(api: Api, lines: Sequence[ImportLine], *, force: bool = False) -> Iterator[Json]:
     """What an import would do with each line."""
     done = 0
     while done < len(lines):
         batch = _next_batch(lines, done)
-        request = {"integrations": batch, "dry_run": True} | _earlier(lines[:done], batch)
+        request = {"integrations": batch, "dry_run": True, "force": force} | _earlier(lines[:done], batch)
         results = api.call("POST", "/import", request, doubt=None).body["data"]
         done += len(results)
         yield from results
@@ -64,8 +64,9 @@ def check(api: Api, lines: Sequence[ImportLine]) -> Iterator[Json]:
 class Import:
     """Yields each line's result. `plan` is what `check` said of the lines; those that it refused are not sent."""
 
-    def __init__(self, api: Api, lines: Sequence[ImportLine], plan: Sequence[Json]) -> None:
+    def __init__(self, api: Api, lines: Sequence[ImportLine], plan: Sequence[Json], *, force: bool) -> None:
         self._api = api
+        self._force = force
         self._plan = plan
         self._lines: list[ImportLine] = []
         self._made: dict[int, dict[str, str]] = {}
@@ -120,7 +121,7 @@ class Import:
         return results
 
     def _call(self, batch: Sequence[ImportLine]) -> Answer:
-        return self._api.call("POST", "/import", {"integrations": batch}, doubt="")
+        return self._api.call("POST", "/import", {"integrations": batch, "force": self._force}, doubt="")
 
 
 def _lacking(line: ImportLine) -> dict[str, str]:

@@ -21,6 +21,7 @@ _OPERATORS = ("prefix", "suffix", "numeric", "exists", "anything-but")
 _AFFIXES = {"prefix": str.startswith, "suffix": str.endswith}
 _COMPARISONS = {"=": operator.eq, ">": operator.gt, ">=": operator.ge, "<": operator.lt, "<=": operator.le}
 _UNFILTERABLE = {"id", "sequence", "created_at", "occurred_at", "integration", "window"}
+_OF_THE_BUS = {"detail", "detail-type"}
 _FAR_EXPONENT = 10**17
 
 
@@ -44,6 +45,25 @@ def read_pattern(text: str) -> list[Combination]:
         raise Invalid(f"{_place(())} is {size:,} bytes, and may be at most {MAX_BYTES:,}")
     rawjson.check_plain(rawjson.value(text, _place(())), _place(()))
     return _all_of(text, (), _place(()))
+
+
+def check_new_pattern(text: str) -> None:
+    """Refuses the mistakes that `read_pattern` must let pass, because a stored filter may hold them."""
+    for combination in read_pattern(text):
+        for name in (condition.path[0] for condition in combination if condition.path[0] in _OF_THE_BUS):
+            raise Invalid(f"{_place((name,))} is the bus's name; a filter sees the body, so write data and type")
+    if _excludes_every_string(decode(text)):
+        raise Invalid("filter: anything-but with an empty prefix or suffix would drop every string")
+
+
+def _excludes_every_string(part: Any) -> bool:
+    if isinstance(part, list):
+        return any(map(_excludes_every_string, part))
+    if not isinstance(part, dict):
+        return False
+    if isinstance(excluded := part.get("anything-but"), dict):
+        return any(each == "" or (isinstance(each, list) and "" in each) for each in excluded.values())
+    return any(map(_excludes_every_string, part.values()))
 
 
 def decode(valid: str) -> Any:

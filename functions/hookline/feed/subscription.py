@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass
+from difflib import get_close_matches
 
 from hookline.feed.event import Content
 from hookline.feed.filters import read_filter
@@ -82,3 +83,13 @@ def check_allowed(types: Types, allowed: Types, had: Types = ()) -> None:
     if outside := [each for each in types if each not in had and not covers(allowed, each)]:
         some = ", ".join(allowed[:10]) + ", and others" * (len(allowed) > 10)
         raise Invalid(f"the event type {quoted(outside[0])} is outside allowed_types ({some or 'none'})")
+
+
+def check_cataloged(types: Iterable[str], cataloged: Collection[str]) -> None:
+    """Refuses a type or a wildcard that matches none of the `cataloged` types, and names the nearest of those."""
+    for each in types:
+        if each != ANY and not any(covers([each], known) for known in cataloged):
+            by_lower = {known.lower(): known for known in cataloged}
+            nearest = get_close_matches(each.lower(), by_lower, n=1, cutoff=0)
+            hint = f"; the nearest is {quoted(by_lower[nearest[0]])}" if nearest else ""
+            raise Invalid(f"the event type {quoted(each)} matches nothing in the catalog{hint}")

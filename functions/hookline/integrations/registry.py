@@ -8,8 +8,8 @@ from hookline.feed import transitions
 from hookline.feed.feed import Counter, Feed, FeedStatus, Snapshot
 from hookline.feed.policy import Order
 from hookline.feed.shape import Body
-from hookline.feed.subscription import Subscription, read_types
-from hookline.integrations import audiences, credentials, endpoints, settings
+from hookline.feed.subscription import EVERY_TYPE, Subscription, read_types
+from hookline.integrations import audiences, credentials, endpoints, settings, slips
 from hookline.integrations.integration import Integration, default_dialect
 from hookline.integrations.policies import read_policy
 from hookline.integrations.revisions import commit, disconnected, pinned, revise, with_credentials
@@ -65,10 +65,16 @@ def plan_creation(rt: Runtime, spec: NewIntegration, main: Snapshot | None) -> C
         if spec.headers is None and (user_agent := main.integration.user_agent):
             spec = spec.model_copy(update={"headers": {"User-Agent": user_agent}})
     elif spec.allowed_types is not None:
-        blank = replace(blank, subscription=Subscription(read_types(spec.allowed_types, ())))
-    counter = Counter(now_ms, spec.next_sequence, spec.next_sequence - 1)
+        allowed = Subscription(read_types(spec.allowed_types, ()))
+        slips.check_types(rt, blank.subscription, allowed, EVERY_TYPE)
+        blank = replace(blank, subscription=allowed)
+    retired = None if spec.gives("next_sequence") else rt.integrations.retired_sequence(spec.id)
+    first = retired + 1 if retired else spec.next_sequence
+    counter, feed = Counter(now_ms, first, first - 1), _first_feed(spec, main, first, now_ms)
+    if retired:
+        feed = transitions.continuing(feed, now_ms)
     integration = settings.changed(rt, blank, spec, main.integration if main else None)
-    return Created(Snapshot(integration, _first_feed(spec, main, now_ms), counter, revision=now_ms), secret, api_key)
+    return Created(Snapshot(integration, feed, counter, revision=now_ms), secret, api_key)
 
 
 def readable(rt: Runtime, integrations: Iterable[str]) -> list[Snapshot]:
@@ -84,19 +90,27 @@ def readable(rt: Runtime, integrations: Iterable[str]) -> list[Snapshot]:
     return list(filter(None, rt.threads.each(read, integrations)))
 
 
-def update(rt: Runtime, integration: str, changes: Changes) -> Snapshot:
-    revised = revise(rt, integration, lambda old: plan_update(rt, old, changes, endpoints.main_for(rt, integration)))
+def update(rt: Runtime, integration: str, changes: Changes, *, force: bool = False) -> Snapshot:
+    def change(old: Snapshot) -> Snapshot:
+        if not force:
+            slips.check_audiences_are_kept(rt, old.integration, changes.audiences)
+        return plan_update(rt, old, changes, endpoints.main_for(rt, integration), force=force)
+
+    revised = revise(rt, integration, change)
     if not revised.is_connected:
         endpoints.pass_on(rt, revised)
     return audiences.complete(rt, revised, changes.audiences)
 
 
-def plan_update(rt: Runtime, old: Snapshot, changes: Changes, main: Snapshot | None) -> Snapshot:
+def plan_update(rt: Runtime, old: Snapshot, changes: Changes, main: Snapshot | None, *, force: bool) -> Snapshot:
     """`old` itself if nothing would change."""
     before, now_ms = old.integration, rt.clock.now_ms()
     after = settings.changed(rt, before, changes, main.integration if main else None)
     if after == before:
         return old
+    if not force:
+        slips.check_filter(rt, old, after.subscription)
+        slips.check_endpoints_are_fed(rt, before, after.subscription)
     new = with_credentials(old, after, now_ms)
     if before.shape.body is Body.DATA and after.shape.body is not Body.DATA:
         new = pinned(replace(new, integration=replace(after, bare_through=old.counter.last_sequence)))
@@ -118,10 +132,10 @@ def renumbered(old: Snapshot, next_sequence: int) -> Snapshot:
     return replace(old, counter=counter, feed=transitions.advance(transitions.touch(old.feed), next_sequence - 1, None))
 
 
-def _first_feed(spec: NewIntegration, main: Snapshot | None, now_ms: int) -> Feed:
+def _first_feed(spec: NewIntegration, main: Snapshot | None, first_sequence: int, now_ms: int) -> Feed:
     # An export says that an endpoint is held when its main integration is, and resuming that must then resume both.
     held = spec.held and not (main and main.feed.status is FeedStatus.HELD)
-    feed = transitions.new_feed(spec.id, spec.next_sequence, now_ms, held=held)
+    feed = transitions.new_feed(spec.id, first_sequence, now_ms, held=held)
     if spec.url is None:
         return transitions.disconnect(feed, feed.cursor, "it has no URL")
     return transitions.follow(feed, main.feed.status, feed.cursor, now_ms) if main else feed

@@ -4,9 +4,10 @@ from dataclasses import replace
 
 from hookline.delivery.dialects import signing_key
 from hookline.feed.filters import read_filter
+from hookline.feed.patterns import check_new_pattern
 from hookline.feed.shape import Body, Shape, read_extra
 from hookline.feed.subscription import EVERY_TYPE, Subscription, check_allowed, read_types
-from hookline.integrations import audiences
+from hookline.integrations import audiences, slips
 from hookline.integrations.access import with_access
 from hookline.integrations.integration import Integration
 from hookline.integrations.policies import read_policy
@@ -26,6 +27,7 @@ def changed(rt: Runtime, old: Integration, changes: Changes, main: Integration |
     if changes.policy is not None:
         new = replace(new, policy=read_policy(changes.policy))
     new = replace(new, subscription=_filtered(_types(old.subscription, changes, main), changes))
+    slips.check_types(rt, old.subscription, new.subscription, main.subscription.allowed if main else EVERY_TYPE)
     new = audiences.in_settings(new, changes.audiences)
     if new.dialect != old.dialect:
         for sealed in old.secrets(rt.clock.now_ms()):
@@ -51,6 +53,8 @@ def _filtered(new: Subscription, changes: Changes) -> Subscription:
     if changes.filter is not None:
         read_filter(changes.filter)
         rawjson.load(changes.filter, "filter")  # So that it can be shown.
+        if rawjson.compact(changes.filter) != new.filter:
+            check_new_pattern(changes.filter)
         return replace(new, filter=rawjson.compact(changes.filter))
     return replace(new, filter=None) if changes.gives("filter") else new
 

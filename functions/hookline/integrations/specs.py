@@ -128,6 +128,10 @@ class Changes(Strict):
         return field in self.model_fields_set
 
 
+class Update(Changes):
+    force: bool = Field(False, description="Goes ahead with a change that looks like a slip")
+
+
 class NewIntegration(Changes):
     """The secret and the API key are generated unless given."""
 
@@ -135,5 +139,5 @@ class NewIntegration(Changes):
     url: Url | None = Field(description="null makes a disconnected integration")
     secret: str | None = Field(None, repr=False)
     api_key: str | None = Field(None, repr=False)
-    next_sequence: int = Field(1, ge=1, le=MAX_SEQUENCE)
+    next_sequence: int = Field(1, ge=1, le=MAX_SEQUENCE, description="Left out, an id that was deleted continues")
     held: bool = False

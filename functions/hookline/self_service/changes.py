@@ -13,7 +13,7 @@ from hookline.feed import names, transitions
 from hookline.feed.feed import FeedStatus, Snapshot
 from hookline.feed.signals import Alert
 from hookline.feed.subscription import Types, check_allowed, read_types
-from hookline.integrations import access, credentials, endpoints, registry, revisions, rotation
+from hookline.integrations import access, credentials, endpoints, registry, revisions, rotation, slips
 from hookline.integrations.specs import NewIntegration
 from hookline.platform.clock import Budget
 from hookline.platform.errors import Conflict, Forbidden, RateLimited, Unavailable, quoted
@@ -58,8 +58,10 @@ def add(rt: Runtime, token: str, name: str, url: str, event_types: list[str] | N
         )
         created = registry.plan_creation(rt, spec, main)
         # The receiver cannot have the secret yet, since that comes with this change's answer.
-        new = created.snapshot
+        new, types = created.snapshot, created.snapshot.integration.subscription
         new = replace(new, feed=transitions.owe_check(new.feed, new.integration.policy))
+        if event_types is not None:
+            new = replace(new, integration=replace(new.integration, subscription=replace(types, chosen=types.given)))
         return Change("added", None, new, endpoints.with_endpoint(main, new), created.secret)
 
     return _make(rt, token, plan)
@@ -75,6 +77,9 @@ def edit(rt: Runtime, token: str, name: str, url: str | None, event_types: list[
         ):
             check_allowed(types, main.integration.subscription.allowed, had=after.subscription.types)
             after = replace(after, subscription=replace(after.subscription, chosen=types))
+            slips.check_types(
+                rt, old.integration.subscription, after.subscription, main.integration.subscription.allowed
+            )
         new = revisions.with_settings(old, after)
         if not after.has_url_of(old.integration):
             new = replace(new, feed=transitions.url_changed(new.feed, after.policy, rt.clock.now_ms()))

@@ -1,5 +1,6 @@
 """What lets partners serve themselves: sign-in links, the times of their latest changes, and the catalog."""
 
+import json
 import zlib
 from dataclasses import dataclass
 
@@ -63,6 +64,9 @@ class PartnerStore:
         """A JSON list."""
         item = self._table.get(_CATALOG)
         return zlib.decompress(item["entries"]).decode() if item else "[]"
+
+    def cataloged_types(self) -> list[str]:
+        return [entry["type"] for entry in json.loads(self.catalog(), parse_int=str, parse_float=str)]
 
     def save_catalog(self, text: str) -> Write:
         if len(packed := zlib.compress(text.encode())) > _MAX_CATALOG_BYTES:

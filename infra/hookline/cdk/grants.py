@@ -109,6 +109,7 @@ def _grant_partners(functions: Functions, table: str) -> None:
     for function, actions, patterns in (
         (reader, ("UpdateItem",), (integrations,)),
         (changer, ("GetItem", "Query"), (integrations, *credentials, Partition.CHANGES.pattern)),
+        (changer, ("GetItem",), (Partition.CATALOG.pattern,)),
         (changer, ("UpdateItem", "ConditionCheckItem"), (integrations,)),
         (
             changer,

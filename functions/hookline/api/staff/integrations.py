@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from functools import partial
 from itertools import takewhile
+from operator import not_
 from typing import Annotated, Any, Literal
 
 from aws_lambda_powertools.event_handler.openapi.params import Query
@@ -16,7 +17,7 @@ from hookline.delivery import pings
 from hookline.feed.feed import Snapshot
 from hookline.integrations import audiences, lifecycle, registry, rotation
 from hookline.integrations.importing import DryRun, Imported, import_integration
-from hookline.integrations.specs import Changes, NewIntegration, Strict
+from hookline.integrations.specs import NewIntegration, Strict, Update
 from hookline.platform.clock import Budget
 from hookline.platform.errors import Conflict, Invalid, NotFound, explain
 from hookline.platform.times import format_ms
@@ -70,6 +71,7 @@ class KeyRotation(Strict):
 class Import(Strict):
     integrations: list[dict[str, Any]] = Field(max_length=100, description="Each as for POST /admin/integrations")
     dry_run: bool = False
+    force: bool = Field(False, description="Undoes what partners have set, and goes ahead with likely slips")
     earlier: list[dict[str, Any]] = Field(
         [], max_length=300, description="For a dry run: the file's earlier lines for these endpoints' partners"
     )
@@ -80,6 +82,8 @@ class ImportResult(BaseModel):
     error: str | None = None
     secret: str | None = None
     api_key: str | None = None
+    changes: list[str] = Field(default=[], exclude_if=not_, description="The fields that an update changes")
+    kept: list[str] = Field(default=[], exclude_if=not_, description="The fields that stay as the partner set them")
 
 
 @router.post("/admin/integrations", summary="Create an integration")
@@ -106,7 +110,9 @@ def list_all(after: Annotated[str | None, Query(min_length=1, max_length=128)] =
 def import_all(request: Import) -> One[list[ImportResult]]:
     budget = Budget(router.rt.clock, _IMPORTING_MS)
     results: list[ImportResult] = []
-    take = DryRun(router.rt) if request.dry_run else partial(import_integration, router.rt)
+    take = partial(
+        DryRun(router.rt) if request.dry_run else partial(import_integration, router.rt), force=request.force
+    )
     for line in request.earlier if request.dry_run else ():
         _import(line, take)
     for line in request.integrations:
@@ -128,9 +134,9 @@ def show(id: str, quick: Annotated[bool, Query(description=_QUICK)] = False) -> 
 
 
 @router.patch(_ONE, summary="Change settings")
-def update(id: str, changes: Changes) -> One[IntegrationView]:
+def update(id: str, changes: Update) -> One[IntegrationView]:
     router.note(fields=sorted(changes.model_fields_set))
-    return _changed(registry.update(router.rt, id, changes))
+    return _changed(registry.update(router.rt, id, changes, force=changes.force))
 
 
 @router.delete(_ONE, summary="Disconnect at once, then remove everything stored, in the background")
@@ -189,7 +195,7 @@ def _import(line: dict[str, Any], take: Callable[[NewIntegration], Imported]) ->
         return ImportResult(result="error", error=explain(error.errors()))
     except (Invalid, Conflict, NotFound) as error:
         return ImportResult(result="error", error=str(error))
-    return ImportResult(result=imported.result, **imported.generated)
+    return ImportResult(result=imported.result, changes=imported.changes, kept=imported.kept, **imported.generated)
 
 
 def _awaited(snapshot: Snapshot, why: str) -> dict[str, Any]:

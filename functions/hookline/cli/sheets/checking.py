@@ -6,7 +6,7 @@ refusal changes, that cell caused it, and the new answer is the row's next fault
 
 import re
 from collections.abc import Callable, Generator, Iterator, Mapping
-from functools import cache
+from functools import cache, partial
 from typing import Any
 
 from hookline.cli.sheets.reading import Fault, Sheet
@@ -23,8 +23,8 @@ _PAIR = {"client_cert", "client_key"}
 
 
 class Checker:
-    def __init__(self, admin: Admin, sheet: Sheet) -> None:
-        self._admin = admin
+    def __init__(self, admin: Admin, sheet: Sheet, *, force: bool) -> None:
+        self._try = partial(admin.import_integrations, dry_run=True, force=force)
         self._sheet = sheet
         self._stored_urls: Callable[[], dict[str, str | None]] = cache(
             lambda: {each["id"]: each["url"] for each in admin.integrations()}
@@ -49,7 +49,7 @@ class Checker:
                 except StopIteration as ended:
                     yield from (Fault(row, self._sheet.places.get(name), cause) for name, cause in ended.value)
             lines = dict(sorted((mains | trials).items()))
-            results = zip(lines, self._admin.import_integrations(list(lines.values()), dry_run=True), strict=True)
+            results = zip(lines, self._try(list(lines.values())), strict=True)
             answers = {row: result["error"] for row, result in results if row in trials}
 
     def _inquire(self, line: Line, refusal: str | None) -> _Inquiry:
