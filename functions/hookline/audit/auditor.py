@@ -6,6 +6,7 @@ from itertools import islice
 
 from hookline.audit import findings
 from hookline.audit.findings import Fault, Finding, Position, Progress
+from hookline.background.jobs import Expire
 from hookline.feed import transitions
 from hookline.feed.event import Event, Retry
 from hookline.feed.feed import Snapshot
@@ -16,7 +17,7 @@ from hookline.platform.clock import Budget
 from hookline.platform.observability import LogMessage, Metric
 from hookline.runtime import Runtime
 from hookline.store.dynamo import Refused
-from hookline.store.table import Write
+from hookline.store.table import ABSENT, Write
 
 _BUDGET_MS = 30_000
 _PAGE = 1000
@@ -76,6 +77,9 @@ class _FeedAudit:
             ended = self._check_log(ended, findings.ended_through(self._snapshot, waits))
             seen = max(seen, ended, key=lambda each: (each.sequence, each.floor_ms))
             seen = self._check_log(seen, self._snapshot.counter.last_sequence)
+        if progress.is_first_of_day(self._snapshot, self._began_ms) and self._rt.states.has_any(self._feed.id):
+            with suppress(Refused):  # Yesterday's job is still at work.
+                self._rt.table.write(self._rt.jobs.start(Expire(self._feed.id), self._began_ms, ABSENT))
         reached = Progress(progress.created_ms, self._began_ms, self._feed.cancelled_through, seen, ended)
         self._rt.table.write(self._rt.audits.save_progress(self._feed.id, reached))
 

@@ -9,7 +9,7 @@ from hookline.feed.feed import FeedStatus, Snapshot
 from hookline.feed.lines import Line
 from hookline.feed.policy import Order
 from hookline.feed.signals import Alert
-from hookline.platform.times import MINUTE_MS
+from hookline.platform.times import DAY_MS, MINUTE_MS
 
 EVERY_MS = 5 * MINUTE_MS
 _IDLE_EVERY_MS = 6 * 60 * MINUTE_MS
@@ -76,6 +76,11 @@ class Progress:
             return stored
         start = Position(before_first, created_ms)
         return cls(created_ms, 0, 0, start, start)
+
+    def is_first_of_day(self, snapshot: Snapshot, now_ms: int) -> bool:
+        """Days are counted from the integration's creation, so that feeds do not all begin theirs at once."""
+        created_ms = snapshot.integration.created_ms
+        return (now_ms - created_ms) // DAY_MS > max(self.at_ms - created_ms, 0) // DAY_MS
 
     def is_due(self, snapshot: Snapshot, now_ms: int) -> bool:
         # An idle feed is visited only to raise its floor.

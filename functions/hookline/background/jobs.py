@@ -103,7 +103,19 @@ class Recheck:
         return f"recheck/rejected/{self.minute}"
 
 
-Job = FanOut | Repair | Cancel | Stamp | Purge | Recheck
+@dataclass(frozen=True, slots=True)
+class Expire:
+    """Remove a feed's stored states that are past their retention."""
+
+    integration: str
+    after: str | None = None
+
+    @property
+    def id(self) -> str:
+        return f"expire/{self.integration}/states"
+
+
+Job = FanOut | Repair | Cancel | Stamp | Purge | Recheck | Expire
 
 
 @dataclass(frozen=True, slots=True)

@@ -3,7 +3,7 @@
 from contextlib import suppress
 from itertools import islice
 
-from hookline.background.jobs import Cancel, FanOut, Job, Purge, Recheck, Repair, Stamp, Unfinished, job_group
+from hookline.background.jobs import Cancel, Expire, FanOut, Job, Purge, Recheck, Repair, Stamp, Unfinished, job_group
 from hookline.operations.cancellation import cancel
 from hookline.operations.erasure import recheck
 from hookline.operations.purge import purge
@@ -12,6 +12,7 @@ from hookline.platform.clock import Budget
 from hookline.platform.errors import TooNew
 from hookline.publishing.fan_out import fan_out
 from hookline.runtime import Runtime
+from hookline.state.expiry import expire
 from hookline.state.repair import TopicRepair
 from hookline.store.dynamo import Refused
 
@@ -66,6 +67,8 @@ def _step(rt: Runtime, job: Job, budget: Budget) -> Job | None:
             left = purge(rt, job)
         case Recheck():
             left = recheck(rt, job)
+        case Expire():
+            left = expire(rt, job)
     if left is None:
         rt.jobs.drop(job)
     return left

@@ -22,9 +22,9 @@ from hookline.platform.errors import Invalid
 from hookline.platform.times import DAY_MS, MINUTE_MS
 from hookline.publishing.rejection import stated, stated_labels
 from hookline.runtime import Runtime
-from hookline.state import index
+from hookline.state import index, removal
+from hookline.state.index import Entry
 from hookline.store.rejected import Rejected
-from hookline.store.table import MAX_WRITE_BYTES, MAX_WRITES
 
 _STRETCH_MS = 12_000
 _RECENT_MS = 5 * MINUTE_MS
@@ -178,7 +178,7 @@ class _FeedErasure:
         for sequence in sorted(sequences):
             if rt.optimistically(partial(self._erase_event, sequence)):
                 yield True
-        for topic in rt.states.existing(integration, topics.union(pointed_to)):
+        for topic in sorted({*rt.states.existing(integration, topics), *pointed_to}):
             while rt.optimistically(partial(self._erase_entries, topic)):
                 yield False
 
@@ -211,24 +211,11 @@ class _FeedErasure:
         blocking = bool(event.attempts) and event.sequence > feed.cancelled_through
         return endings.end_for_staff(rt, snapshot, event, status, unblocks=blocking)
 
-    def _erase_entries(self, name: str) -> bool:
-        """Removes some of a topic. Its head goes last, because only the head can be found by resource."""
-        states, integration = self._rt.states, self._integration
-        topic = states.landed_topic(integration, name)
-        if topic is None:
-            return False
-        entries = states.entries(integration, topic)
-        named = [entry for entry in entries if not self._label.is_subject or self._label.text in entry.subjects]
-        covered = [entry for entry in named if entry.received_ms <= self._began_ms]
-        if entries and not covered:
-            return False
-        some = index.leading(covered, MAX_WRITES - 2, MAX_WRITE_BYTES)
-        if len(some) < len(entries):
-            head = states.save_topic(integration, topic, replace(topic, token=self._rt.clock.token()))
-        else:
-            head = states.drop_topic(integration, topic)
-        drops = [states.drop_entry(integration, name, entry) for entry in some]
-        if self._label.is_subject and len(some) == len(named):
-            drops.append(self._rt.subjects.drop_topic(integration, self._label.text, name))
-        self._rt.table.write(head, *drops)
-        return True
+    def _erase_entries(self, topic: str) -> bool:
+        label = self._label
+
+        def covered(entries: list[Entry]) -> list[Entry]:
+            named = [entry for entry in entries if not label.is_subject or label.text in entry.subjects]
+            return [entry for entry in named if entry.received_ms <= self._began_ms]
+
+        return removal.remove_some(self._rt, self._integration, topic, covered, [label.text] * label.is_subject)

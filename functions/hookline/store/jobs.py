@@ -5,6 +5,7 @@ from itertools import chain, islice
 
 from hookline.background.jobs import (
     Cancel,
+    Expire,
     FanOut,
     Job,
     Purge,
@@ -142,6 +143,8 @@ def _values(job: Job, now_ms: int) -> Item:
             return {"integration": job.integration, "created": job.created_ms}
         case Recheck():
             return {"minute": job.minute}
+        case Expire():
+            return {"integration": job.integration}
 
 
 def _read_fan_out(item: Item) -> FanOut:
@@ -167,4 +170,6 @@ def _read_job(item: Item) -> Job:
             return Purge(item["integration"], item["created"], item.get("after"))
         case "recheck":
             return Recheck(item["minute"], item.get("after"))
+        case "expire":
+            return Expire(item["integration"], item.get("after"))
     raise TooNew(f"the job {item['sk']}")

@@ -11,6 +11,7 @@ from hookline.store.codec import content_values, read_content
 from hookline.store.schema import Partition
 from hookline.store.table import ABSENT, ConditionCheck, Delete, Item, Key, Put, Table, Update, Write, key_of
 
+_TOPICS_PAGE = 200
 _ENTRY = ("occurred", "sequence", "size", "received", "subjects")
 
 
@@ -34,6 +35,16 @@ class StateStore:
         for pk, sk in self._table.keys_about(resource, integration and _pk(integration)):
             if pk.startswith(Partition.STATE):
                 yield pk.removeprefix(Partition.STATE), sk
+
+    def has_any(self, integration: str) -> bool:
+        return any(self._table.pages(_pk(integration), size=1, only=("v",)))
+
+    def with_window_ending(self, integration: str, before: int, after: str | None) -> tuple[list[str], str | None]:
+        """Reads a page. Returns the topics with a window that ends before that day, and the next page's `after`."""
+        items = next(self._table.pages(_pk(integration), after=after, size=_TOPICS_PAGE, only=("v",)), [])
+        names = (item["sk"].split("#") for item in items)
+        topics = {name[0] for name in names if len(name) > 1 and int(name[2]) < before}
+        return sorted(topics), items[-1]["sk"] if items else None
 
     def entries(self, integration: str, topic: Topic, starting_in: Window = ALL) -> list[Entry]:
         """Those of `topic` or a later state of it, though some that have been dropped may still be among them.

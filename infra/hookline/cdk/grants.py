@@ -88,6 +88,7 @@ def _grant_table(functions: Functions, storage: Storage) -> None:
         (functions.worker, ("DeleteItem",), (Partition.AUDIENCE, Partition.JOINED)),
         (functions.sweeper, _MEND, (Partition.DIRECTORY, Partition.FINDINGS, Partition.INTEGRATION, *_SENDING)),
         (functions.sweeper, ("UpdateItem",), (Partition.SUBJECT,)),
+        (functions.sweeper, ("PutItem",), (Partition.JOBS,)),
         (functions.staff_api, ("ConditionCheckItem",), (Partition.INTEGRATION,)),
     ):
         _allow(function, "dynamodb", actions, table, conditions=_only(*(each.pattern for each in partitions)))

@@ -1,0 +1,34 @@
+"""Removes each stored state once its window and its event have both been over for `retention_days`.
+
+DynamoDB's time to live cannot do this. A pending event counts as superseded if its entry is missing, and a topic's head
+and pointers must go with its last entry.
+"""
+
+from dataclasses import replace
+from datetime import UTC, datetime
+from functools import partial
+
+from hookline.background.jobs import Expire
+from hookline.platform.times import DAY_MS
+from hookline.runtime import Runtime
+from hookline.state import removal
+from hookline.state.index import Entry
+
+
+def expire(rt: Runtime, job: Expire) -> Expire | None:
+    """Does one page of a feed's entries, and returns what is left of the job."""
+    before_ms = rt.clock.now_ms() - rt.settings.retention_days * DAY_MS
+    before = datetime.fromtimestamp(max(before_ms, 0) / 1000, UTC).toordinal()
+    topics, reached = rt.states.with_window_ending(job.integration, before, job.after)
+    doomed = partial(_expired, rt, job.integration, before)
+    for topic in topics:
+        while rt.optimistically(partial(removal.remove_some, rt, job.integration, topic, doomed)):
+            pass
+    return replace(job, after=reached) if reached else None
+
+
+def _expired(rt: Runtime, integration: str, before: int, entries: list[Entry]) -> list[Entry]:
+    past = [entry for entry in entries if entry.window.last < before]
+    events = rt.log.get_many(integration, [entry.sequence for entry in past], payloads=False)
+    kept = {sequence for sequence, event in events.items() if not event.expired(rt.clock.now_ms())}
+    return [entry for entry in past if entry.sequence not in kept]
