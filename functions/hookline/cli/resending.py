@@ -1,5 +1,6 @@
 """The commands that send something again."""
 
+from collections.abc import Mapping
 from typing import Annotated
 
 import typer
@@ -11,6 +12,7 @@ from hookline.client.api import Json
 from hookline.platform.errors import HooklineError, Invalid
 
 app = typer.Typer()
+_Force = Annotated[bool, typer.Option("--force", help="Go ahead though old data overtakes a later event.")]
 
 
 @command(app)
@@ -21,20 +23,20 @@ def redeliver(
     dead: Annotated[bool, typer.Option("--dead", help="Every dead event that has not been redelivered.")] = False,
     since: Since = None,
     same_data: Annotated[bool, typer.Option("--same-data", help="Send the old data of non-state events.")] = False,
+    force: _Force = False,
 ) -> None:
     """Record a new event, with today's payload, in place of an old one."""
     if dead == (sequence is not None) or (since and not dead):
         raise Invalid("give either a SEQUENCE, or --dead with an optional --since")
     if sequence is not None:
-        result = cli.admin.redeliver(integration, sequence, same_data=same_data)
+        result = cli.admin.redeliver(integration, sequence, same_data=same_data, force=force)
         cli.out.done(result, f"Event {sequence} is redelivered as event {result['redelivered_as']}.")
-        _warn(result, f"event {sequence}")
+        _warn({f"event {sequence} overtakes": result})
         return
     with cli.out.working("Redelivering"):
-        results = cli.admin.redeliver_dead(integration, since=times.since(since), same_data=same_data)
+        results = cli.admin.redeliver_dead(integration, since=times.since(since), same_data=same_data, force=force)
     cli.out.table(results, ("sequence", "redelivered_as", "error"), "There are no dead events to redeliver.")
-    for result in results:
-        _warn(result, f"event {result['sequence']}")
+    _warn({f"event {result['sequence']} overtakes": result for result in results})
     if refused := [result for result in results if result["error"]]:
         raise HooklineError(f"{plural(len(refused), 'event')} not redelivered: {refused[0]['error']}")
 
@@ -48,8 +50,14 @@ def replay(
     type: Annotated[str | None, typer.Option(help="Only events of this type.")] = None,
     resource: Annotated[str | None, typer.Option(help="Only events about this resource.")] = None,
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Only count them.")] = False,
+    force: _Force = False,
+    skip_overtaking: Annotated[
+        bool, typer.Option("--skip-overtaking", help="Leave out the events that would overtake a later one.")
+    ] = False,
 ) -> None:
     """Record again, in their first order, the events since a time. If it stops, the same command goes on."""
+    if force and skip_overtaking:
+        raise Invalid("--skip-overtaking contradicts --force")
     with cli.out.advancing("Counting" if dry_run else "Replaying") as progress:
         result = cli.admin.replay(
             integration,
@@ -58,17 +66,29 @@ def replay(
             type=type,
             resource=resource,
             dry_run=dry_run,
+            force=force,
+            skip_overtaking=skip_overtaking,
             name=f"{since.strip()}/{(until or '').strip()}",  # As typed, since `2h` is another time when it is resumed.
             progress=progress,
         )
     cli.out.done(result, f"{'Would replay' if dry_run else 'Replayed'} {plural(result['replayed'], 'event')}.")
-    _warn(result, "this replay")
+    _warn(
+        {
+            "this replay needs --force, because it overtakes"
+            if dry_run and not force
+            else "this replay overtakes": result
+        }
+    )
 
 
-def _warn(result: Json, what: str) -> None:
-    if later := result.get("overtakes"):
-        named = ", ".join(map(str, later[-10:])) + ", and others" * (len(later) > 10)
-        complain(
-            f"warning: {what} overtakes what came later about the same resource (sequence {named}), so the partner "
-            f"may end on old data. This leaves nothing out: {result['instead']}"
-        )
+def _warn(results: Mapping[str, Json]) -> None:
+    """Each result comes with the words that begin a warning about what it overtakes."""
+    for beginning, result in results.items():
+        if later := result["overtakes"]:
+            named = ", ".join(map(str, later[-10:])) + ", and others" * (len(later) > 10)
+            complain(
+                f"warning: {beginning} what came later about the same resource (sequence {named}), so the partner "
+                f"may end on old data. This overtakes nothing: {result['instead']}"
+            )
+    for warning in dict.fromkeys(each for result in results.values() for each in result.get("warnings", ())):
+        complain(f"warning: {warning}")

@@ -226,18 +226,21 @@ class Admin:
                         return {field: value for field, value in event.items() if field not in _DETAIL}
             raise
 
-    def redeliver(self, integration: str, sequence: int, *, same_data: bool = False) -> Json:
+    def redeliver(self, integration: str, sequence: int, *, same_data: bool = False, force: bool = False) -> Json:
+        """Old data that would overtake a later event about its resource is refused, unless with `force`."""
         path = _path(integration, "events", sequence, "redeliver")
         doubt = (
             f"event {sequence} may have been redelivered: "
             f"before you ask again, look for a new `redelivered as` in `hookline event {integration} {sequence}`"
         )
-        return _data(self._api.call("POST", path, {"same_data": same_data}, doubt=doubt))
+        return _data(self._api.call("POST", path, {"same_data": same_data, "force": force}, doubt=doubt))
 
-    def redeliver_dead(self, integration: str, *, since: datetime | None = None, same_data: bool = False) -> list[Json]:
+    def redeliver_dead(
+        self, integration: str, *, since: datetime | None = None, same_data: bool = False, force: bool = False
+    ) -> list[Json]:
         """For each dead event not redelivered before: its `sequence`, and `redelivered_as` or an `error`."""
         last = self.show(integration, quick=True)["last_sequence"]
-        request = {"since": _time(since), "same_data": same_data}
+        request = {"since": _time(since), "same_data": same_data, "force": force}
         answers = list(self._stretches(_path(integration, "redeliver-dead"), request))
         results = {result["sequence"]: result for answer in answers for result in answer.body["data"]}
         if any(answer.repeated for answer in answers):
@@ -258,17 +261,23 @@ class Admin:
         type: str | None = None,
         resource: str | None = None,
         dry_run: bool = False,
+        force: bool = False,
+        skip_overtaking: bool = False,
         name: str | None = None,
         progress: replaying.Progress | None = None,
     ) -> Json:
-        """Records the events of that time again. Returns `replayed`, and any warning in `overtakes` and `instead`.
+        """Records the events of that time again. Returns `replayed`, `overtakes`, `instead` and any `warnings`.
 
+        A replay that would overtake a later event is refused, unless with `force` or `skip_overtaking`.
         The same call resumes a run that was interrupted. If its times differ from call to call, give it a `name`.
         """
         request = _given(since=_time(since), until=_time(until), type=type, resource=resource)
+        request["skip_overtaking"] = skip_overtaking
         if dry_run:
             return replaying.count(self._stretches(_path(integration, "replay", "count"), request, None))
-        return replaying.run(self._api, _path(integration, "replay"), request | _given(name=name), progress)
+        return replaying.run(
+            self._api, _path(integration, "replay"), request | _given(name=name, force=force), progress
+        )
 
     def erase(
         self,

@@ -1,12 +1,21 @@
 """A replay, stretch by stretch."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from uuid import uuid4
 
 from hookline.client.api import Answer, Api, Json
+from hookline.feed.overtaking import NO_RESOURCE
 
 Progress = Callable[[int, int], None]
 """Is told how many events have been read, and of how many."""
+_WARNINGS = {
+    "expired": "the replay is partial: up to {:,} events of that time have expired, and cannot be sent again",
+    "left_out": (
+        "the replay leaves out {:,} events that the partner may no longer have, that are states from before a "
+        "disconnection, or that would overtake a later event"
+    ),
+    "unchecked": NO_RESOURCE,
+}
 _DOUBT = "some events may have been replayed; the same replay again goes on from there, unless this one has finished"
 
 
@@ -17,14 +26,22 @@ def run(api: Api, path: str, request: Json, progress: Progress | None) -> Json:
         if progress:
             progress(stretch["read"], stretch["to_read"])
         if stretch["done"]:
-            return {field: stretch[field] for field in ("replayed", "overtakes", "instead")}
+            return _result(stretch["replayed"], [stretch])
 
 
 def count(answers: Iterable[Answer]) -> Json:
     pages = [answer.body for answer in answers]
     states = {sequence for page in pages for sequence in page["states"]}
-    return {
-        "replayed": len(states) + sum(page["others"] for page in pages),
-        "overtakes": sorted({sequence for page in pages for sequence in page["overtakes"]}),
-        "instead": next((page["instead"] for page in pages if page["instead"]), None),
+    return _result(len(states) + sum(page["others"] for page in pages), pages)
+
+
+def _result(replayed: int, parts: Sequence[Json]) -> Json:
+    commands = [part["instead"] for part in parts if part["instead"]]
+    result = {
+        "replayed": replayed,
+        "overtakes": sorted({sequence for part in parts for sequence in part["overtakes"]}),
+        "instead": max(commands, key=len, default=None),
     }
+    counts = {name: sum(part[name] for part in parts) for name in _WARNINGS}
+    warnings = [_WARNINGS[name].format(count) for name, count in counts.items() if count]
+    return result | ({"warnings": warnings} if warnings else {})

@@ -4,10 +4,10 @@ Most lines are never stored: the sender finds their events past the cursor. A li
 wait. Its later events are then *parked* in it, so that the cursor can pass them.
 """
 
-import hashlib
 from dataclasses import dataclass
 
 from hookline.feed.event import Event, Retry
+from hookline.feed.overtaking import resource_hash
 
 MARK_LENGTH = 6
 """How much of a line's name the feed's item holds. Over a hundred must fit there, and it is billed by the kilobyte."""
@@ -35,4 +35,4 @@ class Line:
 
 def line_of(event: Event) -> str:
     """A hash, so that an erasure leaves no resource's name behind. Events with no resource share the empty name's."""
-    return hashlib.sha256((event.content.resource or "").encode()).hexdigest()[:32]
+    return resource_hash(event.content)

@@ -1,9 +1,15 @@
 """Finds the events that have a label, in one feed or in all."""
 
 from collections import defaultdict
+from collections.abc import Iterator
+from itertools import chain, takewhile
 
-from hookline.feed.event import Label
+from hookline.feed.event import Event, Label
+from hookline.platform.times import MINUTE_MS
 from hookline.runtime import Runtime
+
+INDEX_LAG_MS = 5 * MINUTE_MS
+"""Events this recent are looked for in the log itself, because the index by resource may not have them yet."""
 
 
 def events(rt: Runtime, label: Label, integration: str | None) -> dict[str, list[int]]:
@@ -16,3 +22,9 @@ def events(rt: Runtime, label: Label, integration: str | None) -> dict[str, list
         for owner, sequence in rt.log.about(label.text, integration):
             found[owner].append(sequence)
     return {owner: sorted(sequences) for owner, sequences in found.items() if sequences}
+
+
+def recorded_since(rt: Runtime, integration: str, low: int, high: int, since_ms: int) -> Iterator[Event]:
+    """Yields the events from `high` back to `low` or to that time, without their payloads."""
+    pages = rt.log.pages(integration, low, high, 25, reverse=True, payloads=False)
+    return takewhile(lambda event: event.created_ms >= since_ms, chain.from_iterable(pages))

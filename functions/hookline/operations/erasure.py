@@ -9,7 +9,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
-from itertools import chain, islice, takewhile
+from itertools import chain, islice
 
 from hookline.background.jobs import FanOut, Recheck
 from hookline.feed import transitions
@@ -27,8 +27,6 @@ from hookline.state.index import Entry
 from hookline.store.rejected import Rejected
 
 _STRETCH_MS = 12_000
-_RECENT_MS = 5 * MINUTE_MS
-"""Events this recent are looked for in the log itself, because the index by resource may not have them yet."""
 _QUEUED_MS = 30 * DAY_MS
 """How much longer than a rejected event a tombstone is kept. A message waits in a queue for up to 14 days."""
 _REJECTED_PER_STEP = 100
@@ -183,12 +181,12 @@ class _FeedErasure:
                 yield False
 
     def _recent(self, counter: Counter) -> Iterator[Event]:
-        since_ms = self._began_ms - _RECENT_MS
+        since_ms = self._began_ms - labelled.INDEX_LAG_MS
         if counter.recorded_ms is not None and counter.recorded_ms < since_ms:
             return iter(())
-        low, high = counter.first_sequence, counter.last_sequence
-        pages = self._rt.log.pages(self._integration, low, high, 25, reverse=True, payloads=False)
-        return takewhile(lambda event: event.created_ms >= since_ms, chain.from_iterable(pages))
+        return labelled.recorded_since(
+            self._rt, self._integration, counter.first_sequence, counter.last_sequence, since_ms
+        )
 
     def _erase_event(self, sequence: int) -> bool:
         rt = self._rt
@@ -201,6 +199,9 @@ class _FeedErasure:
             event = self._cancel(snapshot, event)
         if event.content.is_state:  # If this run stops after the write, only its pointers lead a subject to the topic.
             rt.subjects.await_topic(self._integration, event.content.subjects, index.topic_id(event.content))
+        if self._label.is_subject and event.content.resource and event.is_original:
+            # The trace is written first and alone, so that whoever finds the event erased also finds its trace.
+            rt.table.write(rt.subjects.leave_trace(event, event.expires_ms or rt.expiry_ms()))
         rt.table.write(*rt.log.revise(event, event, erase=True), *rt.subjects.drop(event))
         return True
 

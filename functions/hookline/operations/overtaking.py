@@ -1,44 +1,115 @@
-"""Finds what a copy *overtakes*: a later event about its resource, which the partner will then have got before it."""
+"""Finds the events that a copy would overtake. `feed.overtaking` has the rule."""
 
 import shlex
+from collections import defaultdict
 from collections.abc import Callable, Iterable
-from itertools import chain
+from dataclasses import dataclass, replace
+from functools import partial
+from itertools import chain, islice
 
-from hookline.feed.event import Event, EventStatus, Label
+from hookline.feed.event import Content, Event, Label
 from hookline.feed.feed import Snapshot
+from hookline.feed.overtaking import Trace, can_be_overtaken, is_overtaken, resource_hash
 from hookline.log import labelled
+from hookline.log.gate import Gate
 from hookline.operations import history
+from hookline.platform.errors import Conflict
 from hookline.platform.times import format_ms
 from hookline.runtime import Runtime
 
 MAX_NAMED = 100
-SENT = (EventStatus.DELIVERED, EventStatus.DEAD, EventStatus.PENDING)
-"""The statuses of an event that the partner has, or should have."""
+"""Of the later events about a resource, only this many are considered: the latest, on which the partner ends."""
 
 
-def overtaken(
-    rt: Runtime, snapshot: Snapshot, copied: Iterable[Event], goes_too: Callable[[Event], bool] = lambda later: False
-) -> list[int]:
-    """The sequences of the latest ones. `goes_too` picks out the events that will be copied after these."""
-    earliest: dict[tuple[str, bool], Event] = {}
-    for event in sorted(copied, key=lambda each: each.first_sequence):
-        if event.content.resource:
-            earliest.setdefault((event.content.resource, event.content.is_state), event)
+@dataclass(frozen=True, slots=True)
+class Overtaken:
+    sequences: frozenset[int] = frozenset()
+    for_good: bool = False
+    """Some of them cannot be sent again behind the copy, because they were erased or the gate bars them."""
 
-    def after(event: Event) -> list[int]:
-        about = labelled.events(rt, Label(event.content.resource or ""), snapshot.feed.id).get(snapshot.feed.id, [])
-        later = history.fetch(rt, snapshot, [n for n in about if n > event.first_sequence][-2 * MAX_NAMED :])
-        return [each.sequence for each in later if _is_overtaken(each, event) and not goes_too(each)]
+    def __bool__(self) -> bool:
+        return bool(self.sequences)
 
-    return sorted(set(chain.from_iterable(rt.threads.each(after, earliest.values()))))[-MAX_NAMED:]
+    def __or__(self, other: "Overtaken") -> "Overtaken":
+        return Overtaken(self.sequences | other.sequences, self.for_good or other.for_good)
+
+    @property
+    def named(self) -> list[int]:
+        return sorted(self.sequences)[-MAX_NAMED:]
+
+    def refusal(self, what: str, instead: str) -> Conflict:
+        some = ", ".join(map(str, self.named[-10:])) + ", and others" * (len(self.sequences) > 10)
+        why = ", which cannot all be sent again" if self.for_good else ""
+        return Conflict(
+            f"{what} would overtake what came later about the same resource (sequence {some}{why}), and leave the "
+            f"partner on old data; --force goes ahead, and this command overtakes nothing: {instead}"
+        )
 
 
-def replay_command(integration: str, since_ms: int, resource: str | None) -> str:
-    """The command that leaves nothing out."""
+class Later:
+    """The latest events about each resource of one feed, each read once. Call `catch_up` before any question."""
+
+    def __init__(self, rt: Runtime) -> None:
+        self._rt = rt
+        self._read_to: int | None = None
+        self._recent: dict[str | None, set[int]] = defaultdict(set)
+        self._about: dict[str | None, dict[Event, bool]] = {}
+        """Each event without its payload, and whether the gate bars it."""
+        self._traces: dict[str, list[Trace]] = {}
+
+    def catch_up(self, snapshot: Snapshot, gate: Gate, through: int | None) -> None:
+        """Learns of the erased events, and of the others up to `through`. With None it looks for no others."""
+        self._snapshot, self._gate, self._through = snapshot, gate, through
+        self._traces = defaultdict(list)
+        for trace in self._rt.subjects.traces(snapshot.feed.id):
+            self._traces[trace.resource_hash].append(trace)
+        if through is None:
+            return
+        low, since_ms = snapshot.counter.first_sequence, self._rt.clock.now_ms() - labelled.INDEX_LAG_MS
+        if self._read_to is not None:
+            low, since_ms = self._read_to + 1, 0
+        for event in labelled.recorded_since(self._rt, snapshot.feed.id, low, through, since_ms):
+            self._recent[event.content.resource].add(event.sequence)
+            self._about.pop(event.content.resource, None)
+        self._read_to = through
+
+    @property
+    def knows_of_any(self) -> bool:
+        """False if no copy can overtake anything."""
+        return self._through is not None or bool(self._traces)
+
+    def read(self, contents: Iterable[Content]) -> None:
+        """Reads side by side what `overtaken` would read one by one."""
+        unread = sorted({each.resource for each in contents if each.resource and each.resource not in self._about})
+        if self._through is not None:
+            self._about.update(zip(unread, self._rt.threads.each(self._latest_about, unread), strict=True))
+
+    def overtaken(self, copy: Content, origin: int, goes_too: Callable[[Event], bool]) -> Overtaken:
+        """`goes_too` picks out the events that will be copied after this one, if the gate lets them."""
+        if not copy.resource:
+            return Overtaken()
+        self.read([copy])
+        traces = self._traces.get(resource_hash(copy), ())
+        lost = {trace.sequence for trace in traces if trace.is_overtaken_by(copy, origin)}
+        barred = self._about.get(copy.resource, {})
+        later = [each for each in barred if is_overtaken(each, copy, origin)]
+        lost.update(each.sequence for each in later if barred[each])
+        return Overtaken(frozenset(lost.union(each.sequence for each in later if not goes_too(each))), bool(lost))
+
+    def _latest_about(self, resource: str) -> dict[Event, bool]:
+        rt, integration = self._rt, self._snapshot.feed.id
+        indexed = labelled.events(rt, Label(resource), integration).get(integration, [])
+        sequences = sorted(n for n in self._recent[resource].union(indexed) if n <= (self._through or 0))
+        pages = (sequences[max(end - MAX_NAMED, 0) : end] for end in range(len(sequences), 0, -MAX_NAMED))
+        fetch = partial(history.fetch, rt, self._snapshot, payloads=self._gate.has_filter)
+        latest_first = chain.from_iterable(list(fetch(page))[::-1] for page in pages)
+        return {
+            replace(each, content=replace(each.content, payload=b"")): bool(self._gate.bar(each.content, each.origin))
+            for each in islice(filter(can_be_overtaken, latest_first), MAX_NAMED)
+        }
+
+
+def replay_command(integration: str, since_ms: int, resource: str | None, *, skipping: bool) -> str:
+    """Returns the command that sends the later events too, and with `skipping` leaves out what must overtake."""
     about = f" --resource={shlex.quote(resource)}" if resource else ""
-    return f"hookline replay {integration} --since {format_ms(since_ms)}{about}"
-
-
-def _is_overtaken(later: Event, copied: Event) -> bool:
-    """A state goes as it is today, and repair keeps it in step with the others."""
-    return later.is_original and later.status in SENT and not (later.content.is_state and copied.content.is_state)
+    return f"hookline replay {integration} --since {format_ms(since_ms)}{about}{' --skip-overtaking' * skipping}"

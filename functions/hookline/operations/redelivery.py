@@ -1,21 +1,27 @@
 """Records a new event, with today's truth, in place of an old one."""
 
-from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from functools import partial
 
 from hookline.feed.event import Content, Event, EventStatus
 from hookline.feed.feed import FeedStatus, Snapshot
-from hookline.log import tombstones
+from hookline.feed.overtaking import NO_RESOURCE
+from hookline.log.gate import Bar, Gate
 from hookline.operations import history, overtaking
+from hookline.operations.overtaking import Later, Overtaken
 from hookline.platform.clock import Budget
 from hookline.platform.errors import Conflict, HooklineError
 from hookline.runtime import Runtime
 from hookline.state import truth
 from hookline.state.arrival import IndexedAppend
+from hookline.state.index import Entry
 
 _PAGE_MS = 10_000
 _PAGE = 100
+
+
+class Erased(Conflict):
+    pass
 
 
 @dataclass(frozen=True, slots=True)
@@ -26,75 +32,30 @@ class Redelivered:
     overtakes: list[int] = field(default_factory=list)
     """Later events about the same resource, which this one now follows."""
     instead: str | None = None
-    """The command that would send those again too."""
+    """The command that overtakes nothing."""
+    warnings: list[str] = field(default_factory=list)
 
 
 def redeliver(
-    rt: Runtime, integration: str, sequence: int, *, same_data: bool, key: str | None = None, again: bool = True
-) -> int:
-    """Records a new event in place of an old one, and returns its sequence. A repeated `key` records nothing more."""
-    event = history.get(rt, connected(rt, integration), sequence)
-    if event.status is EventStatus.PENDING:
-        raise Conflict(f"event {sequence} is still pending; `integration retry-now` tries it at once")
-    if event.erased:
-        raise truth.Erased(f"event {sequence} was erased")
-    fresh = _todays_content(rt, event, same_data=same_data)
-
-    def write() -> int:
-        snapshot = connected(rt, integration)
-        stored = rt.log.again(event)
-        if stored is None or stored.erased or tombstones.erased_for_feed(rt.erasures, snapshot, [stored.content]):
-            raise truth.Erased(f"event {sequence} was erased")
-        if stored.redelivered_as and not again:
-            return stored.redelivered_as
-        first = rt.keys.seen(snapshot.integration, [key]).get(key) if key else None
-        if first and rt.clock.now_ms() < first.until_ms:
-            return first.sequence
-        if fresh and fresh is not event.content and not snapshot.integration.subscription.passes(fresh):
-            raise Conflict(f"the state provider's answer for event {sequence} does not match {integration}'s filter")
-        append = IndexedAppend(rt, snapshot)
-        new = (
-            append.add(truth.as_newest(rt, integration, fresh), None, event.first_sequence)
-            if fresh
-            else truth.rebuild(rt, snapshot, append, event)
-        )
-        remembered = [rt.keys.remember(snapshot.integration, key, new, lapsed=first)] if key else []
-        append.commit(*remembered, *rt.log.revise(stored, replace(stored, redelivered_as=new.sequence)))
-        return new.sequence
-
-    return rt.optimistically(write)
-
-
-def with_warning(
-    rt: Runtime,
-    snapshot: Snapshot,
-    event: Event,
-    new_sequence: int,
-    goes_too: Callable[[Event], bool] = lambda _: False,
+    rt: Runtime, integration: str, sequence: int, *, same_data: bool, force: bool = False, key: str | None = None
 ) -> Redelivered:
-    if not (overtakes := overtaking.overtaken(rt, snapshot, [event], goes_too)):
-        return Redelivered(event.sequence, new_sequence)
-    first = rt.log.get(event.integration, event.first_sequence) if event.first_sequence < event.sequence else event
-    since_ms = first.created_ms if first else snapshot.integration.created_ms
-    instead = overtaking.replay_command(event.integration, since_ms, event.content.resource)
-    return Redelivered(event.sequence, new_sequence, overtakes=overtakes, instead=instead)
+    """Records a new event in place of an old one. A repeated `key` records nothing more."""
+    return _Redelivery(rt, integration, same_data=same_data, force=force).of(sequence, key)
 
 
 def redeliver_dead(
-    rt: Runtime, integration: str, *, since_ms: int | None, same_data: bool, after: int
+    rt: Runtime, integration: str, *, since_ms: int | None, same_data: bool, after: int, force: bool = False
 ) -> tuple[list[Redelivered], int | None]:
     """Redelivers a page of the dead events that have not been redelivered, and says where to go on."""
     budget = Budget(rt.clock, _PAGE_MS)
     wanted = history.Filter(status=EventStatus.DEAD, since_ms=since_ms)
-    snapshot = connected(rt, integration)
-    dead, next_after = history.search(rt, snapshot, wanted, after, _PAGE)
-    results = []
+    dead, next_after = history.search(rt, connected(rt, integration), wanted, after, _PAGE)
+    redelivery, results = _Redelivery(rt, integration, same_data=same_data, force=force, all_dead=True), []
     for event in dead:
         if event.redelivered_as is None:
             try:
-                new = redeliver(rt, integration, event.sequence, same_data=same_data, again=False)
-                results.append(with_warning(rt, snapshot, event, new, partial(_is_still_to_go, event)))
-            except truth.Erased:
+                results.append(redelivery.of(event.sequence, None))
+            except Erased:
                 pass  # Or `--dead` would report it until it expires.
             except HooklineError as error:
                 results.append(Redelivered(event.sequence, error=str(error)))
@@ -103,8 +64,83 @@ def redeliver_dead(
     return results, next_after
 
 
-def _is_still_to_go(reached: Event, other: Event) -> bool:
-    return other.sequence > reached.sequence and other.status is EventStatus.DEAD and other.redelivered_as is None
+class _Redelivery:
+    """One command's redeliveries. With `all_dead`, the command goes on to each later dead event."""
+
+    def __init__(self, rt: Runtime, integration: str, *, same_data: bool, force: bool, all_dead: bool = False) -> None:
+        self._rt = rt
+        self._integration = integration
+        self._same_data = same_data
+        self._force = force
+        self._all_dead = all_dead
+        self._later = Later(rt)
+
+    def of(self, sequence: int, key: str | None) -> Redelivered:
+        rt, snapshot = self._rt, connected(self._rt, self._integration)
+        event = history.get(rt, snapshot, sequence)
+        if event.status is EventStatus.PENDING:
+            raise Conflict(f"event {sequence} is still pending; `integration retry-now` tries it at once")
+        if event.erased:
+            raise _barred(event, Bar.ERASED)
+        if not Gate(rt, snapshot).takes_type(event.content):  # The provider is not even asked for such data.
+            raise _barred(event, Bar.TYPE)
+        return rt.optimistically(
+            partial(self._write, event, _todays_content(rt, event, same_data=self._same_data), key)
+        )
+
+    def _write(self, event: Event, given: Content | None, key: str | None) -> Redelivered:
+        rt, snapshot = self._rt, connected(self._rt, self._integration)
+        if (stored := rt.log.again(event)) is None or stored.erased:
+            raise _barred(event, Bar.ERASED)
+        first = rt.keys.seen(snapshot.integration, [key]).get(key) if key else None
+        done_as = first.sequence if first and rt.clock.now_ms() < first.until_ms else None
+        done_as = stored.redelivered_as if self._all_dead else done_as
+        append, gate = IndexedAppend(rt, snapshot), Gate(rt, snapshot)
+        entry, content = (None, given) if given else _stored_state(rt, append, event)
+        self._later.catch_up(snapshot, gate, snapshot.counter.last_sequence)
+        origin = entry.origin if entry else event.first_sequence
+        overtaken = self._later.overtaken(content, origin, partial(self._goes_after, event))
+        is_old = content is event.content or entry is not None
+        result = self._result(snapshot, event, overtaken, is_old=is_old)
+        if done_as:
+            return replace(result, redelivered_as=done_as)
+        if bar := gate.bars([(content, entry.origin if entry else None)])[0]:
+            raise _barred(event, bar, "" if is_old else "the state provider's answer for ")
+        if result.instead and is_old and not self._force:
+            raise overtaken.refusal(f"event {event.sequence}", result.instead)
+        if entry:
+            new = append.add_again(entry, content, event.first_sequence)
+        else:
+            new = append.add(truth.as_newest(rt, self._integration, content), None, event.first_sequence)
+        remembered = [rt.keys.remember(snapshot.integration, key, new, lapsed=first)] if key else []
+        append.commit(*remembered, *rt.log.revise(stored, replace(stored, redelivered_as=new.sequence)))
+        return replace(result, redelivered_as=new.sequence)
+
+    def _goes_after(self, event: Event, other: Event) -> bool:
+        has_data = self._same_data or other.content.is_state or self._rt.provider is not None
+        is_to_come = other.sequence > event.sequence and other.status is EventStatus.DEAD
+        return self._all_dead and has_data and is_to_come and other.redelivered_as is None
+
+    def _result(self, snapshot: Snapshot, event: Event, overtaken: Overtaken, *, is_old: bool) -> Redelivered:
+        if not overtaken:
+            unsure = is_old and not event.content.resource and event.first_sequence < snapshot.counter.last_sequence
+            return Redelivered(event.sequence, warnings=[NO_RESOURCE] * unsure)
+        first = self._rt.log.get(event.integration, event.first_sequence)
+        since_ms = first.created_ms if first else snapshot.integration.created_ms
+        instead = overtaking.replay_command(
+            event.integration, since_ms, event.content.resource, skipping=overtaken.for_good
+        )
+        return Redelivered(event.sequence, overtakes=overtaken.named, instead=instead)
+
+
+def _stored_state(rt: Runtime, append: IndexedAppend, event: Event) -> tuple[Entry, Content]:
+    if found := truth.stored(rt, append.view(event.content), event):
+        return found
+    raise Erased(f"the state that event {event.sequence} describes was erased, or has expired")
+
+
+def _barred(event: Event, bar: Bar, what: str = "") -> Conflict:
+    return (Erased if bar is Bar.ERASED else Conflict)(f"{what}event {event.sequence} {bar}")
 
 
 def connected(rt: Runtime, integration: str) -> Snapshot:

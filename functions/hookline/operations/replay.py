@@ -1,19 +1,22 @@
 """Records a stretch of a feed's past again, in its first order.
 
-Each transaction holds some copies and the run's progress. So a run that stops anywhere goes on from there, and takes no
-original twice.
+A run first surveys the stretch, and is refused if a copy would overtake a later event. Then each transaction holds some
+copies and the run's progress. So a run that stops anywhere goes on from there, and takes no original twice.
 """
 
-from collections.abc import Iterator
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import partial
+from typing import NamedTuple
 
 from hookline.background.jobs import digest
-from hookline.feed.event import Event, EventStatus
+from hookline.feed.event import Content, Event, EventStatus
 from hookline.feed.feed import Snapshot
 from hookline.feed.replays import Run, Scope
-from hookline.log import tombstones
 from hookline.log.backlog import with_true_status
+from hookline.log.gate import Bar, Gate
 from hookline.operations import history, overtaking
+from hookline.operations.overtaking import Later, Overtaken
 from hookline.operations.redelivery import connected
 from hookline.platform.clock import Budget
 from hookline.runtime import Runtime
@@ -33,13 +36,14 @@ class Counted:
 
     others: int
     states: list[int]
-    overtakes: list[int]
+    run: Run
+    """What the page adds to a run's warnings."""
     next_after: int | None
 
 
-def replay(rt: Runtime, integration: str, scope: Scope, name: str, caller: str) -> Run:
+def replay(rt: Runtime, integration: str, scope: Scope, name: str, caller: str, *, force: bool = False) -> Run:
     """Does a stretch of the run with this `name`. A finished one starts afresh for a new `caller`."""
-    budget, page = Budget(rt.clock, _STRETCH_MS), _PAGE
+    budget, page, later = Budget(rt.clock, _STRETCH_MS), _PAGE, Later(rt)
 
     def step() -> Run:
         nonlocal page
@@ -50,8 +54,11 @@ def replay(rt: Runtime, integration: str, scope: Scope, name: str, caller: str) 
             return run
         if run is None or run.done:
             run = _new_run(rt, snapshot, scope)
+        stepping = _Step(rt, snapshot, scope, replace(run, caller=caller), later, force=force)
         try:
-            return _Step(rt, snapshot, scope, replace(run, caller=caller)).commit(page, key, token)
+            if run.surveyed < run.through and not (force or scope.skip_overtaking):
+                return stepping.survey(budget, key, token)
+            return stepping.commit(page, key, token)
         except Refused:
             page = max(page // 2, 1)  # On a busy feed, only a short step gets in between two publishers.
             raise
@@ -62,68 +69,151 @@ def replay(rt: Runtime, integration: str, scope: Scope, name: str, caller: str) 
 
 
 def count(rt: Runtime, integration: str, scope: Scope, after: int) -> Counted:
+    return rt.optimistically(partial(_count, rt, integration, scope, after))
+
+
+def _count(rt: Runtime, integration: str, scope: Scope, after: int) -> Counted:
     snapshot, budget = connected(rt, integration), Budget(rt.clock, _STRETCH_MS)
     run = _new_run(rt, snapshot, scope)
-    step, reached = _Step(rt, snapshot, scope, replace(run, after=max(run.after, after))), None
-    taken: list[tuple[Event, Entry | None]] = []
-    for event in history.walk(rt, snapshot, step.run.after + 1, run.through, _PAGE, payloads=False):
-        if run.takes(scope, event) and (step.is_due(event) if event.content.is_state else True):
-            taken.append((event, step.entry_for(event)))
-        if budget.spent or len(taken) == 5 * _PAGE:
-            reached = event.sequence
-            break
-    states = {entry.sequence for _, entry in taken if entry}
-    others = sum(entry is None for _, entry in taken)
-    return Counted(others, sorted(states), step.overtaken([event for event, _ in taken]), reached)
+    step = _Step(rt, snapshot, scope, run, Later(rt), force=not scope.skip_overtaking)
+    copies, reached = step.look_ahead(max(run.after, after), budget)
+    states = {copy.entry.sequence for copy in copies if copy.entry}
+    step.run = replace(step.run, without_resource=any(not copy.content.resource for copy in copies))
+    return Counted(
+        sum(copy.entry is None for copy in copies), sorted(states), step.run, reached if reached < run.through else None
+    )
+
+
+def instead(integration: str, scope: Scope, run: Run) -> str | None:
+    """Returns the command that overtakes nothing, if this run does."""
+    command = overtaking.replay_command(integration, run.since_ms, scope.resource, skipping=run.overtakes_for_good)
+    return command if run.overtakes else None
 
 
 def _new_run(rt: Runtime, snapshot: Snapshot, scope: Scope) -> Run:
-    low = history.recorded_from(rt, snapshot, scope.since_ms)
-    return Run("", "", scope.since_ms, scope.until_ms, low, through=snapshot.counter.last_sequence, after=low - 1)
+    low, through = history.recorded_from(rt, snapshot, scope.since_ms), snapshot.counter.last_sequence
+    return Run("", "", scope.since_ms, scope.until_ms, low, through, surveyed=low - 1, after=low - 1)
+
+
+class _Copy(NamedTuple):
+    content: Content
+    entry: Entry | None
+    """For a state, its place in the index."""
 
 
 class _Step:
     """One transaction. It is refused if anything was recorded meanwhile, so no event slips in before its copies."""
 
-    def __init__(self, rt: Runtime, snapshot: Snapshot, scope: Scope, run: Run) -> None:
+    def __init__(self, rt: Runtime, snapshot: Snapshot, scope: Scope, run: Run, later: Later, *, force: bool) -> None:
         self._rt = rt
         self._snapshot = snapshot
         self._scope = replace(scope, since_ms=run.since_ms, until_ms=run.until_ms)
         self.run = run
+        self._force = force
+        self._gate = Gate(rt, snapshot)
+        self._later = later
+        # Where every later event goes too, only the erased ones can be overtaken.
+        all_go = not self._scope.is_narrowed and self._gate.lets_all_through(run.low)
+        later.catch_up(snapshot, self._gate, None if all_go else run.through)
         self._append = IndexedAppend(rt, snapshot)
         self._append.reserve(1)
         self._marks: list[Write] = []
-        self._copied: list[Event] = []
 
-    def commit(self, page: int, key: str, token: str | None) -> Run:
-        rt, snapshot, before = self._rt, self._snapshot, self.run
-        last = max(snapshot.counter.last_sequence, before.last_copy)  # The run may be newer than the snapshot.
-        # Past `through` lie the run's own copies, which are read only if other events lie among them.
-        high = last if last - before.through > before.replayed else before.through
-        stored = next(rt.log.pages(snapshot.feed.id, before.after + 1, high, page), [])
-        reached = self._copy_all(stored) if stored else high
-        if self._scope.until_ms is not None and stored and history.is_past(stored[0], self._scope.until_ms):
-            reached = high
-        overtakes = sorted({*before.overtakes, *self.overtaken(self._copied)})[-overtaking.MAX_NAMED :]
-        run = replace(self.run, token=rt.clock.token(), after=reached, overtakes=tuple(overtakes), done=reached >= high)
-        saved = rt.replays.save(key, run, token, rt.clock.now_ms())
-        if self._copied:
-            self._append.commit(saved, *self._marks)
-        else:
-            rt.table.write(saved, *self._marks)
+    def survey(self, budget: Budget, key: str, token: str | None) -> Run:
+        """Raises `Conflict` if any copy would overtake."""
+        before, self._force = self.run, True
+        reached = self.look_ahead(before.surveyed, budget)[1] if self._later.knows_of_any else before.through
+        if command := instead(self._snapshot.feed.id, self._scope, self.run):
+            if token:  # The same command, once the cause is gone, must begin with a whole survey.
+                self._rt.table.write(self._saving(replace(before, caller="", done=True), key, token))
+            raise Overtaken(frozenset(self.run.overtakes), self.run.overtakes_for_good).refusal("this replay", command)
+        run = replace(before, token=self._rt.clock.token(), surveyed=reached)
+        self._rt.table.write(self._saving(run, key, token))
         return run
 
-    def overtaken(self, copied: list[Event]) -> list[int]:
-        scope = self._scope
-        return overtaking.overtaken(self._rt, self._snapshot, copied, scope.includes) if scope.may_overtake else []
+    def look_ahead(self, after: int, budget: Budget) -> tuple[list[_Copy], int]:
+        """Returns the copies that would be made of the next few pages, and the sequence that it reached."""
+        copies: list[_Copy] = []
+        while after < self.run.through and len(copies) < 5 * _PAGE:
+            stored, reached = self._page(after, self.run.through, _PAGE, payloads=self._gate.has_filter)
+            copies += filter(None, (self._copy_of(event, bar) for event, bar in self._taken(stored)))
+            self._count_expired(after, reached, stored)
+            after = reached
+            if budget.spent:
+                break
+        return copies, after
 
-    def entry_for(self, event: Event) -> Entry | None:
+    def commit(self, page: int, key: str, token: str | None) -> Run:
+        rt, before = self._rt, self.run
+        last = max(self._snapshot.counter.last_sequence, before.last_copy)  # The run may be newer than the snapshot.
+        # Past `through` lie the run's own copies, which are read only if other events lie among them.
+        has_others = last - before.through > before.replayed
+        high = last if has_others and before.after >= before.through else before.through
+        stored, reached = self._page(before.after, high, page, payloads=True)
+        reached = self._copy_all(stored) or reached
+        self._count_expired(before.after, reached, stored)
+        done = reached >= (last if has_others else before.through)
+        run = replace(self.run, token=rt.clock.token(), surveyed=before.through, after=reached, done=done)
+        if run.replayed > before.replayed:
+            self._append.commit(self._saving(run, key, token), *self._marks)
+        else:
+            rt.table.write(self._saving(run, key, token), *self._marks)
+        return run
+
+    def _saving(self, run: Run, key: str, token: str | None) -> Write:
+        return self._rt.replays.save(key, run, token, self._rt.clock.now_ms())
+
+    def _page(self, after: int, high: int, size: int, *, payloads: bool) -> tuple[list[Event], int]:
+        """Returns the next stored events, and the sequence up to which nothing else is of interest."""
+        stored = next(self._rt.log.pages(self._snapshot.feed.id, after + 1, high, size, payloads=payloads), [])
+        until_ms = self._scope.until_ms if high <= self.run.through else None
+        is_over = not stored or (until_ms is not None and history.is_past(stored[0], until_ms))
+        return stored, max(high, after) if is_over else stored[-1].sequence
+
+    def _count_expired(self, after: int, reached: int, stored: Sequence[Event]) -> None:
+        now_ms = self._rt.clock.now_ms()
+        if self._rt.settings.expiry_ms(self.run.since_ms) <= now_ms and after < self.run.through:
+            end = min(reached, stored[-1].sequence) if stored else reached
+            kept = sum(event.sequence <= end and not event.expired(now_ms) for event in stored)
+            self.run = replace(self.run, expired=self.run.expired + end - after - kept)
+
+    def _taken(self, stored: Sequence[Event]) -> list[tuple[Event, Bar | None]]:
+        """Returns the events that the run takes, with their true status and the gate's word on their own content."""
+        wanted = [event for event in stored if event.sequence > self.run.through or self._scope.includes(event)]
+        events = with_true_status(self._rt, self._snapshot, [event for event in wanted if event.is_original])
+        self._later.read(event.content for event in events if event.sequence <= self.run.through)
+        bars = self._gate.bars([(event.content, None) for event in events])
+        return list(zip(events, bars, strict=True))
+
+    def _copy_of(self, event: Event, bar: Bar | None) -> _Copy | None:
+        """Returns what goes at this event's place, and notes in the run what is left out or overtaken."""
+        if bar is Bar.ERASED or not self.run.takes(self._scope, event):
+            return None
+        copy = _Copy(event.content, None)
+        if event.content.is_state:
+            found = self._is_due(event) and truth.stored(self._rt, self._append.view(event.content), event)
+            if not found:
+                return None
+            copy = _Copy(found[1], found[0])
+            bar = self._gate.bars([(copy.content, found[0].origin)])[0]
+        origin = copy.entry.origin if copy.entry else event.sequence
+        overtaken = Overtaken() if bar else self._later.overtaken(copy.content, origin, self._scope.includes)
+        if bar or (overtaken and not self._force):
+            self.run = replace(self.run, left_out=self.run.left_out + (bar is not Bar.ERASED))
+            return None
+        overtaken |= Overtaken(frozenset(self.run.overtakes), self.run.overtakes_for_good)
+        self.run = replace(self.run, overtakes=tuple(overtaken.named), overtakes_for_good=overtaken.for_good)
+        return copy
+
+    def _entry_for(self, event: Event) -> Entry | None:
         """Today's truth for a state event's dates."""
         return truth.newest_cover(self._append.view(event.content), event) if event.content.is_state else None
 
-    def is_due(self, event: Event) -> bool:
+    def _is_due(self, event: Event) -> bool:
         """Whether a state goes at this event's place. It goes at that of the event which says it, if it can."""
-        entry = self.entry_for(event)
+        entry = self._entry_for(event)
+        if entry and event.sequence > self.run.through:
+            return entry.origin == event.origin
         if entry is None or entry.sequence > self.run.through:
             return False
         if entry.origin == event.origin or event.status is EventStatus.SUPERSEDED:
@@ -131,40 +221,28 @@ class _Step:
         later = history.fetch(self._rt, self._snapshot, [entry.origin] * (entry.origin > event.sequence))
         return not any(self.run.takes(self._scope, each) for each in later)
 
-    def _copy_all(self, stored: list[Event]) -> int:
-        """Returns the sequence up to which there was room."""
-        for event, as_stored in self._kept(stored):
-            if self.run.takes(self._scope, event) and not self._copy(event, as_stored):
+    def _copy_all(self, stored: Sequence[Event]) -> int | None:
+        """If room runs out, returns the sequence up to which there was some."""
+        as_stored = {event.sequence: event for event in stored}
+        for event, bar in self._taken(stored):
+            if not self._append.fits(event.content, beside=2):
                 return event.sequence - 1
-        return stored[-1].sequence
+            if copy := self._copy_of(event, bar):
+                self._mark_redelivered(as_stored[event.sequence], self._add(event, copy))
+            elif not bar and self.run.takes(self._scope, event) and (entry := self._entry_for(event)):
+                self._mark_redelivered(as_stored[event.sequence], entry.sequence)
+        return None
 
-    def _kept(self, stored: list[Event]) -> Iterator[tuple[Event, Event]]:
-        rt, originals = self._rt, {event.sequence: event for event in stored if self._scope.includes(event)}
-        events = with_true_status(rt, self._snapshot, list(originals.values()))
-        erased = tombstones.erased_for_feed(rt.erasures, self._snapshot, [event.content for event in events])
-        return ((event, originals[event.sequence]) for event in events if event.content not in erased)
-
-    def _copy(self, event: Event, as_stored: Event) -> bool:
-        """False if there is no room for it."""
-        append = self._append
-        if not append.fits(event.content, beside=2):
-            return False
-        if not event.content.is_state:
-            carrier = self._note(event, append.add(event.content, None, event.sequence))
-        elif self.is_due(event):
-            try:
-                carrier = self._note(event, truth.rebuild(self._rt, self._snapshot, append, event))
-            except truth.Erased:
-                return True
+    def _add(self, event: Event, copy: _Copy) -> int:
+        if copy.entry:
+            new = self._append.add_again(copy.entry, copy.content, event.first_sequence)
         else:
-            carrier = entry.sequence if (entry := self.entry_for(event)) else 0
-        if carrier > event.sequence and as_stored.status is EventStatus.DEAD and as_stored.redelivered_as is None:
-            marks = self._rt.log.revise(as_stored, replace(as_stored, redelivered_as=carrier))
-            append.reserve(len(marks), len(event.content.payload))
-            self._marks += marks
-        return True
+            new = self._append.add(copy.content, None, event.sequence)
+        self.run = self.run.with_copy(new)
+        return new.sequence
 
-    def _note(self, original: Event, copy: Event) -> int:
-        self._copied.append(original)
-        self.run = replace(self.run, last_copy=copy.sequence, replayed=self.run.replayed + 1)
-        return copy.sequence
+    def _mark_redelivered(self, event: Event, carrier: int) -> None:
+        if carrier > event.sequence and event.status is EventStatus.DEAD and event.redelivered_as is None:
+            marks = self._rt.log.revise(event, replace(event, redelivered_as=carrier))
+            self._append.reserve(len(marks), len(event.content.payload))
+            self._marks += marks

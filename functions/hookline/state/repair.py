@@ -1,11 +1,12 @@
 """Brings a topic back to where the highest sequence for each date is also the latest truth."""
 
 from collections.abc import Sequence
+from functools import partial
 from itertools import accumulate
 
 from hookline.background.jobs import Repair
 from hookline.feed.feed import FeedStatus, Snapshot
-from hookline.log import tombstones
+from hookline.log.gate import Gate
 from hookline.platform.clock import Budget
 from hookline.runtime import Runtime
 from hookline.state import index, plan
@@ -13,6 +14,7 @@ from hookline.state.arrival import IndexedAppend
 from hookline.state.index import Entry
 from hookline.state.plan import Plan
 from hookline.state.view import TopicView
+from hookline.state.window import Dates
 from hookline.store.dynamo import Refused
 from hookline.store.table import MAX_WRITE_BYTES, MAX_WRITES
 
@@ -27,6 +29,8 @@ class TopicRepair:
         self._job = job
         self._view: TopicView | None = None
         self._plan = Plan()
+        self._barred: set[int] = set()
+        """The origins of the entries that may not be copied. Plans are made as if those were not there."""
 
     def run(self, budget: Budget) -> bool:
         """True once the topic is whole and the job is gone."""
@@ -45,7 +49,7 @@ class TopicRepair:
         if self._view is None or self._view.topic.token != topic.token:
             self._view, self._plan = TopicView(rt, job.integration, topic), Plan()
         view = self._view
-        self._plan = self._plan or plan.for_dates(view.outline.doubted, view.overlapping)
+        self._plan = self._plan or plan.for_dates(view.outline.doubted, partial(self._copyable, view))
         if drops := index.leading(self._plan.drops, MAX_WRITES - 1, MAX_WRITE_BYTES):
             self._drop(view, drops, self._plan.after(drops))
             return False
@@ -57,6 +61,9 @@ class TopicRepair:
         head = rt.states.save_topic(job.integration, topic, view.topic.doubting(self._plan.doubted))
         rt.table.write(head, rt.jobs.finish(job))
         return True
+
+    def _copyable(self, view: TopicView, dates: Dates) -> list[Entry]:
+        return [entry for entry in view.overlapping(dates) if entry.origin not in self._barred]
 
     def _drop(self, view: TopicView, entries: Sequence[Entry], left: Plan) -> None:
         rt, integration = self._rt, self._job.integration
@@ -73,10 +80,9 @@ class TopicRepair:
         if len(contents) < len(entries):
             self._view = None
             raise Refused
-        if erased := tombstones.erased_for_feed(rt.erasures, snapshot, list(contents.values())):
-            # The erasure has yet to get here. What these hid may now need a copy, so the plan is void.
-            gone = [entry for entry in entries if contents[entry] in erased]
-            self._drop(view, gone, Plan(later=self._plan.doubted.windows))
+        bars = Gate(rt, snapshot).bars([(contents[entry], entry.origin) for entry in entries])
+        if barred := {entry.origin for entry, bar in zip(entries, bars, strict=True) if bar}:
+            self._barred, self._plan = self._barred | barred, Plan()
             return
         append, left = IndexedAppend(rt, snapshot), self._plan.after(entries)
         copies = [Entry.of(append.add_copy(entry, contents[entry])) for entry in entries]

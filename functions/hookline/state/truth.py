@@ -3,20 +3,12 @@
 from dataclasses import replace
 
 from hookline.feed.event import Content, Event, EventStatus
-from hookline.feed.feed import Snapshot
-from hookline.log import tombstones
-from hookline.platform.errors import Conflict
 from hookline.runtime import Runtime
 from hookline.state import index
-from hookline.state.arrival import IndexedAppend
 from hookline.state.index import Entry, topic_id
 from hookline.state.view import TopicView
 from hookline.state.window import Dates, Window
 from hookline.store.dynamo import Refused
-
-
-class Erased(Conflict):
-    pass
 
 
 def as_newest(rt: Runtime, integration: str, content: Content) -> Content:
@@ -27,17 +19,14 @@ def as_newest(rt: Runtime, integration: str, content: Content) -> Content:
     return content
 
 
-def rebuild(rt: Runtime, snapshot: Snapshot, append: IndexedAppend, event: Event) -> Event:
-    erased = Erased(f"the state that event {event.sequence} describes was erased")
-    view = append.view(event.content)
+def stored(rt: Runtime, view: TopicView, event: Event) -> tuple[Entry, Content] | None:
+    """Returns the latest stored state that covers a state event's dates. None if that was erased, or has expired."""
     if (entry := newest_cover(view, event)) is None:
-        raise erased
+        return None
     content = rt.states.contents(event.integration, view.topic, [entry]).get(entry)
     if content is None:
         raise Refused
-    if tombstones.erased_for_feed(rt.erasures, snapshot, [content]):
-        raise erased
-    return append.add_again(entry, content, event.first_sequence)
+    return entry, content
 
 
 def superseded_by(rt: Runtime, event: Event) -> int | None:

@@ -89,6 +89,16 @@ class EventDetail(StaffEventView):
 
 class Redelivery(Strict):
     same_data: bool = False
+    force: bool = Field(False, description="Sends old data though it overtakes a later event")
+
+
+class Redelivered(BaseModel):
+    sequence: int
+    redelivered_as: int | None
+    error: str | None
+    overtakes: list[int] = Field(description="Later events about the same resource, which this one now follows")
+    instead: str | None = Field(description="The command that would send those again too")
+    warnings: list[str] = Field(default=[], exclude_if=not_)
 
 
 class DeadRedelivery(Redelivery):
@@ -223,23 +233,25 @@ def skip(id: str, sequence: _Sequence) -> One[StaffEventView]:
 @router.post(f"{_EVENTS}/<sequence>/redeliver", summary="Record a new event with today's payload")
 def redeliver(
     id: str, sequence: _Sequence, request: Redelivery, idempotency_key: IdempotencyKey = None
-) -> One[redelivery.Redelivered]:
+) -> One[Redelivered]:
     router.note(integration=id)
     key = idempotency_key and digest(idempotency_key, "redeliver", str(sequence))
-    new_sequence = redelivery.redeliver(router.rt, id, sequence, same_data=request.same_data, key=key)
-    snapshot = router.rt.existing(id)
-    return One(
-        data=redelivery.with_warning(router.rt, snapshot, history.get(router.rt, snapshot, sequence), new_sequence)
-    )
+    result = redelivery.redeliver(router.rt, id, sequence, same_data=request.same_data, force=request.force, key=key)
+    return One(data=Redelivered(**asdict(result)))
 
 
 @router.post("/admin/integrations/<id>/redeliver-dead", summary="Redeliver the dead events that have not been")
-def redeliver_dead(id: str, request: DeadRedelivery) -> Page[redelivery.Redelivered]:
+def redeliver_dead(id: str, request: DeadRedelivery) -> Page[Redelivered]:
     router.note(integration=id)
     results, next_after = redelivery.redeliver_dead(
-        router.rt, id, since_ms=_since_ms(request.since), same_data=request.same_data, after=request.after
+        router.rt,
+        id,
+        since_ms=_since_ms(request.since),
+        same_data=request.same_data,
+        after=request.after,
+        force=request.force,
     )
-    return Page(data=results, next_after=next_after)
+    return Page(data=[Redelivered(**asdict(each)) for each in results], next_after=next_after)
 
 
 @router.post("/admin/erase", summary="Remove every stored payload about a resource or a subject")

@@ -1,16 +1,13 @@
 """The staff route that replays a stretch of a feed."""
 
-from dataclasses import asdict
-
 from pydantic import BaseModel, Field
 
 from hookline.api.resolver import Routes
 from hookline.api.staff.events import IdempotencyKey
 from hookline.api.views import One
-from hookline.feed.replays import Scope
+from hookline.feed.replays import Run, Scope
 from hookline.integrations.specs import Strict
 from hookline.operations import replay
-from hookline.operations.overtaking import replay_command
 from hookline.platform.errors import Invalid
 from hookline.platform.times import parse_us
 from hookline.publishing.publication import MAX_TEXT_LENGTH
@@ -24,17 +21,20 @@ class Stretch(Strict):
     type: str | None = Field(None, min_length=1, max_length=MAX_TEXT_LENGTH)
     resource: str | None = Field(None, min_length=1, max_length=MAX_TEXT_LENGTH)
 
+    skip_overtaking: bool = Field(False, description="Leaves out the events that would overtake a later one")
+
     @property
     def scope(self) -> Scope:
         since_ms = parse_us(self.since, "since") // 1000
         until_ms = None if self.until is None else parse_us(self.until, "until") // 1000
         if until_ms is not None and until_ms <= since_ms:
             raise Invalid("until must be later than since")
-        return Scope(since_ms, until_ms, self.type, self.resource)
+        return Scope(since_ms, until_ms, self.type, self.resource, self.skip_overtaking)
 
 
 class Replay(Stretch):
     name: str | None = Field(None, max_length=MAX_TEXT_LENGTH, description="Names the run, in place of its two times")
+    force: bool = Field(False, description="Goes ahead though it overtakes later events")
 
 
 class DryRun(Stretch):
@@ -42,8 +42,21 @@ class DryRun(Stretch):
 
 
 class Warned(BaseModel):
-    overtakes: list[int] = Field(description="Later events about the same resources, which are left out")
-    instead: str | None = Field(description="The command that would not leave them out")
+    overtakes: list[int] = Field(description="Later events about the same resources, which its copies follow")
+    instead: str | None = Field(description="The command that overtakes nothing")
+    left_out: int = Field(description="Events that the partner may no longer have, or that would overtake")
+    expired: int = Field(description="At most this many events of the stretch are no longer kept")
+    unchecked: bool = Field(description="It takes events with no resource, and leaves out others that came later")
+
+    @classmethod
+    def of(cls, integration: str, scope: Scope, run: Run) -> "Warned":
+        return Warned(
+            overtakes=list(run.overtakes),
+            instead=replay.instead(integration, scope, run),
+            left_out=run.left_out,
+            expired=run.expired,
+            unchecked=run.without_resource and (scope.is_narrowed or run.left_out > 0),
+        )
 
 
 class Replayed(Warned):
@@ -63,15 +76,14 @@ class Counted(Warned):
 def run(id: str, request: Replay, idempotency_key: IdempotencyKey = None) -> One[Replayed]:
     rt, scope = router.rt, request.scope
     name = request.name or repr((scope.since_ms, scope.until_ms))
-    run = replay.replay(rt, id, scope, name, idempotency_key or rt.clock.token())
+    run = replay.replay(rt, id, scope, name, idempotency_key or rt.clock.token(), force=request.force)
     router.note(integration=id, events=run.replayed)
     replayed = Replayed(
         replayed=run.replayed,
         done=run.done,
         read=min(run.after, run.through) - run.low + 1,
         to_read=run.through - run.low + 1,
-        overtakes=list(run.overtakes),
-        instead=replay_command(id, run.since_ms, scope.resource) if run.overtakes else None,
+        **dict(Warned.of(id, scope, run)),
     )
     return One(data=replayed)
 
@@ -81,6 +93,5 @@ def count(id: str, request: DryRun) -> Counted:
     scope = request.scope
     page = replay.count(router.rt, id, scope, request.after)
     router.note(integration=id, dry_run=True)
-    return Counted(
-        **asdict(page), instead=replay_command(id, scope.since_ms, scope.resource) if page.overtakes else None
-    )
+    warned = dict(Warned.of(id, scope, page.run))
+    return Counted(others=page.others, states=page.states, next_after=page.next_after, **warned)
