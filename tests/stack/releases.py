@@ -11,10 +11,8 @@ import pytest
 
 from tests.support.cdk_cli import ROOT
 
-RELEASES = [
-    "fdb8f6e",  # 0.1.0
-]
-"""The commits that a stack may have been deployed from. Each release adds its own."""
+RELEASES = {"0.1.0": "fdb8f6e", "0.2.0": "13b73f6"}
+"""The commits that a stack may have been deployed from. Each release adds its own, and a class in test_upgrade.py."""
 
 USER_AGENT = "Hookline-Released/"
 """A release's source is changed in this alone, so that a receiver can tell its requests from today's."""
