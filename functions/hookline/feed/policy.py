@@ -106,6 +106,9 @@ class Policy:
             return False
         return failures >= self.pause_after_failures and unhealthy_ms >= self.pause_after_seconds * SECOND_MS
 
+    def pauses_for(self, refusals: int) -> bool:
+        return self.pause_after_refusals is not None and refusals >= self.pause_after_refusals
+
     @property
     def name(self) -> str:
         return next((name for name, preset in PRESETS.items() if preset == self), "custom")

@@ -189,11 +189,13 @@ def pinged(feed: Feed, policy: Policy, attempt: Attempt, claimed: Feed, *, is_ch
     still_wanted = feed.ping_wanted and feed.ping_asked_ms != claimed.ping_asked_ms
     feed = _control(feed, last_ping=attempt, ping_wanted=still_wanted)
     is_current, refused = feed.check == claimed.check, policy.kills(outcome.status)
-    if is_current and (is_check or outcome.ok or (refused and feed.status is FeedStatus.PAUSED)):
+    # A refusal settles the check only where it leaves the feed paused. A held feed is checked again once it is resumed.
+    stops = feed.status is FeedStatus.PAUSED or (is_check and feed.status is FeedStatus.ACTIVE)
+    if is_current and (stops if refused else is_check or outcome.ok):
         feed = replace(feed, check=None)
     if outcome.ok:
         feed = replace(feed, failing=(), brake=None)
-    if is_check and is_current and refused and feed.status is FeedStatus.ACTIVE:
+    if is_current and refused and stops and feed.status is FeedStatus.ACTIVE:
         reason = f"the endpoint refused a ping with {outcome}, as it would with a wrong secret or URL"
         return _pause(replace(feed, last_error=str(outcome)), policy, reason, now_ms)
     if feed.status is not FeedStatus.PAUSED:
@@ -340,7 +342,7 @@ def _after_failure(feed: Feed, policy: Policy, attempt: Attempt, wait_ms: int, *
         return feed
     if gone:
         return _pause(feed, policy, "the endpoint answered 410 Gone", now_ms)
-    if policy.pause_after_refusals and feed.recent_refusals >= policy.pause_after_refusals:
+    if policy.pauses_for(feed.recent_refusals):
         reason = f"{feed.recent_refusals} events in a row were refused, the last with {attempt.outcome}"
         return _pause(feed, policy, reason, now_ms)
     if policy.pauses(feed.failures, now_ms - feed.healthy_ms):
@@ -369,7 +371,7 @@ def _count_death(feed: Feed, policy: Policy, outcome: Outcome) -> Feed:
     if not outcome.refuses:
         return replace(feed, refusals=0, recent_refusals=0)
     feed = replace(feed, refusals=feed.refusals + 1, recent_refusals=feed.recent_refusals + 1)
-    every = policy.check_after_refusals
+    every = None if policy.pauses_for(feed.recent_refusals) else policy.check_after_refusals
     return owe_check(feed, policy) if every and feed.recent_refusals % every == 0 else feed
 
 

@@ -60,14 +60,14 @@ class PolicyChanges(BaseModel):
     pause_after_seconds: _Seconds | _Off = _key("A pause also needs this long without a 2xx; off never pauses")
     ping_every_seconds: _Wait = _key("How often a paused integration is pinged")
     supersede: StrictBool = _key("Whether a state event replaces the pending ones that it makes obsolete")
+    check_after_refusals: _Failures | _Off = _key(
+        "A ping checks the endpoint once this many events in a row have died of a 4xx; off turns every check off"
+    )
     order_by: Literal["feed", "resource"] = _key("Whether an ordered feed keeps order as a whole, or for each resource")
     batch_size: _BatchSize = _key("The most events in one request; above 1, every body is a list")
     batch_bytes: _BatchBytes = _key("The most bytes in the body of a batch; a lone event always goes")
     rate_per_second: _Rate | _Off = _key("The most requests that start in a second, evenly spaced")
     pause_after_refusals: _Failures | _Off = _key("Pauses once this many events in a row have died of a 4xx")
-    check_after_refusals: _Failures | _Off = _key(
-        "A ping checks the endpoint once this many events in a row have died of a 4xx; off turns every check off"
-    )
     keep_response_bytes: _KeptBytes = _key("How much of a failed attempt's answer to keep")
 
 
