@@ -201,7 +201,7 @@ class _FeedErasure:
             rt.subjects.await_topic(self._integration, event.content.subjects, index.topic_id(event.content))
         if self._label.is_subject and event.content.resource and event.is_original:
             # The trace is written first and alone, so that whoever finds the event erased also finds its trace.
-            rt.table.write(rt.subjects.leave_trace(event, event.expires_ms or rt.expiry_ms()))
+            rt.table.write(rt.erasures.leave_trace(event, rt.expiry_ms() + _QUEUED_MS))
         rt.table.write(*rt.log.revise(event, event, erase=True), *rt.subjects.drop(event))
         return True
 

@@ -61,7 +61,7 @@ class Later:
         """Learns of the erased events, and of the others up to `through`. With None it looks for no others."""
         self._snapshot, self._gate, self._through = snapshot, gate, through
         self._traces = defaultdict(list)
-        for trace in self._rt.subjects.traces(snapshot.feed.id):
+        for trace in self._rt.erasures.traces(snapshot.feed.id):
             self._traces[trace.resource_hash].append(trace)
         if through is None:
             return

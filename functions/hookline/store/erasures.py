@@ -1,13 +1,18 @@
-"""Tombstones: when each resource or subject was last erased. They hold its hash, and outlive any queued work."""
+"""Tombstones: when each resource or subject was last erased. They hold its hash, and outlive any queued work.
+
+An erased event's trace is kept here too, for as long as an earlier event about its resource can be sent again.
+"""
 
 import hashlib
 from collections.abc import Iterable
 
-from hookline.feed.event import Label
+from hookline.feed.event import Event, Label
 from hookline.feed.names import main_of
+from hookline.feed.overtaking import Trace
+from hookline.state.window import Window
 from hookline.store.codec import ttl
 from hookline.store.schema import Partition
-from hookline.store.table import FORMAT, Key, Table, Update, Write
+from hookline.store.table import FORMAT, Item, Key, Put, Table, Update, Write
 
 _EVERYWHERE = "everywhere"
 
@@ -36,6 +41,21 @@ class ErasureStore:
             return []
         return [Update(key, {"v": FORMAT, scope: began_ms, "ttl": ttl(expires_ms)}, {scope: before})]
 
+    def leave_trace(self, event: Event, expires_ms: int) -> Write:
+        trace = Trace.of(event)
+        values = {
+            "about": trace.resource_hash,
+            "type": trace.type,
+            "occurred": trace.occurred_us,
+            "window": trace.window and (trace.window.first, trace.window.last),
+            "ttl": ttl(expires_ms),
+        }
+        return Put((Partition.TRACE + event.integration, f"{event.sequence:016d}"), values)
+
+    def traces(self, integration: str) -> list[Trace]:
+        items = self._table.all(Partition.TRACE + integration)
+        return list(map(_read_trace, items))
+
 
 def _key(label: Label) -> Key:
     sk = "subject" if label.is_subject else "-"
@@ -45,3 +65,8 @@ def _key(label: Label) -> Key:
 def _scope(integration: str | None) -> str:
     # Hashed, since an attribute's name stands in expressions, and a tombstone outlives a deleted integration.
     return f"in_{hashlib.sha256(integration.encode()).hexdigest()[:24]}" if integration else _EVERYWHERE
+
+
+def _read_trace(item: Item) -> Trace:
+    window = Window(*item["window"]) if "window" in item else None
+    return Trace(int(item["sk"]), item["about"], item["type"], item["occurred"], window)

@@ -32,7 +32,15 @@ from hookline.store.table import (
 
 _PARTS = ("SETTINGS", "FEED", "COUNTER")
 _RETIRED = "RETIRED"
-_OF_A_FEED = (Partition.LOG, Partition.RETRY, Partition.LINE, Partition.DEAD, Partition.STATE, Partition.SUBJECT)
+_OF_A_FEED = (
+    Partition.LOG,
+    Partition.RETRY,
+    Partition.LINE,
+    Partition.DEAD,
+    Partition.STATE,
+    Partition.SUBJECT,
+    Partition.TRACE,
+)
 MARKS = tuple(f"hookline:watch:{shard}" for shard in range(4))
 """A feed or counter that the sweeper must watch has one of these as its resource, and so is in the index by resource.
 

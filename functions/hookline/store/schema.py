@@ -44,6 +44,7 @@ class Partition(StrEnum):
     JOBS = "JOBS"
     SIGNAL = "SIGNAL#"
     ERASED = "ERASED#"
+    TRACE = "TRACE#"
     REPLAY = "REPLAY#"
     FINDINGS = "FINDINGS"
 

@@ -7,16 +7,13 @@ import hashlib
 from collections.abc import Sequence
 
 from hookline.feed.event import Event
-from hookline.feed.overtaking import Trace
 from hookline.platform.times import DAY_MS
-from hookline.state.window import Window
 from hookline.store.codec import ttl
 from hookline.store.schema import Partition
-from hookline.store.table import Delete, Item, Key, Put, Table, Update, Write
+from hookline.store.table import Delete, Key, Put, Table, Update, Write
 
 _OUTLAST_MS = 30 * DAY_MS
 """DynamoDB deletes expired items days late and in any order. An event that it has left must still be found."""
-_TRACE = "erased"
 
 
 class SubjectStore:
@@ -53,21 +50,6 @@ class SubjectStore:
     def drop_topic(self, integration: str, subject: str, topic: str) -> Write:
         return Delete(_key(integration, subject, f"topic#{topic}"))
 
-    def leave_trace(self, event: Event, expires_ms: int) -> Write:
-        trace = Trace.of(event)
-        values = {
-            "about": trace.resource_hash,
-            "type": trace.type,
-            "occurred": trace.occurred_us,
-            "window": trace.window and (trace.window.first, trace.window.last),
-            "ttl": ttl(expires_ms + _OUTLAST_MS),
-        }
-        return Put((Partition.SUBJECT + event.integration, f"{_TRACE}#{event.sequence:016d}"), values)
-
-    def traces(self, integration: str) -> list[Trace]:
-        items = self._table.all(Partition.SUBJECT + integration, between=(f"{_TRACE}#", f"{_TRACE}$"))
-        return list(map(_read_trace, items))
-
     def _names(self, integration: str, subject: str, kind: str) -> list[str]:
         pk, prefix = _key(integration, subject, kind)
         return [item["sk"].rpartition("#")[2] for item in self._table.all(pk, between=(f"{prefix}#", f"{prefix}$"))]
@@ -79,8 +61,3 @@ def _event_keys(event: Event) -> list[Key]:
 
 def _key(integration: str, subject: str, rest: str) -> Key:
     return Partition.SUBJECT + integration, f"{hashlib.sha256(subject.encode()).hexdigest()[:32]}#{rest}"
-
-
-def _read_trace(item: Item) -> Trace:
-    window = Window(*item["window"]) if "window" in item else None
-    return Trace(int(item["sk"].partition("#")[2]), item["about"], item["type"], item["occurred"], window)

@@ -85,7 +85,7 @@ def _grant_table(functions: Functions, storage: Storage) -> None:
         (functions.sender, ("PutItem",), (Partition.JOBS,)),
         (functions.worker, ("PartiQLUpdate",), (Partition.LOG,)),
         (functions.worker, _MEND, (*_RECORDING, Partition.RETRY, Partition.LINE, Partition.DEAD, Partition.DIRECTORY)),
-        (functions.worker, ("DeleteItem",), (Partition.AUDIENCE, Partition.JOINED)),
+        (functions.worker, ("DeleteItem",), (Partition.AUDIENCE, Partition.JOINED, Partition.TRACE)),
         (functions.sweeper, _MEND, (Partition.DIRECTORY, Partition.FINDINGS, Partition.INTEGRATION, *_SENDING)),
         (functions.sweeper, ("UpdateItem",), (Partition.SUBJECT,)),
         (functions.sweeper, ("PutItem",), (Partition.JOBS,)),
