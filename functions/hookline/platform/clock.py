@@ -13,10 +13,11 @@ class Clock:
     def now_ms(self) -> int:
         return time.time_ns() // 1_000_000
 
-    def rising_us(self) -> int:
-        """Returns the time in microseconds, and always a later one than it last did. Only one thread may call it."""
-        self._last_us = max(self._last_us + 1, self.now_ms() * 1000)
-        return self._last_us
+    def rising_us(self, count: int) -> int:
+        """Returns the first of `count` microseconds from about now that it has not given out before."""
+        first_us = max(self._last_us + 1, self.now_ms() * 1000)
+        self._last_us = first_us + count - 1
+        return first_us
 
     def sleep_ms(self, duration_ms: int) -> None:
         time.sleep(max(duration_ms, 0) / 1000)

@@ -7,6 +7,7 @@ from functools import partial
 from itertools import chain
 
 from hookline.background.jobs import FanOut
+from hookline.feed.fingerprint import fingerprint
 from hookline.feed.names import endpoint_id, is_endpoint, main_of, name_of
 from hookline.integrations import endpoints
 from hookline.integrations.integration import Further
@@ -192,7 +193,9 @@ def _record_all(rt: Runtime, recorder: Recorder, publications: Sequence[Publicat
 
 
 def _is_owed(further: Further, in_main: Receipt) -> bool:
-    return in_main.sequence is None or in_main.sequence > further.after
+    """An event whose key conflicts goes to no endpoint, since its producer is to publish it again."""
+    is_new = in_main.sequence is None or in_main.sequence > further.after
+    return is_new and in_main.result is not Result.KEY_CONFLICT
 
 
 def _lanes(publications: Sequence[Publication]) -> tuple[dict[str, list[int]], list[list[int]]]:
@@ -215,9 +218,8 @@ def _queue(rt: Runtime, publication: Publication, *, erased: bool) -> Receipt:
         return Receipt(Result.ERASED)
 
     def claim(audience: str) -> bool:
-        return rt.optimistically(
-            partial(rt.keys.claim_for_audience, audience, publication.key, publication.content, now_ms)
-        )
+        name, ours = f"audience {audience} {publication.key}", fingerprint(publication.content)
+        return rt.optimistically(partial(rt.keys.first_value, name, ours, now_ms)) == ours
 
     def start(audience: str) -> None:
         job = FanOut(audience, publication.key, publication.content, order_us=publication.order_us)

@@ -85,14 +85,14 @@ class KeyStore:
         values["ttl"] = ttl(event.created_ms + KEY_LIFETIME_MS)
         return Put(_idempotency_key(integration, key), values, {"id": lapsed.id} if lapsed else ABSENT)
 
-    def claim_for_audience(self, audience: str, key: str, content: Content, now_ms: int) -> bool:
-        """Returns False if another event has taken the key. After `Refused`, call it again."""
-        name = f"{Partition.IDEMPOTENCY_KEY}@{_hash(audience)[:32]}#{_hash(key)}", "-"
-        values = {"print": fingerprint(content), "ttl": ttl(now_ms + KEY_LIFETIME_MS)}
-        if (item := self._table.get(name)) and now_ms < item["ttl"] * 1000:
-            return bool(item["print"] == values["print"])
-        self._table.write(Put(name, values, {"ttl": item["ttl"]} if item else ABSENT))
-        return True
+    def first_value(self, name: str, value: str, now_ms: int) -> str:
+        """Returns the first value that anyone gave this name in the last 7 days. After `Refused`, call it again."""
+        key = f"{Partition.IDEMPOTENCY_KEY}@{_hash(name)}", "-"
+        if (item := self._table.get(key)) and now_ms < item["ttl"] * 1000:
+            return str(item["value"])
+        values = {"value": value, "ttl": ttl(now_ms + KEY_LIFETIME_MS)}
+        self._table.write(Put(key, values, {"ttl": item["ttl"]} if item else ABSENT))
+        return value
 
     def save_part(self, integration: Integration, ledger: str, number: int, part: Part, lapsed: Part | None) -> Write:
         """Whoever has missed a part that is still landing chooses its number, and is refused."""

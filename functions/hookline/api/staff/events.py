@@ -1,7 +1,7 @@
 """Staff routes for events: publishing, looking up, redelivering, erasing, and what was rejected or dead-lettered."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import asdict, replace
+from dataclasses import asdict
 from itertools import islice
 from operator import not_
 from typing import Annotated, Any
@@ -24,11 +24,10 @@ from hookline.platform import rawjson
 from hookline.platform.clock import Budget
 from hookline.platform.errors import Invalid, Unavailable
 from hookline.platform.times import format_ms, parse_us
-from hookline.publishing import intake, publication, recording, rejecting
+from hookline.publishing import intake, listing, publication, recording, rejecting
 from hookline.publishing.recorder import Receipt, Result
 from hookline.runtime import Runtime
 from hookline.state import truth
-from hookline.store.keys import in_ledger
 from hookline.store.rejected import Rejected
 
 router = Routes()
@@ -157,8 +156,7 @@ def publish(idempotency_key: IdempotencyKey = None) -> Response[Any]:
 def record_list(rt: Runtime, body: str, idempotency_key: str | None) -> tuple[int, One[list[Published]] | Account]:
     # Read as text: a model would re-spell the numbers in `data`.
     texts = rawjson.elements(body, "the body", publication.MAX_EVENTS_PER_REQUEST)
-    request_key = idempotency_key or rt.clock.token()
-    publications = [read_publication(rt, position, text, request_key) for position, text in enumerate(texts, 1)]
+    publications = listing.read(rt, texts, idempotency_key)
     empty = recording.empty_audiences(rt, publications)
     try:
         receipts = recording.record_request(rt, publications)
@@ -321,17 +319,6 @@ def _published(
         )
         for each, receipt in zip(publications, receipts, strict=True)
     ]
-
-
-def read_publication(rt: Runtime, position: int, text: str, request_key: str) -> publication.Publication:
-    now_ms, default_key = rt.clock.now_ms(), digest(request_key, str(position), text)
-    try:
-        read = publication.from_request(text, default_key, now_ms, rt.clock.rising_us())
-    except Invalid as error:
-        raise Invalid(f"event {position}: {error}") from None
-    # An audience's events reach each feed one by one, and so have nothing to share.
-    shares = read.key == default_key and not read.to_audience
-    return replace(read, key=in_ledger(request_key, default_key)) if shares else read
 
 
 def _since_ms(since: str | None) -> int | None:

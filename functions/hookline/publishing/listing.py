@@ -1,0 +1,38 @@
+"""Reads the list that is given to `POST /admin/events`, and gives each event its default key and time."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import partial
+
+from hookline.background.jobs import digest
+from hookline.platform.errors import Invalid
+from hookline.publishing.publication import Publication, from_request
+from hookline.runtime import Runtime
+from hookline.store.keys import in_ledger
+
+
+def read(rt: Runtime, texts: Sequence[str], idempotency_key: str | None) -> list[Publication]:
+    """Default times rise with position. Where they rank state events, every try of a request has the first try's."""
+    now_ms, first_us = rt.clock.now_ms(), rt.clock.rising_us(len(texts))
+    read_from = partial(_read_all, texts, idempotency_key or rt.clock.token(), now_ms)
+    publications = read_from(first_us)
+    untimed = sum(each.content.is_state and each.order_us == at_us for at_us, each in enumerate(publications, first_us))
+    if not idempotency_key or untimed < 2:
+        return publications
+    name = f"request {digest(idempotency_key, *texts)}"
+    agreed_us = int(rt.optimistically(partial(rt.keys.first_value, name, str(first_us), now_ms)))
+    return publications if agreed_us == first_us else read_from(agreed_us)
+
+
+def _read_all(texts: Sequence[str], request_key: str, now_ms: int, first_us: int) -> list[Publication]:
+    publications = []
+    for position, text in enumerate(texts, 1):
+        default_key = digest(request_key, str(position), text)
+        try:
+            each = from_request(text, default_key, now_ms, first_us + position - 1)
+        except Invalid as error:
+            raise Invalid(f"event {position}: {error}") from None
+        # An audience's events reach each feed one by one, and so have nothing to share.
+        shares = each.key == default_key and not each.to_audience
+        publications.append(replace(each, key=in_ledger(request_key, default_key)) if shares else each)
+    return publications
