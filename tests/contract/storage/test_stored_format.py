@@ -9,13 +9,17 @@ from types import SimpleNamespace
 import pytest
 import trustme
 
+from hookline.background.jobs import Expire, Purge
+from hookline.background.worker import work
 from hookline.cli.receiver import Reply
+from hookline.client import ApiError
 from hookline.delivery import pings
 from hookline.egress.contexts import Contexts
 from hookline.feed import alerts
 from hookline.feed.event import Label
 from hookline.feed.signals import load_signals
 from hookline.handlers import sweeper
+from hookline.integrations import lifecycle
 from hookline.integrations.credentials import make_link_token
 from hookline.store.table import Update
 from hookline.verify import verify
@@ -24,7 +28,9 @@ from tests.support.oauth import Authority
 from tests.support.tls import client_pair, pem_of
 from tests.support.world import START
 
-FIXTURES = [Path(__file__).parents[2] / f"fixtures/format-{version}.json" for version in ("1", "1.1", "1.2", "2")]
+FIXTURES = [
+    Path(__file__).parents[2] / f"fixtures/format-{version}.json" for version in ("1", "1.1", "1.2", "2", "2.1")
+]
 ADDED_IN_1_2 = {
     "batched": ["delivered"] * 4,
     "lined": ["delivered"] * 3,
@@ -65,6 +71,7 @@ def store_one_of_everything(world):
     store_what_1_2_added(world)
     store_what_2_added(world)
     store_a_fleets_and_a_partners_own(world)
+    store_what_2_1_added(world)
 
     world.publish(1, "crashed")
     world.run_relay()
@@ -181,6 +188,33 @@ def store_a_fleets_and_a_partners_own(world):
     world.received[:] = [request for request in world.received if not request.path.startswith("/self")]
 
 
+def store_what_2_1_added(world):
+    def until_idle():
+        while world.run_relay() | world.run_sender():
+            pass
+
+    answer = world.answer
+    world.answer = lambda r: 400 if r.path == "/safe" else answer(r)
+    world.create("safe", secret=OLD_SECRET)
+    world.admin.disconnect("safe")
+    world.admin.resume("safe")
+    for what in ("created", "cancelled"):
+        world.publish(1, "safe", "t", resource="B-1", data=what, subjects=[f"who-{what}"])
+    until_idle()
+    world.admin.pause("safe")
+    world.publish(1, "safe", "t", resource="room-1", window="all", subjects=["who-cancelled"])
+    world.admin.erase(subject="who-cancelled", integration="safe")
+    for secret in (NEW_SECRET, "the third secret"):
+        world.admin.rotate_secret("safe", secret=secret)
+    world.admin.update("safe", url=f"{world.url}/safe-new")
+    safe = world.rt.existing("safe").feed
+    world.rt.table.write(world.rt.integrations.save_feed(safe, alerts.of_backlog(safe, 1, 1)))
+    world.rt.table.write(world.rt.jobs.start(Expire("safe", "0"), world.clock.now_ms()))
+    world.create("retired", next_sequence=5)
+    work(world.rt, Purge("retired", lifecycle.delete(world.rt, "retired").integration.created_ms).id)
+    world.received[:] = [request for request in world.received if not request.path.startswith("/safe")]
+
+
 def shapes(stored):
     def kind(item):
         pk, sk = item["pk"]["S"].partition("#")[0], item["sk"]["S"]
@@ -228,7 +262,7 @@ def test_each_format_opens_whole_and_its_work_is_finished(world, fixture):
     stored = opened(world, fixture)
     feeds = {each["id"]: (each["status"], world.statuses(each["id"])) for each in world.admin.integrations()}
     assert {each["integration"] for each in world.admin._api.pages("GET", "/findings")} <= {"audited"}
-    for added in ("audited", *ADDED_IN_1_2, "mutual", "bare", "fitted", "self", "self.own"):
+    for added in ("audited", *ADDED_IN_1_2, "mutual", "bare", "fitted", "self", "self.own", "safe"):
         feeds.pop(added, None)
     assert feeds == {
         "acme": ("active", ["delivered", "dead", "delivered", "superseded", "superseded", *["delivered"] * 3]),
@@ -246,7 +280,7 @@ def test_each_format_opens_whole_and_its_work_is_finished(world, fixture):
         sent = json.loads(body)
         assert world.admin.event(sent["integration"], sent["sequence"])["body"] == body
     first = world.admin.event("acme", 7)
-    assert world.publish(key=first["key"])[0]["sequence"] == 7
+    assert world.publish(key=first["key"], data="é")[0]["sequence"] == 7
     assert world.admin.event("acme", 8)["redelivered_as"] == 9
     assert world.partner(API_KEY)("/me").json()["data"]["slug"] == "acme"
     assert [each["reason"] for each in world.admin.rejected()] == ["there is no integration 'nobody'"]
@@ -302,3 +336,31 @@ def test_what_format_2_added_for_a_fleet_and_its_partners_opens_too(world):
     assert len(list(world.admin.events(subject="guest-1"))) == 3
     world.admin.resume("self")
     assert world.admin.show("self.own")["status"] == "active"
+
+
+def test_what_format_2_1_added_opens_too(world):
+    opened(world, FIXTURES[4])
+    with pytest.raises(ApiError, match="would overtake"):
+        world.admin.redeliver("safe", 1, same_data=True)
+    world.admin.resume("safe")
+    world.publish(1, "safe")
+    world.settle()
+    ping, event = (request for request in world.received if request.path == "/safe-new")
+    for secret in (OLD_SECRET, NEW_SECRET, "the third secret"):
+        verify(event.body, event.headers, secret, now=event.at)
+    assert (ping.event["type"], world.alerts.count("safe has a dead event")) == ("ping", 1)
+    world.create("retired")
+    assert world.publish(1, "retired")[0]["sequence"] == 5
+
+
+@pytest.mark.parametrize("fixture", FIXTURES[:4], ids=lambda path: path.stem)
+def test_a_stored_integration_is_checked_and_its_past_states_expire(world, fixture):
+    opened(world, fixture)
+    assert [world.admin.show(each)["policy_name"] for each in ("acme", "loose")] == ["ordered", "unordered"]
+    world.run_for(100 * 86_400)
+    world.sweep()
+    assert not [item for item in world.items() if item["pk"] == "STATE#acme"]
+    world.answer = lambda request: 401
+    world.publish(5)
+    world.settle()
+    assert (world.statuses(), world.admin.show("acme")["status"]) == (["dead"] * 3 + ["pending"] * 2, "paused")
