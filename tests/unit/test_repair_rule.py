@@ -78,7 +78,8 @@ class Stored:
     def redeliver(self, sequence):
         snapshot = self.rt.existing("acme")
         append = IndexedAppend(self.rt, snapshot)
-        truth.rebuild(self.rt, snapshot, append, self.rt.log.get("acme", sequence))
+        event = self.rt.log.get("acme", sequence)
+        append.add_again(*truth.stored(self.rt, append.view(event.content), event), event.first_sequence)
         append.commit()
 
     def repair(self, rng):

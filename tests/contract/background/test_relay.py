@@ -10,4 +10,4 @@ def test_the_feeds_of_a_batch_are_woken_side_by_side(feeds):
     model = Modelled()
     signals = [Due(f"p{n}", 1, 0) for n in range(feeds)]
     assert model.run(lambda: relay(model.rt, signals)) == [OTHER_AWS_MS]
-    assert len(model.cloud.queues["wakeups"].acknowledged_ms) == feeds
+    assert len(model.cloud.queues["wakeups"].handled) == feeds

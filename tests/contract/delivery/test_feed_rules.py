@@ -118,7 +118,7 @@ def test_after_a_refused_claim_the_sender_reads_again_and_goes_on(world):
     world.publish()
     world.when(CLAIM, lambda: world.admin.update("acme", headers={"X-Added": "yes"}))
     world.settle()
-    assert [request.headers["X-Added"] for request in world.received] == ["yes"]
+    assert [request.headers["X-Added"] for request in world.events] == ["yes"]
 
 
 def test_a_wakeup_is_not_acknowledged_while_another_holds_the_lease(world):

@@ -170,7 +170,7 @@ def test_a_new_url_keeps_the_backlog_and_is_tried_at_once_even_if_the_old_one_is
     world.answer = answer
     world.publish(2)
     world.settle()
-    assert [request.path for request in world.received] == ["/acme", "/new", "/new"]
+    assert [request.path for request in world.events] == ["/acme", "/new", "/new"]
 
 
 def test_skip_frees_the_feed_and_takes_only_the_blocking_event(world):

@@ -61,13 +61,15 @@ def test_the_sweeper_leaves_held_and_waiting_feeds_alone_and_reads_no_backlog(wo
     [
         ("intake", "TransactWriteItems", {"integration": "acme"}),
         ("wakeups", "UpdateItem", {"integration": "acme"}),
-        ("jobs", "GetItem", {"audience": "all"}),
+        ("jobs", "GetItem JOBS", {"audience": "all"}),
     ],
 )
 def test_a_dead_lettered_message_comes_back_by_redrive(world, queue, failing, detail):
     world.create(audiences=["all"])
     world.put_on_bus(detail | {"data": 1})
-    world.on_call = lambda operation, request: operation != failing or 1 / 0
+    world.on_call = lambda operation, request: (
+        not all(part in f"{operation} {request}" for part in failing.split()) or 1 / 0
+    )
     receives = 30 if queue == "wakeups" else 12
     for _ in range(receives + 1):
         world.run_for(900)

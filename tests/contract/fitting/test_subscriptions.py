@@ -78,6 +78,6 @@ def test_a_providers_answer_must_match_the_filter_too(world):
     world.publish(data={"total": 100})
     world.settle()
     world.rt.provider = SimpleNamespace(current=lambda event: replace(event.content, payload=b'{"data":{"total":5}}'))
-    with pytest.raises(ApiError, match="does not match acme's filter"):
+    with pytest.raises(ApiError, match="does not match the partner's filter"):
         world.admin.redeliver("acme", 1)
     assert world.admin.redeliver("acme", 1, same_data=True)["redelivered_as"] == 2

@@ -9,6 +9,7 @@ from tests.support import command_line
 hookline, save = command_line.hookline, command_line.save
 
 DAY = 86_400
+UNCHECKED = {"check_after_refusals": "off"}
 
 
 def listed(world, field):
@@ -61,7 +62,7 @@ def test_a_feed_is_refusing_from_its_third_refusal_until_a_2xx(world):
 
 
 def test_show_says_that_events_are_dying(world):
-    world.create()
+    world.create(policy=UNCHECKED)
     refuse(world, 4)
     assert world.admin.show("acme")["why"] == (
         "The endpoint has refused the last 4 events, which were given up (HTTP 401). "
@@ -92,7 +93,7 @@ def as_the_first_release_left_them(world):
 @pytest.mark.parametrize("audited_after", [None, 0, 2], ids=["never audited", "audited at once", "audited later"])
 @pytest.mark.parametrize("old_after", [None, 0, 2], ids=["new events", "old events", "old, and dealt with then"])
 def test_the_dead_count_follows_redelivery_erasure_and_expiry(world, old_after, audited_after):
-    world.create()
+    world.create(policy=UNCHECKED)
     for number in range(5):
         refuse(world, 1, resource=f"guest-{number}")
     world.answer = lambda request: 200
@@ -180,11 +181,10 @@ def test_the_cautious_preset_loses_no_event_to_a_wrong_secret(world):
     assert (shown["policy_name"], shown["status"], shown["dead"], shown["backlog"]) == ("cautious", "paused", 0, 10)
 
 
-def test_the_ordered_preset_goes_on_through_any_number_of_refusals(world):
-    world.create()
+def test_with_checks_off_a_feed_goes_on_through_any_number_of_refusals(world):
+    world.create(policy=UNCHECKED)
     refuse(world, 20)
     assert (world.statuses(), world.admin.show("acme")["status"]) == (["dead"] * 20, "active")
-    assert "refusals" not in next(item["policy"] for item in world.items() if "policy" in item)
 
 
 def test_an_alert_carries_its_kind_and_the_contact(world, hookline):

@@ -24,7 +24,7 @@ def test_audiences_grow_and_shrink_across_the_number_that_the_settings_hold(worl
     world.create(audiences=HOTELS[:40])
     world.admin.join("acme", HOTELS[40])
     assert_in(world, HOTELS[:41])
-    world.admin.update("acme", audiences=HOTELS[20:])
+    world.admin.update("acme", audiences=HOTELS[20:], force=True)
     assert_in(world, HOTELS[20:])
     world.admin.leave("acme", *HOTELS[:118])
     assert_in(world, HOTELS[118:])

@@ -44,7 +44,7 @@ def test_originals_go_again_in_order_and_copies_do_not(world):
     world.answer = lambda request: 400 if request.event["sequence"] == 2 else 200
     for what in ("created", "changed", "cancelled"):
         booking(world, what)
-    world.admin.redeliver("acme", 1, same_data=True)
+    world.admin.redeliver("acme", 1, same_data=True, force=True)
     for _ in range(2):
         assert replayed(world) == ["B-1 created", "B-1 changed", "B-1 cancelled"]
         assert [request.event["redelivery_of"] for request in world.events] == [1, 2, 3]
@@ -75,7 +75,7 @@ def test_each_state_goes_once_as_it_is_today_and_in_the_place_of_its_latest(worl
         world.settle()
         booking(world, f"step{version}", "room-1")
     assert replayed(world) == ["room-1 step0", "room-1 step1", 2, "room-1 step2"]
-    assert replayed(world, until=START + timedelta(seconds=1), type="calendar.updated") == [2]
+    assert replayed(world, until=START + timedelta(seconds=1), type="calendar.updated", force=True) == [2]
 
 
 def test_a_state_that_only_its_own_copy_superseded_is_replayed(world):
@@ -94,7 +94,7 @@ def test_times_types_and_resources_narrow_it(world):
             booking(world, what, resource)
             world.run_for(299)
     minutes = {"since": START + timedelta(minutes=5), "until": START + timedelta(minutes=15)}
-    assert replayed(world, **minutes) == ["B-1 cancelled", "B-2 created"]
+    assert replayed(world, **minutes, force=True) == ["B-1 cancelled", "B-2 created"]
     assert replayed(world, type="booking.cancelled") == ["B-1 cancelled", "B-2 cancelled"]
     assert replayed(world, resource="B-2") == ["B-2 created", "B-2 cancelled"]
     with pytest.raises(ApiError, match="later than since"):
@@ -110,14 +110,16 @@ def test_times_types_and_resources_narrow_it(world):
     ],
     ids=["one", "the dead", "replay"],
 )
-def test_overtaking_is_warned_of_with_a_command_that_mends_it(world, hookline, command):
+def test_overtaking_is_refused_with_a_command_that_would_not_and_can_be_forced(world, hookline, command):
     world.answer = lambda request: 400 if request.event["sequence"] == 1 else 200
     booking(world, "created", "-B 'one'")
     booking(world, "created", "B-2")
     booking(world, "cancelled", "-B 'one'")
-    ran = hookline(*command, "--json")
+    refused = hookline(*command)
+    assert (refused.code, len(world.statuses())) == (1, 3)
+    ran = hookline(*command, "--json", "--force")
     result = ran.json[0] if "--dead" in command else ran.json
-    assert (result["overtakes"], result["instead"] in ran.err) == ([3], True)
+    assert (result["overtakes"], result["instead"] in ran.err, result["instead"] in refused.err) == ([3], True, True)
     assert hookline(*shlex.split(result["instead"])[1:]).err == ""
     world.settle()
     assert world.events[-1].event["data"] == "-B 'one' cancelled"
@@ -129,7 +131,7 @@ def test_what_goes_again_too_is_not_overtaken(world):
     booking(world, "cancelled")
     assert [each["overtakes"] for each in world.admin.redeliver_dead("acme", same_data=True)] == [[], []]
     world.settle()
-    assert world.admin.redeliver("acme", 3, same_data=True)["overtakes"] == [2]
+    assert world.admin.redeliver("acme", 3, same_data=True, force=True)["overtakes"] == [2]
 
 
 def test_a_copy_of_a_copy_names_the_first_and_an_envelope_wins(world):
@@ -155,7 +157,7 @@ def interrupted(world, hookline, monkeypatch):
 
 
 def test_the_same_command_goes_on_and_after_that_starts_again(world, hookline, interrupted):
-    world.run_for(7200)
+    world.run_for(14 * 60)
     assert hookline("replay", "acme", "--since", "1h", "--json").json["replayed"] == 5
     world.settle()
     assert [request.event["redelivery_of"] for request in world.events] == [1, 2, 3, 4, 5]
@@ -211,7 +213,7 @@ def test_an_erasure_during_a_replay_leaves_no_copy(world):
 
 
 def test_many_large_dead_events_fit_their_transactions(world):
-    world.answer = lambda request: 400
+    world.answer = lambda request: 200 if request.event["type"] == "ping" else 400
     world.publish(12, data="x" * 250_000, subjects=list("abcdefghij"))
     world.publish(60)
     world.settle()

@@ -247,8 +247,8 @@ def test_the_old_urls_failure_neither_shrinks_the_batch_nor_counts(status):
     model.run_for(1)
     model.admin.update("acme", url="https://new.test/")
     model.run_for(10)
-    assert [each.request.endpoint.host for each in model.sent] == ["acme.test", "new.test"]
-    assert (sizes(model), model.column("attempts")) == ([4, 4], [1] * 4)
+    assert [each.request.endpoint.host for each in model.sent] == ["acme.test", "new.test", "new.test"]
+    assert (model.batches, model.column("attempts")) == ([[1, 2, 3, 4], [0], [1, 2, 3, 4]], [1] * 4)
 
 
 @pytest.mark.parametrize(("before", "after", "expected"), [(3, 1, [3, 1, 1, 1]), (1, 3, [1, 3, 2]), (3, 2, [3, 2, 1])])

@@ -144,7 +144,7 @@ def test_skip_ends_only_its_own_resources_wait_and_takes_only_its_first():
 def test_a_redelivered_event_goes_behind_its_resources_pending_ones():
     model = blocked("aa", (1, 2))
     model.admin.skip("acme", 1)
-    model.admin.redeliver("acme", 1, same_data=True)
+    model.admin.redeliver("acme", 1, same_data=True, force=True)
     model.run_for(10)
     model.fail()
     model.run()
@@ -314,7 +314,7 @@ def test_the_audit_gives_up_a_line_that_has_lost_its_due_time_since_later_events
     model.fail()
     model.publish("a")
     assert model.audit() == [("retry", 1), ("stranded", 1), ("stranded", 2)]
-    model.admin.redeliver_dead("acme", same_data=True)
+    model.admin.redeliver_dead("acme", same_data=True, force=True)
     model.run()
     assert model.sequences_of("a") == [1, 5, 6, 7]
     assert model.statuses() == ["dead"] * 2 + ["delivered"] * 5

@@ -79,7 +79,7 @@ def test_the_brake_waits_from_the_latest_failure_though_an_earlier_one_is_stored
 
 
 def test_refusals_do_not_brake():
-    model = dead(10, status=400, parallel=2)
+    model = dead(10, status=400, parallel=2, check_after_refusals="off")
     model.run_for(5)
     assert model.statuses() == ["dead"] * 10
 

@@ -76,7 +76,7 @@ def test_staff_cannot_hurry_it(policy, action):
         getattr(model.admin, action)("acme", **{"url": f"https://{n}.test/"} if action == "update" else {})
     model.run()
     assert_never_above(model, 0.1)
-    assert model.sequences == span(1, 6)
+    assert [sequence for sequence in model.sequences if sequence] == span(1, 6)  # A new URL is checked by a ping.
 
 
 @each_order

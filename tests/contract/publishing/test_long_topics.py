@@ -55,7 +55,7 @@ def test_redelivery_and_superseded_by():
         rt, answers = feed.rt, []
         used = feed.spent(
             lambda: answers.append(truth.superseded_by(rt, history.get(rt, rt.existing("acme"), 51))),
-            lambda: answers.append(redelivery.redeliver(rt, "acme", 51, same_data=False)),
+            lambda: answers.append(redelivery.redeliver(rt, "acme", 51, same_data=False).redelivered_as),
         )
         assert answers == [size + 1, size + 2]
         return used
@@ -95,7 +95,7 @@ def test_a_topic_from_an_earlier_release_is_read_whole_only_once(policy):
     assert_level(*map(spent, SIZES))
 
 
-def test_a_repair_that_a_disconnect_cut_short_is_taken_up_after_the_next_late_event(world):
+def test_a_repair_that_a_disconnect_cut_short_sends_no_state_from_before_it(world):
     world.create(held=True)
     world.publish_state("new", (5, 10), at=3)
     world.publish_state("late", (1, 7), at=2)
@@ -104,7 +104,7 @@ def test_a_repair_that_a_disconnect_cut_short_is_taken_up_after_the_next_late_ev
     world.admin.resume("acme")
     world.publish_state("elsewhere", (20, 21), at=1)
     world.settle()
-    assert [request.event["data"] for request in world.events] == ["elsewhere", "new"]
+    assert [request.event["data"] for request in world.events] == ["elsewhere"]
 
 
 @pytest.mark.parametrize("between", [False, True], ids=["at once", "after another arrival"])

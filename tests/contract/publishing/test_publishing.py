@@ -58,7 +58,7 @@ def test_a_bus_batch_is_recorded_in_order_of_occurrence(world):
 def test_a_key_records_once_for_seven_days_and_per_integration(world):
     world.create()
     world.create("other")
-    first, again = world.publish(2, key="k")
+    first, again = world.publish(2, key="k", data={"n": 1})
     assert (first["result"], again["result"], again["sequence"], again["id"]) == (
         "recorded",
         "duplicate",

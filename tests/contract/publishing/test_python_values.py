@@ -40,7 +40,7 @@ def on_the_bus(world):
     return Publisher("bus", session=session).publish_many
 
 
-@pytest.fixture(params=["Publisher"])
+@pytest.fixture(params=["Publisher", "Admin"])
 def publish(request, world):
     return request.getfixturevalue("on_the_bus") if request.param == "Publisher" else world.admin.publish
 

@@ -83,7 +83,8 @@ def test_the_key_that_staff_see_finds_its_event_and_records_nothing_more(world):
     post(world, events(3))
     key = list(world.admin.events("acme"))[1]["key"]
     assert [each["sequence"] for each in world.admin.events("acme", key=key)] == [2]
-    assert [(each["result"], each["sequence"]) for each in world.publish(key=key)] == [("duplicate", 2)]
+    again = world.admin.publish([events(3)[1] | {"key": key}])
+    assert [(each["result"], each["sequence"]) for each in again] == [("duplicate", 2)]
     world.put_on_bus({"integration": "acme", "data": "other", "key": key})
     world.settle()
     assert len(stored(world)) == 3
@@ -91,7 +92,7 @@ def test_the_key_that_staff_see_finds_its_event_and_records_nothing_more(world):
 
 def test_a_request_that_an_earlier_release_began_is_finished(world):
     body = events(3)
-    world.publish(key=digest("the request", "1", json.dumps(body[0])))
+    world.admin.publish([body[0] | {"key": digest("the request", "1", json.dumps(body[0]))}])
     assert results(post(world, body)) == ["duplicate", "recorded", "recorded"]
 
 

@@ -207,7 +207,7 @@ def test_events_about_one_resource_share_their_transactions(world, window):
 
 
 def dead_events(world, publish):
-    world.answer = lambda request: 400
+    world.answer = lambda request: 200 if request.event["type"] == "ping" else 400
     publish()
     world.settle()
     world.answer = lambda request: 200

@@ -208,7 +208,7 @@ def test_a_roll_that_commits_after_it_was_given_up_keeps_the_secret_in_use(world
 
 def test_thirty_changes_fit_in_any_minute_for_each_partner(world, partner):
     def roll(who):
-        return who("/endpoints/main/rotate-secret", "POST").status_code
+        return who("/endpoints/main/rotate-secret", "POST", {"overlap_seconds": 0}).status_code
 
     world.create("other")
     assert refusal(partner("/endpoints/nowhere", "DELETE"))[0] == 404

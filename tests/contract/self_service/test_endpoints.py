@@ -251,7 +251,7 @@ def test_deleting_a_partner_leaves_nothing_of_any_endpoint(world, family, cut_of
         lifecycle.delete(world.rt, "acme")
     while world.run_relay() | world.run_worker():
         pass
-    assert {item["pk"].partition("#")[0] for item in world.items()} == {"KEY"}
+    assert {item["pk"].partition("#")[0] for item in world.items() if item["sk"] != "RETIRED"} == {"KEY"}
 
 
 def test_deleting_an_endpoint_frees_its_name_and_its_place(world):

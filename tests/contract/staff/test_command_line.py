@@ -1,5 +1,7 @@
 """The commands, as staff would use them, against the virtual-clock world."""
 
+import gc
+
 import pytest
 from hypothesis import Phase, given, settings
 from hypothesis import strategies as st
@@ -171,6 +173,7 @@ def test_files_are_read_as_people_save_them(world, hookline, save, saved):
 )
 def test_a_mistake_gets_one_line_that_names_it(world, hookline, save, arguments, text, message):
     world.create()
+    gc.collect()  # A finaliser that ran inside a deeply nested parse would fail, and print that it had.
     ran = hookline(*arguments.split(), *([save(text)] if text else []))
     assert (bool(ran.code), ran.out, len(ran.err.splitlines())) == (True, "", 1)
     assert message in ran.err

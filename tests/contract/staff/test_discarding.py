@@ -95,7 +95,7 @@ def test_erase_can_be_limited_to_one_integration(world):
     assert ("ACME" in stored_text(world), "OTHER" in stored_text(world)) == (False, True)
 
 
-def test_delete_leaves_only_expiring_hashes_and_the_id_can_be_used_afresh(world):
+def test_delete_leaves_only_expiring_hashes_and_the_last_sequence(world):
     world.put_on_bus({"integration": "acme", "data": "Sensitive"})
     world.settle()
     partner = world.partner(world.create(policy="unordered", audiences=["all"])["api_key"])
@@ -111,7 +111,9 @@ def test_delete_leaves_only_expiring_hashes_and_the_id_can_be_used_afresh(world)
         world.admin.resume("acme")
     world.run_for(1)
     left = [item for item in world.items() if "acme" in repr(item)]
-    assert {(item["pk"][:4], "ttl" in item) for item in left} == {("KEY#", True)}
+    assert [item for item in left if not (item["pk"].startswith("KEY#") and "ttl" in item)] == [
+        {"pk": "INTEGRATION#acme", "sk": "RETIRED", "v": 1, "last": 2}
+    ]
     assert "Sensitive" not in stored_text(world)
 
     world.received.clear()
@@ -120,4 +122,4 @@ def test_delete_leaves_only_expiring_hashes_and_the_id_can_be_used_afresh(world)
     world.publish(key="k")
     world.publish(integration="other")
     world.run_for(100)
-    assert world.sequences == [1, 1]
+    assert world.sequences == [3, 1]

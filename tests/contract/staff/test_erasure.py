@@ -7,7 +7,7 @@ from hookline.feed.event import Label
 from hookline.feed.feed import CLAIM_MS
 from hookline.handlers import ingest
 from hookline.operations.erasure import Erasure
-from tests.support.doubles import Crash
+from tests.support.doubles import Crash, bus_event
 from tests.support.harsh_table import SlowLanding, freeze_index
 from tests.support.stored import stored_text
 
@@ -158,7 +158,9 @@ def test_an_event_that_is_redriven_keeps_the_time_of_its_first_arrival(world):
 
 
 def test_a_rejected_event_that_is_retried_stays_erased_for_its_integration(world):
-    world.put_on_bus({"audience": "all", **ABOUT, "occurred_at": "2027-01-01T01:00:00Z"})
+    text = bus_event("id-1", "t", {"audience": "all", **ABOUT}, world.clock.now_ms())
+    world.aws.sqs.send_message(QueueUrl=world.infrastructure.intake_dead_url, MessageBody=text)
+    world.sweep()
     world.run_for(AN_HOUR)
     for integration in ("acme", "other"):
         world.create(integration, audiences=["all"])

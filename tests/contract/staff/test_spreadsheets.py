@@ -68,7 +68,7 @@ def test_an_export_imports_unchanged_and_undoes_later_changes(world, hookline, s
     assert world.items() == items
 
     for line in before:
-        world.admin.update(line["id"], name="x", event_types=["x"], audiences=["x"], policy="unordered")
+        world.admin.update(line["id"], name="x", event_types=["x"], audiences=["x"], policy="unordered", force=True)
     assert hookline("integration", "import", save(exported)).out == "0 created, 3 updated, 0 unchanged.\n"
     assert list(world.admin.export_integrations()) == before
 

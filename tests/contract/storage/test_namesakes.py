@@ -13,7 +13,7 @@ def job_ids(world):
 def delete_and_create_again(world, **settings):
     world.admin.delete("acme", wait_seconds=0)
     work(world.rt, next(job for job in job_ids(world) if job.startswith("purge")))
-    world.create(**settings)
+    world.create(**{"next_sequence": 1} | settings)
 
 
 @pytest.mark.parametrize("moment", [["Query", "INTEGRATION#"], ["Query", "LOG#acme"], ["Query", "STATE#acme"]])
@@ -148,4 +148,4 @@ def test_a_deletion_also_removes_an_event_that_lands_seconds_late(world, monkeyp
     world.clock.on_sleep = landing.land
     world.settle()
     landing.land()
-    assert {item["pk"][:4] for item in world.items()} == {"KEY#"}
+    assert {item["pk"][:4] for item in world.items() if item["sk"] != "RETIRED"} == {"KEY#"}

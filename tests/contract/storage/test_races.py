@@ -35,7 +35,7 @@ def test_a_failure_from_the_old_url_counts_for_nothing(world, policy, status):
     world.answer = answer
     world.publish(2)
     world.settle()
-    assert [(request.path, request.event["sequence"]) for request in world.received] == [
+    assert [(request.path, request.event["sequence"]) for request in world.events] == [
         ("/acme", 1),
         ("/new", 1),
         ("/new", 2),
