@@ -9,10 +9,10 @@ from hookline.feed.overtaking import NO_RESOURCE
 Progress = Callable[[int, int], None]
 """Is told how many events have been read, and of how many."""
 _WARNINGS = {
-    "expired": "the replay is partial: up to {:,} events of that time have expired, and cannot be sent again",
+    "expired": "the replay is partial: up to {:,} of that time's events have expired, and cannot be sent again",
     "left_out": (
-        "the replay leaves out {:,} events that the partner may no longer have, that are states from before a "
-        "disconnection, or that would overtake a later event"
+        "the replay leaves out {:,} of the events: each would overtake a later one, is a state from before a "
+        "disconnection, or is outside the partner's present types and filter"
     ),
     "unchecked": NO_RESOURCE,
 }

@@ -214,7 +214,7 @@ def test_a_replay_from_before_the_retention_says_what_is_missing(world, hookline
         world.rt.table.write(*(Delete((item["pk"], item["sk"])) for item in world.items() if item["pk"] == "LOG#acme"))
     world.publish()
     for options in ((), ("--dry-run",)):
-        assert "up to 3 events of that time have expired" in hookline("replay", "acme", "--since", "60d", *options).err
+        assert "up to 3 of that time's events have expired" in hookline("replay", "acme", "--since", "60d", *options).err
     assert hookline("replay", "acme", "--since", "29d").err == ""
 
 
