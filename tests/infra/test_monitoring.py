@@ -69,7 +69,7 @@ def test_every_metric_and_log_field_in_use_is_emitted(default, emitted):
         fields = set(re.findall(r"[a-z_]+", bare)) - QUERY_WORDS - set(re.findall(r" as (\w+)", bare))
         assert fields <= {field for line in lines for field in line}, query
 
-    attempt = next(line for line in emitted if line.get("message") == "attempt")
+    attempt = next(line for line in emitted if line.get("message") == "attempt" and line["integration"] == "acme")
     assert {"integration", "event_id", "sequence", "attempt", "outcome", "duration_ms"} <= attempt.keys()
     assert "Confidential" not in json.dumps(emitted)
 

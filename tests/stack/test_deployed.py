@@ -21,6 +21,7 @@ from hookline.local.emulator import emulator
 from hookline.local.synth import assembly, local_context
 from hookline.platform.outputs import Output
 from hookline.verify import verify
+from tests.stack.schedule import stop_sweeping
 from tests.support import cdk_cli
 from tests.support.cdk_cli import ROOT
 from tests.support.waiting import eventually
@@ -283,7 +284,8 @@ def test_every_command_and_route_works_with_the_production_grants(stack, admin, 
 def test_a_partner_serves_themselves_with_the_production_grants(stack, admin, hookline, partners, alerts, tmp_path):
     hookline(f"integration create self --url {partners.url} --allowed-types booking.*")
     hookline(f"endpoint add self by-staff --url {partners.url} --audience few")
-    (tmp_path / "catalog").write_text('[{"type": "booking.made", "description": "d", "schema": {}, "example": 1}]')
+    catalog = [{"type": f"booking.{what}", "description": "d", "schema": {}, "example": 1} for what in ("made", "lost")]
+    (tmp_path / "catalog").write_text(json.dumps(catalog))
     hookline(f"catalog set {tmp_path / 'catalog'}")
     link = hookline("portal-link self --manage")
 
@@ -318,6 +320,7 @@ def test_doctor_finds_faults_and_sends_a_real_event(stack, admin, hookline, part
     def failed(findings):
         return {finding["check"] for finding in findings if finding["result"] == "failed"}
 
+    stop_sweeping(stack)  # A sweep would move the dead letter.
     functions, sqs, cloudwatch = (stack.session.client(service) for service in ("lambda", "sqs", "cloudwatch"))
     ingest = stack.outputs[Output.CONSUMERS].split(",")[0]
     (mapping,) = functions.list_event_source_mappings(FunctionName=ingest)["EventSourceMappings"]

@@ -20,6 +20,7 @@ from hookline.local.synth import assembly, local_context
 from hookline.platform.outputs import Output
 from hookline.verify import verify
 from tests.stack.releases import RELEASES, Release
+from tests.stack.schedule import stop_sweeping
 from tests.stack.work_in_hand import CATALOG, Partners, Work, numbered, state, timers
 from tests.support import cdk_cli
 from tests.support.tls import TlsReceiver
@@ -78,13 +79,6 @@ def identity(stack):
     }
 
 
-def stop_the_sweepers_schedule(stack):
-    """The sweeper would make up for a timer or a wake-up that the upgrade had lost."""
-    client = stack.session.client("events")
-    (rule,) = (rule for rule in client.list_rules()["Rules"] if rule.get("ScheduleExpression"))
-    client.disable_rule(Name=rule["Name"])
-
-
 def allow_statements(stack):
     """ministack looks for an action named as the API call, where IAM has PartiQLUpdate. tests/opinions checks that."""
     client = stack.session.client("iam")
@@ -117,7 +111,7 @@ def upgraded(request, tmp_path_factory):
         exits.callback(partners.upgraded.set)
         old_admin = exits.enter_context(release.admin())
         stack = local.deploy(running, "Hookline", released)
-        stop_the_sweepers_schedule(stack)
+        stop_sweeping(stack)  # A sweep would make up for a timer or a wake-up that the upgrade had lost.
         allow_statements(stack)
         work, before = Work(stack, old_admin, url), identity(stack)
         work.in_the_first_modes()
