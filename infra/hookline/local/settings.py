@@ -13,6 +13,7 @@ TAKEN = (
     "partner_networks",
     "max_senders",
     "retention_days",
+    "backlog_alarm_minutes",
     "state_provider",
     "stack",
 )
@@ -20,7 +21,6 @@ REFUSED = {
     **dict.fromkeys(("event_bus", "alert_topic", "table", "key"), "starts empty, with nothing in it to name"),
     "vpc": "sends from this machine",
     "alert_email": "sends no email",
-    "backlog_alarm_minutes": "draws no metrics",
 }
 
 
