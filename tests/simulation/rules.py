@@ -24,7 +24,7 @@ from hookline.integrations import endpoints, lifecycle, registry, rotation
 from hookline.log import endings, tombstones
 from hookline.oauth import tokens
 from hookline.operations import cancellation, erasure, purge, replay
-from hookline.publishing import fan_out, recorder, recording
+from hookline.publishing import fan_out, recording
 from hookline.self_service import changes
 from hookline.state import plan
 from hookline.state.view import TopicView
@@ -200,9 +200,7 @@ REPAIR = {
     "what a copy overwrites is copied": Rule(plan.for_dates, "if fresh.overlaps(run)", "if False", "truth"),
 }
 FITTING = {
-    "what is not subscribed to takes no sequence": Rule(
-        Subscription.admits, " and self.passes(content)", "", "fitting"
-    ),
+    "what is not subscribed to takes no sequence": Rule(Subscription.takes, " and self.passes(content)", "", "fitting"),
     "a token belongs to its client": Rule(tokens._terms, "integration.created_ms, integration.oauth, ", "", "tokens"),
     "a refused token is dropped": Rule(tokens._terms, ", snapshot.feed.renewal.generation", "", "tokens"),
     "a first 401 is not counted": Rule(Flights._attempt, " and claim.snapshot.repeats(events[0])", "", "tokens"),
@@ -220,7 +218,7 @@ ENDPOINTS = {
         recording._is_owed, "in_main.sequence > further.after", "in_main.result is Result.RECORDED", "accounting"
     ),
     "an endpoint gets only what its main one admits": Rule(
-        recorder._takes, " and main.integration.subscription.admits(content)", "", "fitting"
+        Subscription.takes, " and (main is None or main.passes(content))", "", "fitting"
     ),
     "a tombstone reaches the endpoints": Rule(
         ErasureStore.erased_at, ", _scope(integration and main_of(integration))", "", "erasure"
