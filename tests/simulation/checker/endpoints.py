@@ -3,7 +3,6 @@
 from itertools import pairwise
 
 from tests.simulation.checker.facts import Facts
-from tests.simulation.fittings import admits, takes
 
 _STOPPED = {"active": 0, "paused": 0, "held": 1, "disconnected": 2}
 _ASKS_FOR = {"resume": 0, "hold": 1, "disconnect": 2}
@@ -49,16 +48,8 @@ class EndpointJudge(Facts):
         for published in (each for each in self.published.values() if each.key in earlier):
             repeated = published.last_ms > published.at_ms or published.data in self.first
             member = any({*published.audiences} & {*each.audiences} for each in self.feed.settings)
-            hidden = self._repeat_could_hide(published, earlier[published.key])
-            if repeated and self.tally.stands(published.data in self.first, own_audience=member, landing_key=hidden):
+            if repeated and self.tally.stands(published.data in self.first, own_audience=member):
                 yield f"{published.key} is from before it was added"
-
-    def _repeat_could_hide(self, published, in_main):
-        """A key that is still landing shows only to a second recording, which needs the main feed to take the event."""
-        landed_ms = in_main["recorded_ms"] + 90_000
-        meanwhile = self.feed.main.settings_between(in_main["recorded_ms"], landed_ms)
-        wanted = all(takes(each, published) and admits(each, published) for each in meanwhile)
-        return self.feed.created_ms <= landed_ms and not wanted
 
 
 def unauthorised_changes(history):

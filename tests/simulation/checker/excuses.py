@@ -16,7 +16,6 @@ EXCUSES = {
     "erased_meanwhile": Excuse("An event may be unrecorded: staff erased what it is about while it waited", 0.15),
     "passed_over": Excuse("A request's events may be out of order: one try ignored what another recorded", 0.15),
     "own_audience": Excuse("A new endpoint may get an old event's repeat: it is in that audience itself", 0.1),
-    "landing_key": Excuse("A new endpoint may get an old event's repeat: the key had yet to land", 0.05),
     "removed_by_staff": Excuse("A bad event may not be kept: staff erased it, or deleted its integration", 0.6),
     "repair_cut_off": Excuse("A log may end on an old state: the newer one is from before a disconnection", 0.04),
     "repair_erased": Excuse("A log may end on an old state: that or the newer one was erased", 0.04),
