@@ -56,7 +56,7 @@ class Modelled:
         self.arrivals = []
         self.answer = lambda request: (Outcome(200), 50)
         """A partner's outcome, and how many milliseconds it takes."""
-        queues = {f"{name}_url": name for name in self.cloud.queues}
+        queues = {f"{name}_url": name for name in (*self.cloud.queues, *self.cloud.dead)}
         self.rt = self.cloud.rt = Runtime(
             Settings(),
             replace(Infrastructure.from_environment({}), table="table", **queues),

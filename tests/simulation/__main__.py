@@ -37,6 +37,7 @@ def replay(seed):
         lines = [
             (a.start_ms, a.end_ms, f"staff: {a.name} {a.argument or ''} confirmed={a.confirmed}") for a in feed.actions
         ]
+        lines += [(each.from_ms, each.landed_ms, f"now {each.status}") for each in feed.statuses]
         lines += [(e["recorded_ms"], e["recorded_ms"], f"recorded {e['body'].decode()}") for e in feed.events.values()]
         for seen in feed.seen:
             fate = " (its sender then failed)" if seen.sender.helpless else ""

@@ -1,10 +1,8 @@
-"""AWS at its worst: models of the queues, the stream and the timers, and of the way to each service."""
+"""AWS at its worst: models of the stream and the timers, and of the way to each service."""
 
 import io
 from base64 import b64encode
-from collections import Counter, defaultdict
-from dataclasses import dataclass
-from functools import partial
+from collections import Counter
 from itertools import count
 
 from botocore.exceptions import ClientError
@@ -12,10 +10,11 @@ from botocore.exceptions import ClientError
 from hookline.platform.errors import Unavailable
 from hookline.platform.infrastructure import WAKEUP_VISIBILITY_SECONDS
 from hookline.platform.times import MINUTE_MS
+from tests.simulation.bucket import Bucket
+from tests.simulation.queues import DeadLetters, Queue
 from tests.simulation.store import READS, Store, error_body
 from tests.support.doubles import FUNCTION_TIMEOUT_MS, Crash, Sns, StepFunctions, lambda_context
 
-VISIBILITY_MS = 6 * FUNCTION_TIMEOUT_MS
 WAKEUP_VISIBILITY_MS = WAKEUP_VISIBILITY_SECONDS * 1000
 SOCKET_TIMEOUT_MS = 4000
 
@@ -75,101 +74,6 @@ class Faults:
             raise Crash
 
 
-@dataclass(eq=False)
-class Message:
-    id: str
-    body: str
-    group: str | None
-    sent_ms: int
-    visible_ms: int = 0
-    receives: int = 0
-
-
-class Queue:
-    """An SQS queue and its event source mapping."""
-
-    def __init__(self, cloud, handler, batch_size, concurrency, visibility_ms=VISIBILITY_MS):
-        self._cloud, self._clock, self._visibility_ms = cloud, cloud.clock, visibility_ms
-        self._handler, self._batch_size, self.free = handler, batch_size, concurrency
-        self._seen = {}
-        self.messages = []
-        self.most_queued = Counter()
-        self.handled = defaultdict(list)
-        """By body: the start and the end of each invocation that reported success for it."""
-        self.lost_a_failure = False
-        """Whether an invocation failed with a message that its twin had deleted. Only the sweeper covers that."""
-
-    def send(self, body, group=None, deduplication_id=None):
-        now_ms = self._clock.now_ms()
-        if group:
-            if now_ms < self._seen.get((group, deduplication_id), 0):
-                return
-            self._seen[group, deduplication_id] = now_ms + 5 * MINUTE_MS
-        self.messages.append(Message(self._cloud.new_id(), body, group, now_ms))
-        self.most_queued[group] = max(self.most_queued[group], sum(m.group == group for m in self.messages))
-        self._clock.at(now_ms + self._cloud.lag_ms(150), self._poll)
-
-    def offer_again(self, message_id, after_ms):
-        for message in self.messages:
-            if message.id == message_id:
-                message.visible_ms = self._clock.now_ms() + after_ms
-                self._clock.at(message.visible_ms, self._poll)
-
-    def _poll(self):
-        while self.free and (batch := self._receive()):
-            self.free -= 1
-            for message in batch:
-                message.receives += 1
-                self.offer_again(message.id, self._visibility_ms)
-            self._invoke(batch, slots=1)
-            if self._cloud.faults.happens("message delivered twice at once"):
-                # If the second invocation acknowledges the messages, they are gone for both.
-                again = partial(self._invoke, batch, slots=0)
-                self._clock.at(self._clock.now_ms() + self._cloud.rng.randint(0, 3000), again)
-
-    def _invoke(self, batch, slots):
-        self._cloud.invoke(self._handler, self._event(batch), partial(self._finish, batch, slots, self._clock.now_ms()))
-
-    def _receive(self):
-        now_ms, groups, ready = self._clock.now_ms(), set(), []
-        for message in self.messages:
-            if message.visible_ms <= now_ms and message.group not in groups:
-                ready.append(message)
-            if message.group:
-                groups.add(message.group)
-        if not groups:
-            self._cloud.rng.shuffle(ready)
-        return ready[: self._batch_size]
-
-    def _event(self, batch):
-        (name,) = (name for name, queue in self._cloud.queues.items() if queue is self)
-        return {
-            "Records": [
-                {
-                    "messageId": m.id,
-                    "receiptHandle": m.id,
-                    "eventSourceARN": f"arn:aws:sqs:::{name}",
-                    "body": m.body,
-                    "attributes": {"ApproximateReceiveCount": m.receives, "SentTimestamp": str(m.sent_ms)},
-                }
-                for m in batch
-            ]
-        }
-
-    def _finish(self, batch, slots, start_ms, answer):
-        self.free += slots
-        failed = {failure["itemIdentifier"] for failure in answer["batchItemFailures"]} if answer else None
-        done = [message for message in batch if answer and message.id not in failed]
-        if len(done) < len(batch):
-            self.lost_a_failure |= any(message not in self.messages for message in batch)
-        for message in done:
-            self.handled[message.body].append((start_ms, self._clock.now_ms()))
-        if answer and not self._cloud.faults.happens("lost acknowledgement"):
-            self._cloud.faults.counts["partial batch failure"] += 0 < len(done) < len(batch)
-            self.messages = [message for message in self.messages if message not in done]
-        self._poll()
-
-
 class Cloud:
     """Stands where `Aws` does, and answers the adapters' calls."""
 
@@ -180,18 +84,28 @@ class Cloud:
         """The command whose call the table is answering, which may have returned long ago."""
         self.store = Store(rng, clock, faults, lambda *change: decided(*change, self._acting), self._stream)
         self.sqs = self.stepfunctions = self.sns = self.kms = self.s3 = self
+        self.functions = None
+        """Stands for Lambda, in a run that has a state provider."""
+        self.dead = {f"{name}_dead": DeadLetters(clock) for name in ("intake", "wakeups", "jobs", "relay")}
         self.queues = {
-            "intake": Queue(self, handlers.ingest, batch_size=10, concurrency=3),
-            "wakeups": Queue(self, handlers.sender, batch_size=1, concurrency=3, visibility_ms=WAKEUP_VISIBILITY_MS),
+            "intake": Queue(self, handlers.ingest, batch_size=10, concurrency=3, dead=self.dead["intake_dead"]),
+            "wakeups": Queue(
+                self,
+                handlers.sender,
+                batch_size=1,
+                concurrency=3,
+                visibility_ms=WAKEUP_VISIBILITY_MS,
+                dead=self.dead["wakeups_dead"],
+            ),
             "slow_wakeups": Queue(
                 self, handlers.sender, batch_size=1, concurrency=1, visibility_ms=WAKEUP_VISIBILITY_MS
             ),
-            "jobs": Queue(self, handlers.worker, batch_size=1, concurrency=2),
+            "jobs": Queue(self, handlers.worker, batch_size=1, concurrency=2, dead=self.dead["jobs_dead"]),
         }
         self.wakeup_queues = [self.queues["wakeups"], self.queues["slow_wakeups"]]
         self.timers, self.alerts = StepFunctions(), Sns()
         self.most_timers = Counter()
-        self.rejected = {}
+        self.bucket = Bucket(clock)
         self._relay, self._worker = handlers.relay, handlers.worker
         self._ids = count()
 
@@ -295,8 +209,18 @@ class Cloud:
 
     # The other services
 
-    def send_message(self, QueueUrl, MessageBody, MessageGroupId, MessageDeduplicationId):
-        self._call(lambda: self.queues[QueueUrl].send(MessageBody, MessageGroupId, MessageDeduplicationId))
+    def send_message(self, QueueUrl, MessageBody, MessageGroupId=None, MessageDeduplicationId=None, **more):
+        message = MessageBody, MessageGroupId, MessageDeduplicationId, more.get("MessageAttributes")
+        self._call(lambda: self.queues[QueueUrl].send(*message))
+
+    def receive_message(self, QueueUrl, MaxNumberOfMessages, **_):
+        return self._call(lambda: {"Messages": self.dead[QueueUrl].receive(MaxNumberOfMessages)})
+
+    def delete_message(self, QueueUrl, ReceiptHandle):
+        self._call(lambda: self.dead[QueueUrl].delete(ReceiptHandle))
+
+    def get_queue_attributes(self, QueueUrl, AttributeNames):
+        return self._call(lambda: {"Attributes": {AttributeNames[0]: str(len(self.dead[QueueUrl].messages))}})
 
     def change_message_visibility(self, QueueUrl, ReceiptHandle, VisibilityTimeout):
         self._call(lambda: self.queues[QueueUrl].offer_again(ReceiptHandle, VisibilityTimeout * 1000))
@@ -315,21 +239,24 @@ class Cloud:
         self._call(lambda: self.alerts.publish(**message))
 
     def put_object(self, Bucket, Key, Body):
-        self._call(lambda: self.rejected.update({Key: Body}))
+        self._call(lambda: self.bucket.put(Key, Body))
 
     def get_object(self, Bucket, Key):
-        if (body := self._call(lambda: self.rejected.get(Key))) is None:
+        if (body := self._call(lambda: self.bucket.bodies.get(Key))) is None:
             raise ClientError({"Error": {"Code": "NoSuchKey"}}, "GetObject")
         return {"Body": io.BytesIO(body)}
 
     def delete_object(self, Bucket, Key):
-        self._call(lambda: self.rejected.pop(Key, None))
+        self._call(lambda: self.bucket.delete(Key))
+
+    def list_objects_v2(self, Bucket, Prefix, MaxKeys):
+        return self._call(lambda: {"KeyCount": min(len(self.bucket.bodies), MaxKeys)})
 
     def get_paginator(self, operation):
         return self
 
     def paginate(self, Bucket, Prefix, StartAfter):
-        yield self._call(lambda: {"Contents": [{"Key": key} for key in sorted(self.rejected) if key > StartAfter]})
+        yield self._call(lambda: {"Contents": [{"Key": key} for key in sorted(self.bucket.bodies) if key > StartAfter]})
 
     def encrypt(self, Plaintext, **_):
         return self._call(lambda: {"CiphertextBlob": Plaintext[::-1]})

@@ -6,12 +6,12 @@ STATE_TYPE, OTHER_TYPES = "room.changed", ("room.cleaned", "bill.paid")
 TOKEN_HOST = "login.test"
 SUBJECTS = ("a", "guest")
 """One is spelled like a resource, and is none."""
-OVERLAP_SECONDS = 30 * 24 * 3600
+OVERLAPS_SECONDS = (0, 0, 10, 30 * 24 * 3600, 30 * 24 * 3600, 30 * 24 * 3600)
 TYPES = (["*"], ["room.*"], ["bill.*", STATE_TYPE])
 FILTERS = {
     None: lambda event: True,
-    '{"resource":["a",{"exists":false}]}': lambda event: event.resource != "b",
-    '{"data":[{"anything-but":[1,4,7,10]}]}': lambda event: event.data not in (1, 4, 7, 10),
+    '{"resource":["a",{"exists":false}]}': lambda event: event.resource in ("a", None),
+    '{"data":[{"anything-but":[1,4,7,10,15,20,25,30]}]}': lambda event: event.data not in (1, 4, 7, 10, 15, 20, 25, 30),
 }
 OPTIONS = {
     "id_format": ("ulid", "uuid"),

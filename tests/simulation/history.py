@@ -12,12 +12,14 @@ START_MS = 1_798_761_600_000
 
 @dataclass
 class Published:
-    key: str
+    key: str | None
+    """None if its producer gave none."""
     targets: list[str]
     at_ms: int
     data: int
     type: str
-    occurred_us: int
+    occurred_us: int | None
+    """None if its producer stated none."""
     resource: str | None
     days: range | None
     subjects: list[str]
@@ -29,6 +31,26 @@ class Published:
     """When it reached Hookline for the last time: the bus may repeat it."""
     offers: list[tuple[int, int]] = field(default_factory=list)
     """From when to when Hookline dealt with it, for each time that it finished doing so."""
+    provided: bool = False
+    """It is a state provider's answer, and no event."""
+    left_out: bool = False
+    """Its producer took it out of a request, because its integration was unknown."""
+
+    @property
+    def content(self):
+        return self.data, self.type, self.resource
+
+
+@dataclass
+class Kept:
+    """A rejected event's stay in the bucket."""
+
+    content: tuple
+    integration: str | None
+    """None for an audience."""
+    reason: str
+    from_ms: int
+    until_ms: float
 
 
 @dataclass
@@ -70,6 +92,8 @@ class Seen:
     """A kept connection gave no answer that could be trusted, so the request is to be repeated and not counted."""
     arrived: bool = True
     """False for an attempt that ended at the token endpoint."""
+    mistake: "Mistake | None" = None
+    """The one for which it was refused."""
 
     @property
     def id(self):
@@ -96,6 +120,14 @@ class Seen:
         return [event["sequence"] for event in self.events]
 
 
+@dataclass(eq=False)
+class Mistake:
+    """A spell in which a receiver refuses every request, pings too."""
+
+    status: int
+    until_ms: int
+
+
 @dataclass
 class Fetch:
     """A request for a token."""
@@ -120,7 +152,37 @@ class Stretch(NamedTuple):
 
     name: str
     since_ms: int
+    until_ms: int | None
+    type: str | None
     resource: str | None
+    skip_overtaking: bool
+    force: bool
+
+
+class Resending(NamedTuple):
+    sequence: int | None
+    """None for all the dead."""
+    same_data: bool
+    force: bool
+
+
+class Rotation(NamedTuple):
+    number: int
+    overlap_seconds: int
+
+
+class Refit(NamedTuple):
+    options: dict
+    force: bool
+
+
+class Row(NamedTuple):
+    """A line of an import."""
+
+    number: int
+    """Its URL holds this."""
+    options: dict
+    force: bool
 
 
 class Link(NamedTuple):
@@ -136,12 +198,14 @@ class Action:
     start_ms: int
     link: Link | None = None
     """Only if it is the partner's."""
-    secret: str | None = None
-    """The one that it gave the feed."""
     returned_ms: int = 0
     task: object = None
     confirmed: bool = False
     """An action that crashed or was refused may or may not have taken effect."""
+
+    @property
+    def forced(self):
+        return getattr(self.argument, "force", False)
 
     def erases(self, published):
         if self.name != "erase":
@@ -162,6 +226,15 @@ class Replay:
     """The one that began it."""
     copies: list[int] = field(default_factory=list)
     done_ms: int | None = None
+    refused: bool = False
+
+
+class CatchUp(NamedTuple):
+    start_ms: int
+    end_ms: int
+    after: int
+    reached: int
+    missed: bool
 
 
 class Attempt(NamedTuple):
@@ -197,6 +270,8 @@ class Settings:
     client: str | None
     """Its OAuth client's id."""
     audiences: tuple[str, ...]
+    secret: str
+    headers: bytes | None
 
     @property
     def subscription(self):
@@ -221,12 +296,12 @@ class FeedHistory:
     id: str
     number: int
     """Its first URL holds this."""
-    secret: str
-    """Its first."""
     actions: list[Action]
     """Shared with its namesakes."""
     main: "FeedHistory | None"
     """For a further endpoint."""
+    first_sequence: int = 1
+    """The one after the last of its namesakes'."""
     settings: list[Settings] = field(default_factory=list)
     statuses: list[Change] = field(default_factory=list)
     """Each change of the feed's status."""
@@ -242,16 +317,17 @@ class FeedHistory:
     replays: list[Replay] = field(default_factory=list)
     dead_counts: list[tuple[int, int, list[dict]]] = field(default_factory=list)
     """When its dead were counted, how many Hookline found, and its events as they were then."""
+    alerts: list[str] = field(default_factory=list)
+    """The text of each that it raised about its dead."""
     leased_until_ms: int = 0
     cursor: int = 0
     fetched: set[int] = field(default_factory=set)
     """The sequences that its partner got by catching up."""
-    catch_ups: list[tuple[int, int]] = field(default_factory=list)
-    """When each began, and the cursor that it ended on."""
-    told_of_expiry: list[tuple[int, int, int]] = field(default_factory=list)
-    """When the partner was told that it had missed events, and its cursor before and after."""
+    catch_ups: list[CatchUp] = field(default_factory=list)
     stalled: list[int] = field(default_factory=list)
     """Still pending when all was quiet, though staff were not holding the feed."""
+    lost_a_wakeup: bool = False
+    """A sender failed after its wake-up's twin was acknowledged. Only the sweeper covers that."""
     most_wakeups: int = 0
     most_timers: int = 0
 
@@ -281,25 +357,30 @@ class History:
     changes: list[tuple[int, Action]] = field(default_factory=list)
     """Those of partners' actions that took effect, and when."""
     published: list[Published] = field(default_factory=list)
+    twins: list[Published] = field(default_factory=list)
+    """Events with the key and the data of a published one, and another type or resource."""
     requests: list[Request] = field(default_factory=list)
     fetches: list[Fetch] = field(default_factory=list)
     stored: list[Stored] = field(default_factory=list)
-    rejected: set[str] = field(default_factory=set)
+    kept: list[Kept] = field(default_factory=list)
+    dead_letters: set[str] = field(default_factory=set)
     litter: list[tuple[str, str]] = field(default_factory=list)
     """The keys of the items that name a deleted integration, and never expire."""
     findings: list[str] = field(default_factory=list)
     """What Hookline's own audit reported."""
     faults: Counter = field(default_factory=Counter)
+    alerts: list[str] = field(default_factory=list)
+    """The messages that reached staff."""
     came_to_rest: bool = True
-    swept: bool = False
-    """Whether the sweeper was allowed to wake feeds."""
-    needed_a_sweep: bool = False
     surprises: list[Exception] = field(default_factory=list)
     """Errors in the handlers that no injected fault explains."""
 
     @property
     def partners(self):
         return [integration for integration in self.actions if "." not in integration]
+
+    def kept_of(self, published):
+        return [each for each in self.kept if each.content == published.content]
 
     def latest(self, integration):
         return next(feed for feed in reversed(self.feeds) if feed.id == integration)

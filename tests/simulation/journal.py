@@ -50,9 +50,13 @@ class Journal:
     def _note_settings(self, integration, old, new, landed_ms, action):
         history, now_ms = self._history, self._clock.now_ms()
         if old is None:
-            number, secret = int(new["url"].split("/")[3]), new["secret"][::-1].decode()
+            number = int(new["url"].split("/")[3])
             main = history.latest(integration.partition(".")[0]) if "." in integration else None
-            history.feeds.append(FeedHistory(integration, number, secret, history.actions[integration], main))
+            created = FeedHistory(integration, number, history.actions[integration], main)
+            if namesakes := [each for each in history.feeds if each.id == integration]:
+                created.first_sequence = namesakes[-1].first_sequence + len(namesakes[-1].events)
+                created.cursor = namesakes[-1].cursor
+            history.feeds.append(created)
         feed = history.latest(integration)
         if new is None:
             feed.removed_ms = now_ms
@@ -62,7 +66,9 @@ class Journal:
         subscription = new.get("chosen_types", given), new.get("allowed_types", given), new.get("filter")
         policy, client = _OPTIONS | json.loads(new["policy"]), json.loads(new.get("oauth", "{}")).get("client_id")
         values = policy, new["url"], *shape, *subscription, client, new["audiences"]
-        feed.settings.append(Settings(now_ms, landed_ms, action, *values))
+        feed.settings.append(
+            Settings(now_ms, landed_ms, action, *values, new["secret"][::-1].decode(), new.get("headers"))
+        )
         if new["deleting"] and feed.deleted_ms > now_ms:
             feed.deleted_ms = now_ms
             self._on_deletion()
@@ -71,6 +77,8 @@ class Journal:
         change = Change(self._clock.now_ms(), landed_ms, new["status"]["S"], action)
         feed.statuses += [change] * (new["status"] != old.get("status"))
         feed.touches += [change] * bool(action)
+        signals = json.loads(new["signal"]["S"]) if "signal" in new else ()
+        feed.alerts += [each["detail"] for each in signals if each.get("about") == "dead"]
         feed.leased_until_ms = int(new["lease"]["L"][1]["N"]) if "lease" in new else 0
 
     def _note_event(self, integration, old, new, landed_ms, action):
@@ -81,11 +89,14 @@ class Journal:
         if new["id"] not in self._events:
             event, feed = read_event(new), self._history.latest(integration)
             noted = {"body": event.body(), "key": event.key, "recorded_ms": self._clock.now_ms(), "gone": False}
-            noted |= {"settings": feed.settings[-1], "created_ms": event.created_ms}
+            noted |= {"settings": feed.settings[-1], "created_ms": event.created_ms, "action": action}
+            noted["data"] = json.loads(noted["body"])["data"]
             self._events[event.id] = feed.events[event.sequence] = noted
             self._copies[action].append(event.sequence)
         if self._events[new["id"]].get("status") != new["status"]:
             self._events[new["id"]]["ended_ms"] = landed_ms
+            if new["status"] == "dead" and not action:
+                self._events[new["id"]]["given_up_ms"] = self._clock.now_ms()
         self._events[new["id"]] |= {
             "status": new["status"],
             "erased": "payload" not in new,
@@ -96,11 +107,12 @@ class Journal:
         }
 
     def _note_replay(self, key, progress, action):
-        if key not in self._replays or self._replays[key].done_ms:
+        if key not in self._replays or self._replays[key].done_ms or self._replays[key].refused:
             self._replays[key] = Replay(action)
             self._history.latest(action.integration).replays.append(self._replays[key])
         self._replays[key].copies += self._copies.pop(action, [])
-        self._replays[key].done_ms = self._clock.now_ms() if progress["done"] else None
+        self._replays[key].refused = progress["done"] and not progress.get("caller")
+        self._replays[key].done_ms = self._clock.now_ms() if progress["done"] and progress.get("caller") else None
 
     def _note_payload(self, key, integration, payload):
         now_ms = self._clock.now_ms()

@@ -5,10 +5,11 @@ from contextlib import suppress
 from hookline.feed.event import Outcome
 from hookline.operations import history
 from hookline.platform.errors import HooklineError
+from tests.simulation.commands import API_TIMEOUT_MS
 from tests.simulation.fittings import TOKEN_HOST
-from tests.simulation.history import Seen
+from tests.simulation.history import CatchUp, Seen
 from tests.simulation.logins import Logins
-from tests.simulation.staff import API_TIMEOUT_MS
+from tests.simulation.mistakes import Mistakes
 from tests.support.doubles import Crash
 
 
@@ -17,12 +18,13 @@ class Partners:
         self._rng, self._clock, self._faults, self._rt = run.rng, run.clock, run.faults, run.rt
         self._history, self._theme, self._staff, self._producers = run.history, run.theme, run.staff, run.producers
         self._failure_rate = run.rng.choice(run.theme.failure_rates)
-        self._logins = Logins(run)
+        self._logins, self._mistakes = Logins(run), Mistakes(run)
         self.outages = {}
         """By integration id: when every request fails."""
 
     def recover(self):
         self._failure_rate, self.outages = 0, {}
+        self._mistakes.mend()
 
     def send(self, request):
         """Stands where the courier's does."""
@@ -35,6 +37,8 @@ class Partners:
         feed = next(f for f in reversed(self._history.feeds) if any(each.url == url for each in f.settings))
         failing = now_ms in self.outages.get(integration, ()) or rng.random() < self._failure_rate
         answer = rng.choice(self._theme.bad_answers if failing else [200, 200, 204])
+        if mistake := self._mistakes.refusing(feed, url, request):
+            failing, answer = True, mistake.status
         if (bearer := request.headers.get("Authorization")) and self._logins.refuses(bearer.removeprefix("Bearer ")):
             failing, answer = True, 401
         faults.counts["failed request"] += failing
@@ -48,7 +52,9 @@ class Partners:
         retry_after = rng.choice([None, "1", "100", "9999"]) if status in (429, 503) else None
         sent_by, end_ms = self._clock.task.invocation, now_ms + duration_ms
         sent = (now_ms, end_ms, url, dict(request.headers), request.body, status, retry_after, sent_by)
-        feed.seen.append(Seen(*sent, feed.leased_until_ms, timed_out=answer == "hang", in_doubt=in_doubt))
+        feed.seen.append(
+            Seen(*sent, feed.leased_until_ms, timed_out=answer == "hang", in_doubt=in_doubt, mistake=mistake)
+        )
         if faults.happens("staff action during a request") or (
             (status == 410 or b'"ping"' in request.body) and faults.happens("staff action during a 410 or a ping")
         ):
@@ -68,8 +74,7 @@ class Partners:
                 after, snapshot = feed.cursor, self._rt.existing(integration)
                 reached, missed = history.catch_up(self._rt, snapshot, after, limit, lambda e: not got.append(e), None)
                 feed.cursor = reached
-                feed.catch_ups.append((start_ms, reached))
+                feed.catch_ups.append(CatchUp(start_ms, self._clock.now_ms(), after, reached, missed))
                 feed.fetched |= {event.sequence for event in got}
-                feed.told_of_expiry += [(self._clock.now_ms(), after, reached)] * missed
 
         self._clock.spawn(work, deadline_ms=self._clock.now_ms() + API_TIMEOUT_MS)

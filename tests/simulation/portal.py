@@ -3,7 +3,7 @@
 from collections import defaultdict
 
 from hookline.self_service import changes, signing_in
-from tests.simulation.fittings import OVERLAP_SECONDS, url_for
+from tests.simulation.fittings import url_for
 from tests.simulation.history import Link
 
 EQUIVALENTS = {
@@ -42,4 +42,4 @@ class Portal:
             case "edit_types":
                 changes.edit(rt, token, name, None, argument)
             case "roll_secret":
-                action.secret = changes.roll_secret(rt, token, name, OVERLAP_SECONDS).secret
+                changes.roll_secret(rt, token, name, argument.overlap_seconds)

@@ -1,22 +1,26 @@
-"""Producers, who publish in any order, repeat themselves, and now and then send nonsense.
+"""Producers, who publish in any order, repeat themselves, reuse keys, leave out times, and now and then send nonsense.
 
 Some use `POST /admin/events`, and repeat each request under its `Idempotency-Key` until it has been answered in full.
 """
 
 import json
 from contextlib import suppress
+from dataclasses import replace
 from datetime import date
+
+from botocore.exceptions import ClientError
 
 from hookline.api.staff import events as staff_events
 from hookline.platform.errors import NotFound, Unavailable
 from hookline.platform.times import format_us
+from tests.simulation.commands import API_TIMEOUT_MS
 from tests.simulation.fittings import OTHER_TYPES, STATE_TYPE, SUBJECTS
 from tests.simulation.history import START_MS, Published, Request, Try
-from tests.simulation.staff import API_TIMEOUT_MS
 from tests.support.doubles import Crash, bus_event
 
-_AUDIENCES = (["all"], ["all"], ["all", "some"], ["some", "all"])
-_POSTED_SHARE = 0.15
+_AUDIENCES = (["all"], ["all"], ["all", "some"], ["some", "all"], ["some"])
+_AHEAD_MS = 330_000
+"""An event this far ahead is refused, and its time has come by many a retry."""
 _MOST_EVENTS = 36
 """Requests draw more events, and those make more requests."""
 
@@ -25,27 +29,37 @@ class Producers:
     def __init__(self, run):
         self.rng, self.clock, self.faults, self.rt = run.rng, run.clock, run.faults, run.rt
         self.cloud, self.history, self.theme = run.cloud, run.history, run.theme
+        self._untimed_share = run.rng.choice(run.theme.untimed_shares)
 
     def publish(self, sweeping=False):
         """A `sweeping` state event covers every date, and is as new as any."""
         if len(self.history.published) >= _MOST_EVENTS:
             return
-        if self.rng.random() < _POSTED_SHARE:
+        if self.rng.random() < self.theme.posted_share:
             self._post(sweeping)
-        else:
-            self._put_on_bus(*self._draw(sweeping))
+        elif not (self.faults.happens("key reused with the same data") and self._publish_twin()):
+            self._publish_on_bus(*self._draw(sweeping))
 
-    def _draw(self, sweeping):
-        """The next event's fields, and what the checker is to know of it."""
+    def _draw(self, sweeping, like=None):
+        """The next event's fields, and what the checker is to know of it. It may have the target of `like`."""
         number = len(self.history.published)
         rng, feeds, now_ms = self.rng, self.history.partners, self.clock.now_ms()
         integration = rng.choice(feeds) if rng.random() < 0.85 else rng.choice(self.history.feeds).id
         audiences = rng.choice(_AUDIENCES) if rng.random() < 0.25 else []
+        key, keyed = f"key-{number}", [each for each in self.history.published if each.key]
+        if keyed and self.faults.happens("key reused with other data"):
+            like = rng.choice(keyed[-4:])
+            key = like.key
+        if like and rng.random() < 0.8:
+            integration, audiences = like.targets[0], like.audiences
         target = (
             {"audience": audiences if audiences[1:] else audiences[0]} if audiences else {"integration": integration}
         )
         occurred_us = (START_MS - 1000) * 1000 + (12 if sweeping else rng.randint(0, 12))
-        detail = {**target, "key": f"key-{number}", "data": number, "occurred_at": format_us(occurred_us)}
+        detail = {**target, "key": key, "data": number, "occurred_at": format_us(occurred_us)}
+        if rng.random() < self._untimed_share:
+            occurred_us = None
+            del detail["occurred_at"]
         days = None
         if self.theme.states_only or rng.random() < 0.75:
             detail["resource"] = "a" if self.theme.states_only else rng.choice("aab")
@@ -65,26 +79,48 @@ class Producers:
         published = Published(detail["key"], targets, now_ms, number, *content, subjects, audiences, True, "", now_ms)
         return detail, published
 
+    def _publish_on_bus(self, detail, published):
+        if published.days and published.occurred_us is None and not self.faults.happens("invalid event"):
+            published.occurred_us = published.at_ms * 1000
+            detail["occurred_at"] = format_us(published.occurred_us)
+        elif published.days and published.occurred_us is None:
+            published.valid = False
+        elif self.faults.happens("invalid event"):
+            published.valid = False
+            detail |= self.rng.choice([{"window": 7}, {"occurred_at": format_us((published.at_ms + _AHEAD_MS) * 1000)}])
+        self._put_on_bus(detail, published)
+        self.history.published.append(published)
+
+    def _publish_twin(self):
+        """Only of an event that its one feed has recorded, since the checker tells recorded events by their data."""
+        feed, now_ms = self.rng.choice(self.history.feeds), self.clock.now_ms()
+        firsts = [self.history.published[each["data"]] for each in feed.events.values() if each["key"]]
+        if firsts := [each for each in firsts if each.key and not each.days]:
+            first = self.rng.choice(firsts)
+            other = self.rng.choice([{"resource": "c"}, {"type": next(t for t in OTHER_TYPES if t != first.type)}])
+            twin = replace(first, targets=[feed.id], audiences=[], at_ms=now_ms, last_ms=now_ms, offers=[], **other)
+            detail = {"integration": feed.id, "key": twin.key, "data": twin.data, "subjects": twin.subjects}
+            self._put_on_bus(detail | {"resource": twin.resource}, twin)
+            self.history.twins.append(twin)
+        return bool(firsts)
+
     def _put_on_bus(self, detail, published):
-        published.valid = not self.faults.happens("invalid event")
-        sent = detail if published.valid else detail | {"window": 7}
-        published.text = text = bus_event(f"id-{published.data}", published.type, sent, published.at_ms)
+        published.text = text = bus_event(self.cloud.new_id(), published.type, detail, published.at_ms)
         intake = self.cloud.queues["intake"]
         intake.send(text)
         if self.faults.happens("repeated bus event"):
             published.last_ms += self.rng.choice([0, 50, 5000, 20_000])
             self.clock.at(published.last_ms, lambda: intake.send(text))
-        self.history.published.append(published)
 
     def _post(self, sweeping):
         rng, request = self.rng, Request(f"request-{len(self.history.published)}")
         self.history.requests.append(request)
-        for position in range(1, rng.randint(1, 5) + 1):
-            detail, event = self._draw(sweeping)
-            if rng.random() < 0.6:
+        for _ in range(rng.randint(1, 5)):
+            detail, event = self._draw(sweeping, like=request.events[-1] if request.events else None)
+            if rng.random() < 0.6 and event.key == f"key-{event.data}":
                 del detail["key"]
+                event.key = None
             event.text = json.dumps({"type": event.type, **detail})
-            event.key = staff_events.read_publication(self.rt, position, event.text, request.key).key
             request.events.append(event)
             request.texts.append(event.text)
             self.history.published.append(event)
@@ -99,7 +135,7 @@ class Producers:
             for event in request.events:
                 event.last_ms = this.start_ms
             try:
-                with suppress(Crash, Unavailable):
+                with suppress(Crash, Unavailable, ClientError):
                     status, answer = staff_events.record_list(self.rt, f"[{','.join(request.texts)}]", request.key)
                     this.results = answer.data
                     request.answered |= status < 300
@@ -118,4 +154,5 @@ class Producers:
         """The events for an unknown integration. The others keep their positions, on which their keys depend."""
         for position, event in enumerate(request.events):
             if not event.audiences and repr(event.targets[0]) in refusal:
+                event.left_out = True
                 request.texts[position] = json.dumps({"type": event.type, "audience": "nobody", "data": event.data})

@@ -22,6 +22,7 @@ from hookline.feed.subscription import Subscription
 from hookline.handlers import sender as sender_handler
 from hookline.integrations import endpoints, lifecycle, registry, rotation
 from hookline.log import endings, tombstones
+from hookline.log.gate import Gate
 from hookline.oauth import tokens
 from hookline.operations import cancellation, erasure, purge, replay
 from hookline.publishing import fan_out, recording
@@ -50,7 +51,7 @@ class Rule(NamedTuple):
         assert self.text in source, "the rule has moved"
         scope = {}
         exec(source.replace(self.text, self.replacement), self.function.__globals__, scope)
-        monkeypatch.setattr(self.function, "__code__", scope[self.function.__name__].__code__)
+        monkeypatch.setattr(self.function, "__code__", inspect.unwrap(scope[self.function.__name__]).__code__)
 
 
 MOVING_AND_IN_ORDER = {
@@ -143,7 +144,7 @@ DISCARDING = {
         tombstones.erased_rejected, "return any(", "return False and any(", "erasure"
     ),
     "the current secret again changes nothing": Rule(
-        rotation.rotate_secret, "if fresh == rt.vault", "if False and rt.vault", "requests"
+        rotation.rotate_secret, "if fresh == rt.vault", "if False and rt.vault", "signatures"
     ),
 }
 BATCHES = {
@@ -240,7 +241,7 @@ FLEET = {
         replay._Step.commit, "after=reached, ", "after=max(reached - 1, before.after + 1), ", "replays"
     ),
     "a replay takes what its copies would undo": Rule(Run.takes, "event.sequence < self.last_copy", "False", "replays"),
-    "a replay looks for tombstones": Rule(replay._Step._kept, " if event.content not in erased", "", "erasure"),
+    "a copy looks for tombstones": Rule(Gate.bars, "if content in erased", "if False", "erasure"),
     "an erasure follows a subject's pointers": Rule(
         erasure._FeedErasure.steps, "rt.subjects.events(integration, label.text)", "()", "erasure"
     ),
@@ -251,7 +252,9 @@ FLEET = {
         transitions._with_response, "event.status is not EventStatus.PENDING", "False", "erasure"
     ),
     "audiences share a key": Rule(recording._queue, "publication.key", "publication.key + audience", "accounting"),
-    "refusals pause a feed": Rule(transitions._after_failure, "if policy.pause_after_refusals", "if False", "refusals"),
+    "refusals pause a feed": Rule(
+        transitions._after_failure, "if policy.pauses_for(feed.recent_refusals)", "if False", "refusals"
+    ),
     "an erased event is not counted as dead": Rule(log._listing, "erased or ", "", "dead_count"),
 }
 RULES = (

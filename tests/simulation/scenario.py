@@ -1,6 +1,5 @@
 """One seeded run: producers, partners and staff act at random while AWS misbehaves; then the faults stop."""
 
-import json
 import random
 from contextlib import suppress
 from copy import copy
@@ -13,6 +12,7 @@ from unittest.mock import patch
 from botocore.exceptions import ClientError
 
 from hookline.audit import auditor
+from hookline.background import sweeper as sweeping
 from hookline.delivery import skimming
 from hookline.delivery.schedules import by_resource, in_sequence, unordered
 from hookline.handlers import ingest, relay, sender, sweeper, worker
@@ -23,12 +23,14 @@ from hookline.platform.errors import HooklineError, Unavailable
 from hookline.platform.infrastructure import Infrastructure
 from hookline.platform.settings import Settings
 from hookline.platform.times import DAY_MS, MINUTE_MS
+from hookline.publishing import rejecting
 from hookline.runtime import Runtime
 from tests.simulation.cloud import Cloud, Faults
-from tests.simulation.history import START_MS, History
+from tests.simulation.history import START_MS, History, Resending
 from tests.simulation.journal import Journal
 from tests.simulation.partners import Partners
 from tests.simulation.producers import Producers
+from tests.simulation.provider import Provider
 from tests.simulation.scheduler import Scheduler, Threads
 from tests.simulation.staff import Staff
 from tests.simulation.store import key_of
@@ -38,6 +40,7 @@ from tests.support.doubles import Crash, RecordedTelemetry
 HANDLERS = SimpleNamespace(ingest=ingest, relay=relay, sender=sender, worker=worker)
 LANDING_AFTER_DELETION_MS = 4900
 """The one bound that Hookline assumes of a transaction: see docs/guarantees.md."""
+_CLOSING_COMMANDS = (("resume", None), ("redeliver_dead", Resending(None, same_data=True, force=True)))
 
 
 def simulate(seed):
@@ -57,6 +60,7 @@ class Run:
         journal = Journal(self.history, self.clock, lambda: self.cloud.store.land_within(LANDING_AFTER_DELETION_MS))
         handlers = SimpleNamespace(**vars(HANDLERS) | {"sender": SimpleNamespace(handle=self._send)})
         self.cloud = Cloud(rng, self.clock, self.faults, handlers, journal.note)
+        self.cloud.functions = Provider(self) if rng.random() < self.theme.provider_share else None
         self.rt = self.cloud.rt = self._runtime()
         self.producers = Producers(self)
         self.staff = Staff(self)
@@ -90,33 +94,37 @@ class Run:
         self.faults.rates = {}
         self.partners.recover()
         self._come_to_rest()
-        if any(queue.lost_a_failure for queue in self.cloud.wakeup_queues):
-            self.history.swept, self.history.needed_a_sweep = True, any(map(self._stalled, self._living()))
-            self.clock.at(self.clock.now_ms() + 2 * MINUTE_MS, lambda: self.cloud.invoke(sweeper, {}, lambda _: None))
-            self._come_to_rest()
+        self._empty_dead_letter_queues()
         for feed in self._living():
             feed.stalled = self._stalled(feed)
+            feed.lost_a_wakeup = any(feed.id in queue.lost_failures for queue in self.cloud.wakeup_queues)
+        if any(feed.lost_a_wakeup for feed in self.history.feeds):
+            self.clock.at(self.clock.now_ms() + 2 * MINUTE_MS, lambda: self.cloud.invoke(sweeper, {}, lambda _: None))
+            self._come_to_rest()
+            for feed in self._living():
+                feed.lost_a_wakeup &= not self._stalled(feed)
         self._count_the_dead()
-        for command, further in product(("resume", "redeliver_dead"), (False, True)):
+        for (command, argument), further in product(_CLOSING_COMMANDS, (False, True)):
             for feed in (feed for feed in self._living() if bool(feed.main) == further):
-                self.staff.act(feed.id, command)
+                self.staff.act(feed.id, command, argument)
             self._come_to_rest()
         for feed in self._living():
             self.partners.catch_up(feed.id, limit=1000)
         for _, job in map(key_of, self.cloud.store.items()):
             if job.startswith("recheck/"):  # The one job that is the sweeper's to start.
                 self.rt.dispatcher.run_job(job, "recheck", "sweep")
-        for rounds in (1, 2):
-            self.clock.at(self.clock.now_ms() + rounds * 6 * MINUTE_MS, self._audit)
+        for minutes in (6, 16):  # By the second, every dead event is due to have been counted in an alert.
+            self.clock.at(self.clock.now_ms() + minutes * MINUTE_MS, self._audit)
         self._come_to_rest()
         self._count_the_dead()
         return self._conclude()
 
     def _runtime(self):
-        queues = {f"{name}_url": name for name in self.cloud.queues}
+        queues = {f"{name}_url": name for name in (*self.cloud.queues, *self.cloud.dead)}
+        provider = "provider" if self.cloud.functions else ""
         rt = Runtime(
             Settings(retention_days=1),
-            replace(Infrastructure.from_environment({}), table="table", **queues),
+            replace(Infrastructure.from_environment({}), table="table", state_provider_arn=provider, **queues),
             aws=self.cloud,
             transport=self.cloud.transport,
             clock=self.clock,
@@ -152,6 +160,7 @@ class Run:
             self.clock.at(self._some_time(), self._delete_some_expired)
         for _ in range(2):
             self.clock.at(near_a_burst(8000), self._audit)
+        self.clock.at(near_a_burst(30_000), self._keep_dead_letters)
 
     def _some_time(self):
         return START_MS + self.rng.randint(0, self.span_ms)
@@ -163,14 +172,33 @@ class Run:
     # Hookline's own checks, and the end
 
     def _audit(self):
-        """The sweeper's audit without its wake-ups, which would hide a stall."""
+        """The sweeper's audit and alerts without its wake-ups, which would hide a stall."""
 
         def work():
             with suppress(Crash, HooklineError):
                 known = ((self.rt.integrations.snapshot(each.id), each.audited) for each in self.rt.audits.listings())
-                auditor.audit_feeds(self.rt, [(snapshot, at) for snapshot, at in known if snapshot])
+                feeds = [(snapshot, at) for snapshot, at in known if snapshot]
+                for snapshot, _ in feeds:
+                    sweeping._alert_staff(self.rt, snapshot, age_ms=0)
+                auditor.audit_feeds(self.rt, feeds)
 
         self.clock.spawn(work)
+
+    def _keep_dead_letters(self):
+        def work():
+            with suppress(Crash, HooklineError, ClientError):
+                rejecting.keep_dead_letters(self.rt)
+
+        self.clock.spawn(work)
+
+    def _empty_dead_letter_queues(self):
+        """The sweeper takes the intake's, and staff redrive the others."""
+        for _ in range(3):
+            if any(queue.messages for queue in self.cloud.dead.values()):
+                at_ms = self.clock.now_ms() + MINUTE_MS
+                self.clock.at(at_ms, self._keep_dead_letters)
+                self.clock.at(at_ms + MINUTE_MS, partial(self.staff.act, "p0", "redrive"))
+                self._come_to_rest()
 
     def _stalled(self, feed):
         pending = [sequence for sequence, event in feed.events.items() if event["status"] == "pending"]
@@ -201,15 +229,20 @@ class Run:
             feed.most_timers = cloud.most_timers[feed.id]
             for event in feed.events.values():
                 event["expired"] = event["ttl"] is not None and event["ttl"] * 1000 <= now_ms
-        for published in past.published:
+        for published in (*past.published, *past.twins):
             published.offers += cloud.queues["intake"].handled[published.text]
             fan_outs = [each for each in past.stored if each.feed is None and each.data == published.data]
             if published.audiences and fan_outs:
                 published.offers = [(fan_outs[0].from_ms, max(each.until_ms for each in fan_outs))]
-        past.rejected, past.faults = {json.loads(body)["event"] for body in cloud.rejected.values()}, self.faults.counts
+        past.kept, past.dead_letters, past.faults = (
+            cloud.bucket.kept,
+            cloud.dead["intake_dead"].bodies,
+            self.faults.counts,
+        )
         gone = set(past.actions) - {feed.id for feed in self._living()}
-        lasting = (key_of(item) for item in cloud.store.items() if "ttl" not in item)
+        lasting = (key_of(item) for item in cloud.store.items() if "ttl" not in item and key_of(item)[1] != "RETIRED")
         past.litter = [key for key in lasting if gone.intersection("#".join(key).split("#"))]
+        past.alerts = [each["Message"] for each in cloud.alerts.published]
         past.findings = [key_of(item)[1] for item in cloud.store.items() if key_of(item)[0] == "FINDINGS"]
         past.surprises = [e for e in self.rt.telemetry.errors if not isinstance(e, ClientError | Unavailable)]
         return past

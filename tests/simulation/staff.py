@@ -1,27 +1,27 @@
 """Staff, who give any command at the worst moment, and then give it again."""
 
 from contextlib import suppress
-from functools import partial
 from itertools import count
 
 from botocore.exceptions import ClientError
 
-from hookline.delivery import pings
-from hookline.feed.event import Label
-from hookline.feed.replays import Scope
-from hookline.integrations import lifecycle, registry, rotation
-from hookline.integrations.specs import Changes, NewIntegration
-from hookline.operations import redelivery, replay, skipping
-from hookline.operations.erasure import Erasure
+from hookline.integrations import lifecycle
 from hookline.platform.errors import HooklineError
-from hookline.self_service import signing_in
-from tests.simulation.fittings import MAIN_OPTIONS, OPTIONS, OVERLAP_SECONDS, SUBJECTS, TYPES, oauth_client, url_for
-from tests.simulation.history import Action, Erasing, Stretch
+from tests.simulation.commands import API_TIMEOUT_MS, Commands
+from tests.simulation.fittings import (
+    MAIN_OPTIONS,
+    OPTIONS,
+    OTHER_TYPES,
+    OVERLAPS_SECONDS,
+    STATE_TYPE,
+    SUBJECTS,
+    TYPES,
+    oauth_client,
+)
+from tests.simulation.history import Action, Erasing, Refit, Resending, Rotation, Row, Stretch
 from tests.simulation.portal import EQUIVALENTS, Portal
 from tests.support.doubles import Crash
 
-API_TIMEOUT_MS = 29_000
-_SECOND_SECRET = "the secret that staff rotate to"
 _MOST_PLANNED = 24
 """Commands stall, and each stall draws more of them. A few runs would take most of the time."""
 _MOST_REPEATS = 12
@@ -46,14 +46,15 @@ class Staff:
         self._theme, self._mode, self._publish = run.theme, run.mode, run.producers.publish
         self._numbers, self._planned, self._repeats = count(), count(), count()
         self._policies, self._portal = {}, Portal(run)
+        self._commands = Commands(run, self._portal)
 
     def add_partner(self, partner):
         policies, endpoints = self._draw_policies(), _endpoints(partner)
         for integration in (partner, *endpoints):
             self._history.actions[integration], self._policies[integration] = [], policies
-        self._create(partner, next(self._numbers))
+        self._commands.create(partner, self._draw_row(partner))
         if self._rng.random() < self._theme.endpoint_share:
-            self._create(endpoints[0], next(self._numbers))
+            self._commands.create(endpoints[0], self._draw_row(endpoints[0]))
 
     def plan(self, at_ms, integration=None):
         if next(self._planned) >= _MOST_PLANNED:
@@ -63,6 +64,8 @@ class Staff:
         self._clock.at(at_ms, lambda: self.act(integration, name))
         if name in ("hold", "disconnect") and rng.random() < 0.6:
             self._clock.at(at_ms + rng.randint(0, self._span_ms // 5), lambda: self.act(integration, "resume"))
+        if name in ("rotate_secret", "roll_secret") and rng.random() < 0.5:
+            self._clock.at(at_ms + rng.randint(0, 6000), lambda: self.act(integration, name))
         if name == "revoke_links":
             self._clock.at(at_ms + rng.randint(0, 6000), lambda: self.act(integration, "make_link"))
         for after_ms in (6000, 12_000, 30_000) if name == "delete" else ():
@@ -83,8 +86,8 @@ class Staff:
             with suppress(Crash, HooklineError, ClientError):
                 if link:
                     self._portal.change(name, action)
-                elif hasattr(self, f"_{known_as}"):
-                    getattr(self, f"_{known_as}")(integration, argument)
+                elif hasattr(self._commands, known_as):
+                    getattr(self._commands, known_as)(integration, argument)
                 else:
                     getattr(lifecycle, name)(self._rt, integration)
                 action.confirmed = True
@@ -126,6 +129,8 @@ class Staff:
             "pause_after_refusals": rng.choice(["off", "off", "off", 1, 2]),
             "keep_response_bytes": rng.choice([0, 200]),
         }
+        if ordered_first and rng.random() < 0.6:
+            shared["check_after_refusals"] = rng.choice([1, 2, 2, "off"])
         if ordered_first or rng.random() < 0.2:
             shared |= {"pause_after_failures": rng.randint(2, 4), "pause_after_seconds": rng.choice([0, 3 * step])}
         ordered = shared | {"ordered": True, "parallel": 1, "supersede": rng.random() < 0.85}
@@ -144,23 +149,54 @@ class Staff:
     def _draw_client(self):
         return oauth_client(next(self._numbers)) if self._rng.random() < self._theme.oauth_share else None
 
+    def _draw_row(self, integration):
+        options = {"policy": self._policies[integration][0], "dialect": "full", "oauth": self._draw_client()}
+        options |= self._draw_fittings(integration, share=0.2)
+        options["audiences"] = ["all"] * ("." not in integration) + ["some"] * (self._rng.random() < 0.3)
+        if "event_types" in options:  # So that none is refused.
+            main = self._history.latest(integration.partition(".")[0]) if "." in integration else None
+            allowed = main.settings[-1].allowed_types if main else options.get("allowed_types")
+            options["event_types"] = options["event_types"] if list(allowed or "*") == ["*"] else list(allowed)
+        return Row(next(self._numbers), options, force=False)
+
+    def _draw_stretch(self, feed):
+        rng, times_ms = self._rng, [0, *(event["created_ms"] for event in feed.events.values())]
+        since_ms = rng.choice([0, rng.choice(times_ms)])
+        until_ms = rng.choice([each + 1 for each in times_ms if each >= since_ms]) if rng.random() < 0.25 else None
+        narrowed = (
+            until_ms,
+            rng.choice([STATE_TYPE, *OTHER_TYPES]) if rng.random() < 0.25 else None,
+            rng.choice([None, None, "a"]),
+        )
+        how = rng.choice([(False, False), (False, False), (True, False), (False, True)])
+        return Stretch(str(next(self._numbers)), since_ms, *narrowed, *how)
+
     def _draw_argument(self, integration, name):
-        if name in ("add_endpoint", "add", "create", "change_url", "edit_url"):
+        if name in ("add_endpoint", "create"):
+            return self._draw_row(integration)
+        if name in ("add", "change_url", "edit_url"):
             return next(self._numbers)
         if name == "remove":  # Perhaps of one that was never added.
             return None
         rng, feed = self._rng, self._history.latest(integration)
         present = feed.settings[-1].policy
         match name:
-            case "skip" | "redeliver":
-                lately = feed.seen[-1 if name == "skip" else -6 :]
-                return rng.choice([sequence for seen in lately for sequence in seen.members[:2]] or [1])
+            case "skip":
+                return rng.choice([sequence for seen in feed.seen[-1:] for sequence in seen.members[:2]] or [1])
+            case "redeliver" | "redeliver_dead":
+                sequence = rng.choice([sequence for seen in feed.seen[-6:] for sequence in seen.members[:2]] or [1])
+                return Resending(sequence if name == "redeliver" else None, rng.random() < 0.7, rng.random() < 0.25)
+            case "rotate_secret" | "roll_secret":
+                return Rotation(next(self._numbers), rng.choice(OVERLAPS_SECONDS))
+            case "import_row":
+                row = self._draw_row(integration)
+                options = row.options | {"event_types": rng.choice(TYPES)}
+                return Row(rng.choice([feed.number, row.number]), options, force=rng.random() < 0.25)
             case "erase":
                 label = (rng.choice(SUBJECTS), True) if rng.random() < 0.35 else (rng.choice("aab"), False)
                 return Erasing(*label, rng.choice([None, integration]))
             case "replay":
-                since_ms = rng.choice([0, rng.choice([0, *(event["created_ms"] for event in feed.events.values())])])
-                return Stretch(str(next(self._numbers)), since_ms, rng.choice([None, None, "a"]))
+                return self._draw_stretch(feed)
             case "change_policy":
                 return next(policy for policy in self._policies[integration] if _order(policy) != _order(present))
             case "tune_policy":
@@ -168,70 +204,11 @@ class Staff:
                 sizes = [1, 3, 50] if _order(policy) == (True, "feed") else [1]
                 return policy | {"batch_size": rng.choice(sizes), "rate_per_second": rng.choice(["off", *RATES])}
             case "refit":
-                return self._draw_fittings(integration, share=0.3) | rng.choice([{}, {"oauth": self._draw_client()}])
+                access = rng.choice([{}, {"oauth": self._draw_client()}])
+                access |= {"headers": rng.choice([{}, {"X-Pass": "word"}])} if rng.random() < 0.15 else {}
+                return Refit(self._draw_fittings(integration, share=0.3) | access, force=rng.random() < 0.8)
             case "edit_types":
                 return rng.choice(TYPES)
+            case "move":
+                return rng.choice([(["all"], ["some"]), (["some"], ["all"]), ([], ["all"]), (["all", "some"], [])])
         return None
-
-    # The commands that take more than an id
-
-    def _create(self, integration, number):
-        settings = {"policy": self._policies[integration][0], "dialect": "full", "oauth": self._draw_client()}
-        settings |= self._draw_fittings(integration, share=0.2)
-        settings["audiences"] = ["all"] * ("." not in integration) + ["some"] * (self._rng.random() < 0.3)
-        if "event_types" in settings:  # So that none is refused.
-            main = self._history.latest(integration.partition(".")[0]) if "." in integration else None
-            allowed = main.settings[-1].allowed_types if main else settings.get("allowed_types")
-            settings["event_types"] = settings["event_types"] if list(allowed or "*") == ["*"] else list(allowed)
-        registry.create(self._rt, NewIntegration(id=integration, url=url_for(integration, number), **settings))
-        if "." not in integration:
-            self._portal.make_link(integration)
-
-    def _make_link(self, partner, _):
-        self._portal.make_link(partner)
-
-    def _revoke_links(self, partner, _):
-        signing_in.revoke_links(self._rt, partner)
-
-    def _change_policy(self, integration, policy):
-        registry.update(self._rt, integration, Changes(policy=policy))
-
-    _tune_policy = _change_policy
-
-    def _change_url(self, integration, number):
-        registry.update(self._rt, integration, Changes(url=url_for(integration, number)))
-
-    def _refit(self, integration, options):
-        registry.update(self._rt, integration, Changes(**options))
-
-    def _rotate_secret(self, integration, _):
-        self._clock.task.action.secret, _ = rotation.rotate_secret(
-            self._rt, integration, _SECOND_SECRET, OVERLAP_SECONDS
-        )
-
-    def _skip(self, integration, sequence):
-        skipping.skip(self._rt, integration, sequence)
-
-    def _redeliver(self, integration, sequence):
-        redelivery.redeliver(self._rt, integration, sequence, same_data=True)
-
-    def _redeliver_dead(self, integration, _):
-        page, after = partial(redelivery.redeliver_dead, self._rt, integration, since_ms=None, same_data=True), 0
-        while (after := page(after=after)[1]) is not None:
-            self._next_request()
-
-    def _replay(self, integration, stretch):
-        scope, caller = Scope(stretch.since_ms, resource=stretch.resource), self._clock.token()
-        while not replay.replay(self._rt, integration, scope, stretch.name, caller).done:
-            self._next_request()
-
-    def _ping(self, integration, _):
-        pings.ask(self._rt, integration, limited=False)
-
-    def _erase(self, _, what):
-        label, after = Label(what.label, what.is_subject), None
-        while (after := Erasure(self._rt, label, what.integration).run(after)[1]) is not None:
-            self._next_request()
-
-    def _next_request(self):
-        self._clock.task.deadline_ms = self._clock.now_ms() + API_TIMEOUT_MS

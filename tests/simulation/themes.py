@@ -27,11 +27,18 @@ FAULT_RATES = {
     "message delivered twice at once": 0.25,
     "lost acknowledgement": 0.03,
     "invalid event": 0.04,
+    "key reused with other data": 0.02,
+    "message that is dead-lettered": 0.03,
+    "message that is dead-lettered from a FIFO queue": 0.003,
     "repeated bus event": 0.2,
     "repeated stream record": 0.2,
     "late stream record": 0.1,
     "early timer": 0.6,
     "kept connection in doubt": 0.1,
+    "receiver that begins to refuse everything": 0.01,
+    "URL that is wrong at first": 0.15,
+    "new secret that the receiver lacks": 0.5,
+    "failing state provider": 0.1,
     "failing token endpoint": 0.2,
     "slow token endpoint": 0.3,
     "revoked token": 0.1,
@@ -47,7 +54,7 @@ FAULT_RATES = {
 COMMANDS = (
     *("hold", "hold", "resume", "resume", "retry_now", "skip", "redeliver", "disconnect", "ping"),
     *("erase", "delete", "change_policy", "tune_policy", "change_url", "rotate_secret", "refit"),
-    *("add_endpoint", "add", "replay"),
+    *("add_endpoint", "add", "replay", "retry_rejected", "redrive", "move", "import_row", "redeliver_dead"),
 )
 BAD_ANSWERS = (500, 500, 503, 302, 408, 429, 429, 400, 401, 404, 413, 410, "hang", "refuse")
 
@@ -68,8 +75,14 @@ class Theme:
     oauth_share: float = 0.15
     endpoint_share: float = 0.1
     """Of the partners, those that begin with a further endpoint."""
+    provider_share: float = 0.2
+    """Of the runs, those that have a state provider."""
     most_partners: int = 2
     subject_share: float = 0.1
+    posted_share: float = 0.15
+    """Of the times that a producer publishes, those that it makes a request and does not use the bus."""
+    untimed_shares: tuple = (0, 0, 0.1, 0.7)
+    """Of the events, those that state no `occurred_at`."""
     state_share: float = 0.65
     """Of the events that have a resource."""
     command_counts: tuple = (0, 2, 5, 8)
@@ -164,7 +177,7 @@ THEMES = (
         "serving themselves",
         (
             *("add", "add", "add", "remove", "edit_url", "edit_types", "edit_types", "roll_secret", "roll_secret"),
-            *("revoke_links", "revoke_links", "refit", "hold", "delete"),
+            *("revoke_links", "revoke_links", "refit", "hold", "delete", "import_row", "import_row"),
         ),
         {"repeated bus event": 0.5, "stall before a transaction": 0.15, "command overtaken by a transaction": 0.1},
         endpoint_share=0.6,
@@ -181,6 +194,71 @@ THEMES = (
         subject_share=0.2,
         state_share=0.3,
         command_counts=(2, 3, 5),
+        bursts=(1, 2, 3),
+    ),
+    Theme(
+        "slipping",
+        ("retry_rejected", "retry_rejected", "redrive", "move", "move", "erase", "refit"),
+        {
+            "key reused with other data": 0.2,
+            "key reused with the same data": 0.25,
+            "message that is dead-lettered": 0.3,
+            "invalid event": 0.1,
+        },
+        endpoint_share=0,
+        posted_share=0.3,
+        untimed_shares=(0.3, 1),
+        command_counts=(5, 8),
+        bursts=(2, 3, 5),
+    ),
+    Theme(
+        "refusing",
+        (
+            "change_url",
+            "edit_url",
+            "rotate_secret",
+            "roll_secret",
+            "add",
+            "refit",
+            "resume",
+            "hold",
+            "ping",
+            "retry_now",
+        ),
+        {
+            "receiver that begins to refuse everything": 0.15,
+            "URL that is wrong at first": 0.6,
+            "new secret that the receiver lacks": 0.9,
+            "staff action as a request fails": 0.1,
+            "staff action during a 410 or a ping": 0.15,
+        },
+        bad_answers=(400, 404, 500),
+        failure_rates=(0, 0.05, 0.3),
+        ordered_share=0.9,
+        most_partners=1,
+        state_share=0.2,
+        command_counts=(0, 2, 5),
+    ),
+    Theme(
+        "copying",
+        (
+            *("redeliver", "redeliver_dead", "replay") * 2,
+            "refit",
+            "refit",
+            "edit_types",
+            "erase",
+            "disconnect",
+            "resume",
+        ),
+        {"event published during a request": 0.15},
+        bad_answers=(400, 404, 404, 500),
+        failure_rates=(0.05, 0.3),
+        endpoint_share=0.3,
+        provider_share=0.4,
+        most_partners=1,
+        subject_share=0.2,
+        state_share=0.4,
+        command_counts=(5, 8, 12),
         bursts=(1, 2, 3),
     ),
 )

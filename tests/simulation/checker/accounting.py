@@ -1,26 +1,31 @@
 """What becomes of each event that is published: it is recorded once, kept as rejected, or ignored for a reason."""
 
 from collections import Counter
+from math import inf
 
+from hookline.platform.times import format_us
 from tests.simulation.checker.facts import Facts
-from tests.simulation.fittings import admits, takes
 
 
 class AccountingJudge(Facts):
     def accounting(self):
         """Sequences have no gap, each event that the feed takes was recorded once, and only expiry removes one."""
-        if sorted(self.feed.events) != list(range(1, len(self.feed.events) + 1)):
-            yield f"the sequences have a gap: {sorted(self.feed.events)}"
+        first = self.feed.first_sequence
+        if sorted(self.feed.events) != list(range(first, first + len(self.feed.events))):
+            yield f"the sequences do not run on from {first}: {sorted(self.feed.events)}"
         for key, times in Counter(event["key"] for event in self.feed.events.values()).items():
             if key and times > 1:
                 yield f"{key} was recorded {times} times"
         for key, sequence in self.original.items():
             published = self.published.get(self.bodies[sequence]["data"])
-            if published is None or published.key != key:
+            if published is None or published.key not in (key, None):
                 yield f"{key} was not published to it with that data"
             elif not self._may_take(published, published.at_ms, self.feed.events[sequence]["recorded_ms"]):
                 yield f"{key} was recorded, though the feed did not take it"
-        for published in self.published.values():
+            elif published.occurred_us and self.bodies[sequence]["occurred_at"] != format_us(published.occurred_us):
+                yield f"{key} was recorded with another time than it stated"
+        twins = [each for each in self.history.twins if self.feed.id in each.targets]
+        for published in (*self.published.values(), *twins):
             if self._was_dropped(published):
                 yield f"key-{published.data} was not recorded"
         for sequence, event in self.feed.events.items():
@@ -28,7 +33,7 @@ class AccountingJudge(Facts):
                 yield f"event {sequence} has vanished"
 
     def _was_dropped(self, published):
-        offers = [each for each in published.offers if self._may_take(published, *each)]
+        offers = [each for each in self._offers(published) if self._may_take(published, *each)]
         if not offers or self._was_surely_erased(published, min(offers)[0]):
             return False
         taken = [to_ms for from_ms, to_ms in offers if all(map(all, self._conditions(published, from_ms, to_ms)))]
@@ -38,11 +43,25 @@ class AccountingJudge(Facts):
         )
         erasures = (a for a in self.feed.actions if a.erases(published) and a.end_ms >= published.at_ms)
         return self.tally.stands(
-            published.data not in self.first,
+            not self._is_recorded(published),
             disconnected_meanwhile=not taken and cut_off,
             changed_meanwhile=not taken and not cut_off,
             erased_meanwhile=any(erasure.start_ms <= until_ms for erasure in erasures),
         )
+
+    def _is_recorded(self, published):
+        body = self.bodies.get(self.first.get(published.data))
+        return body and (body["data"], body["type"], body.get("resource")) == published.content
+
+    def _offers(self, published):
+        """An event that is still kept as rejected is accounted for. One that was, has had until it left the bucket."""
+        kept = [
+            each for each in self.history.kept_of(published) if each.integration in (None, self.feed.id, self.main.id)
+        ]
+        ends_ms = [*(each.until_ms for each in kept), *(to_ms for _, to_ms in published.offers)]
+        if not kept:
+            return published.offers
+        return [] if inf in ends_ms else [(published.at_ms, max(ends_ms))]
 
     def _was_surely_erased(self, published, by_ms):
         erasures = (a for a in self.feed.actions if a.erases(published) and a.confirmed)
@@ -60,7 +79,8 @@ class AccountingJudge(Facts):
         yield [True, not feed.main or feed.settings[0].landed_ms < published.at_ms]
         for each in (feed, main):
             yield [status != "disconnected" for status in each.statuses_between(from_ms, to_ms)]
-        yield [takes(settings, published) for settings in own]
-        yield [admits(settings, published) for settings in mains]
+        yield from self._subscribed(published, from_ms, to_ms)
         if published.audiences:
-            yield [bool({*a.audiences, *b.audiences} & {*published.audiences}) for a in own for b in mains]
+            joined = [{*a.audiences, *b.audiences} & {*published.audiences} for a in own for b in mains]
+            # Each audience's members are read by themselves, so one who moves between two can be missed by both.
+            yield [any(joined), bool(set.intersection(*joined or [set()]))]

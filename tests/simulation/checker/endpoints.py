@@ -1,4 +1,4 @@
-"""What a further endpoint is promised besides, and what a partner's link may do."""
+"""What a further endpoint is promised besides, and what becomes of a partner's own changes."""
 
 from itertools import pairwise
 
@@ -44,12 +44,27 @@ class EndpointJudge(Facts):
         main = self.feed.main
         creation = self.feed.settings[0].action
         had = main.last_sequence_at(creation.start_ms) if main and creation else 0
-        earlier = {main.events[sequence]["key"]: main.events[sequence] for sequence in range(had, 0, -1)}
-        for published in (each for each in self.published.values() if each.key in earlier):
+        earlier = {event["data"] for sequence, event in main.events.items() if sequence <= had} if had else ()
+        for published in (each for each in self.published.values() if each.data in earlier):
             repeated = published.last_ms > published.at_ms or published.data in self.first
             member = any({*published.audiences} & {*each.audiences} for each in self.feed.settings)
             if repeated and self.tally.stands(published.data in self.first, own_audience=member):
-                yield f"{published.key} is from before it was added"
+                yield f"key-{published.data} is from before it was added"
+
+    def imports(self):
+        """Unless it is forced, an import leaves the URL and the types that the partner has set."""
+        settings, creation = self.feed.settings, self.feed.settings[0].action
+        theirs = {"url"} if creation and creation.link else set()
+        for before, after in pairwise(settings):
+            changed = {name for name in ("url", "event_types") if getattr(before, name) != getattr(after, name)}
+            action = after.action
+            if action and action.name == "import_row" and not action.forced and changed & theirs:
+                yield f"an import undid the partner's {min(changed & theirs)}"
+            if action and action.link:
+                theirs |= changed
+            elif action:
+                by_name = action.name == "refit" or action.forced
+                theirs -= changed | {*action.argument.options} if by_name else changed
 
 
 def unauthorised_changes(history):

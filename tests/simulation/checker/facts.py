@@ -5,6 +5,7 @@ from collections import defaultdict
 from datetime import date
 from math import inf
 
+from tests.simulation.fittings import admits, takes
 from tests.simulation.history import Seen
 
 CLAIM_MS = 2000
@@ -38,7 +39,7 @@ def days_of(body):
 
 class Facts:
     def __init__(self, feed, history, tally):
-        self.feed, self.tally = feed, tally
+        self.feed, self.history, self.tally = feed, history, tally
         self.policy = feed.settings[0].policy
         """Staff change nothing of what an answer means."""
         self.main = feed.main or feed
@@ -84,6 +85,9 @@ class Facts:
         timely = (a for a in self._actions(*names) if self._aim(a).created_ms < a.start_ms < self.feed.deleted_ms)
         return [action for action in timely if action.confirmed]
 
+    def _touches(self, from_ms, to_ms):
+        return [each for each in self.feed.touches if each.landed_ms >= from_ms and each.from_ms <= to_ms]
+
     def _is_inherited(self, action):
         return action.integration != self.feed.id
 
@@ -117,6 +121,22 @@ class Facts:
     def _urls(self, from_ms, to_ms):
         return {each.url for each in self._settings(from_ms, to_ms)}
 
+    def _subscribed(self, published, from_ms, to_ms):
+        """Whether the feed took such an event and its main one admitted it, by each reading between the two times."""
+        yield [takes(settings, published) for settings in self._settings(from_ms, to_ms)]
+        yield [admits(settings, published) for settings in self.main.settings_between(from_ms, to_ms)]
+
+    def _gets(self, published, from_ms, to_ms):
+        return all(map(all, self._subscribed(published, from_ms, to_ms)))
+
+    def _may_get(self, published, from_ms, to_ms):
+        return all(map(any, self._subscribed(published, from_ms, to_ms)))
+
+    def _was_wanted(self, event, published, read_ms):
+        """An endpoint's append does not depend on its main integration, which was read at `read_ms` or later."""
+        mains = self.main.settings_between(read_ms, event["recorded_ms"]) if self.feed.main else [event["settings"]]
+        return takes(event["settings"], published) and any(admits(settings, published) for settings in mains)
+
     def _may_be_erased(self, published):
         return any(action.erases(published) and action.end_ms >= published.at_ms for action in self.feed.actions)
 
@@ -126,6 +146,21 @@ class Facts:
     def _was_cut_off(self, sequence):
         recorded_ms = self.feed.events[sequence]["recorded_ms"]
         return any(each.status == "disconnected" and each.from_ms >= recorded_ms for each in self.feed.statuses)
+
+    def _is_within(self, sequence, stretch):
+        event, body = self.feed.events[sequence], self.bodies[sequence]
+        in_time = stretch.since_ms <= event["created_ms"] < (stretch.until_ms or inf)
+        return (
+            event["key"]
+            and in_time
+            and stretch.type in (None, body["type"])
+            and stretch.resource in (None, body.get("resource"))
+        )
+
+    def _is_taken_by(self, run, sequence):
+        """Whether a replay may copy it. It takes an event that is published meanwhile, whatever it was asked for."""
+        live = sequence > self.feed.last_sequence_at(run.action.start_ms) and self.feed.events[sequence]["key"]
+        return live or self._is_within(sequence, run.action.argument)
 
     # What an answer means
 
@@ -172,10 +207,7 @@ class Facts:
     def _wait_was_ended(self, before, until_ms, of_line=True):
         """By resource, a skip or an erasure ends only the wait of its own line, and never the brake."""
         meanwhile, resource = (before.start_ms - CLAIM_MS, until_ms), self._resource_of(before)
-        touches = (
-            each for each in self.feed.touches if each.landed_ms >= meanwhile[0] and each.from_ms <= meanwhile[1]
-        )
-        actions = [each.action for each in touches if each.action.name in ENDS_WAITS]
+        actions = [each.action for each in self._touches(*meanwhile) if each.action.name in ENDS_WAITS]
         if order_of(self.feed.settings_at(before.start_ms).policy) == "resource":
             about = {
                 "erase": lambda action: {each.resource for each in self.published.values() if action.erases(each)},

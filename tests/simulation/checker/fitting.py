@@ -5,7 +5,6 @@ import re
 from itertools import pairwise
 
 from tests.simulation.checker.facts import CLAIM_MS, Facts, accepted, sequence_of
-from tests.simulation.fittings import admits, takes
 
 _IDS = {"ulid": r"[0-9A-Z]{26}", "uuid": r"[0-9a-f]{8}-[0-9a-f]{4}-7[0-9a-f]{3}-[89ab][0-9a-f]{3}-[0-9a-f]{12}"}
 
@@ -21,21 +20,14 @@ class FittingJudge(Facts):
         for sequence, event in self.feed.events.items():
             if not _fits(self.bodies[sequence], event["settings"]):
                 yield f"event {sequence} has the wrong form"
-            if event["key"] and not self._was_wanted(event, self.published.get(self.bodies[sequence]["data"])):
+            published = self.published.get(event["data"])
+            if event["key"] and not (published and self._was_wanted(event, published, published.at_ms)):
                 yield f"event {sequence} was not subscribed to"
         for seen in self.feed.seen:
             if not sequence_of(seen) and not any(_fits(seen.events[0], each) for each in self._settings_for(seen)):
                 yield "a ping has the wrong form"
             if len(seen.id) != len(seen.events[0]["id"]):
                 yield f"{seen.members} has another kind of id than its first member"
-
-    def _was_wanted(self, event, published):
-        """An endpoint's append does not depend on its main integration, which is read at some time before."""
-        if published is None:
-            return False
-        meanwhile = self.main.settings_between(published.at_ms, event["recorded_ms"])
-        mains = meanwhile if self.feed.main else [event["settings"]]
-        return takes(event["settings"], published) and any(admits(settings, published) for settings in mains)
 
     def tokens(self):
         """A request has a token of its own feed's present client. A 401 earns one repeat, with another token."""

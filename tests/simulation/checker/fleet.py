@@ -1,5 +1,6 @@
-"""What a replay, a pause after refusals and the count of the dead each promise."""
+"""What a replay, a pause after refusals, and the alerts and the count of the dead each promise."""
 
+import re
 from itertools import pairwise
 from math import inf
 
@@ -19,17 +20,30 @@ class FleetJudge(Facts):
                 yield f"a run took {taken}"
             for original, copy in copies:
                 body = self.bodies[original]
-                if not self._is_within(original, run.action.argument):
+                if not self._is_taken_by(run, original):
                     yield f"event {original} was not asked for"
                 if "window" not in body and self.bodies[copy]["data"] != body["data"]:
                     yield f"event {copy} has other data than event {original}"
             for sequence in self.feed.events if run.done_ms else ():
-                if sequence not in taken and self._is_owed(sequence, run, copies):
+                if self._is_owed(sequence, run, copies) and self._was_left_out(sequence, run, sequence in taken):
                     yield f"a run left out event {sequence}"
 
-    def _is_within(self, sequence, stretch):
-        event, resource = self.feed.events[sequence], self.bodies[sequence].get("resource")
-        return event["key"] and event["created_ms"] >= stretch.since_ms and stretch.resource in (None, resource)
+    def _was_left_out(self, sequence, run, taken):
+        published, meanwhile = self.published[self.bodies[sequence]["data"]], (run.action.start_ms, run.done_ms)
+        if not self._may_get(published, *meanwhile):
+            return False
+        later = [n for n, body in self.bodies.items() if n > sequence and body.get("resource") == published.resource]
+        left = (n for n in later if self.feed.events[n]["key"] and self.feed.events[n]["recorded_ms"] <= run.done_ms)
+        overtakes = published.resource and not run.action.forced and any(not self._goes_too(n, run) for n in left)
+        return self.tally.stands(
+            not taken, would_overtake=overtakes, narrowed_meanwhile=not self._gets(published, *meanwhile)
+        )
+
+    def _goes_too(self, sequence, run):
+        published = self.published[self.bodies[sequence]["data"]]
+        free = self._gets(published, run.action.start_ms, run.done_ms) and not self._was_erased(sequence)
+        stale = published.days and self._was_cut_off(sequence)
+        return free and not stale and self._is_within(sequence, run.action.argument)
 
     def _is_owed(self, sequence, run, copies):
         if "window" in self.bodies[sequence] or not self._is_within(sequence, run.action.argument):
@@ -53,6 +67,16 @@ class FleetJudge(Facts):
         in_turn = order_of(self.feed.settings_at(seen.start_ms).policy) == "feed"
         dead = self.feed.events[sequence_of(seen)]["status"] == "dead"
         return in_turn and dead and self._refused(seen) and self._fatal(seen) and self._was_heard(seen)
+
+    def dead_alerts(self):
+        """The alerts that reach staff count, between them, each event that a sender gave up."""
+        counted = sum(int(re.search(r"(\d+) dead event", alert)[1]) for alert in self.feed.alerts)
+        given_up = sum("given_up_ms" in event for event in self.feed.events.values())
+        if counted < given_up and not self.deleted:
+            yield f"{given_up} were given up, and the alerts count {counted}"
+        for alert in self.feed.alerts:
+            if not any(alert in message and f"{self.feed.id} has" in message for message in self.history.alerts):
+                yield f"staff never got: {alert}"
 
     def dead_count(self):
         """It counts the dead events that are kept whole, and have not been recorded again."""

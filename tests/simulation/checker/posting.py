@@ -6,7 +6,11 @@ from itertools import combinations
 
 def broken_requests(history, tally):
     for request in history.requests:
-        for problem in (*_out_of_order(request, history, tally), *_misreported(request, history)):
+        for problem in (
+            *_out_of_order(request, history, tally),
+            *_falling_times(request, history),
+            *_misreported(request, history),
+        ):
             yield f"{request.key}, accounting: {problem}"
 
 
@@ -15,8 +19,18 @@ def _out_of_order(request, history, tally):
         recorded = [(event, copy) for event in request.events if not event.audiences for copy in _copies(event, feed)]
         for (early, first), (late, second) in combinations(recorded, 2):
             passed_over = len(request.tries) > 1 and _may_have_been_passed_over(early, first, feed)
+            passed_over = passed_over or history.kept_of(early)
             if tally.stands(first["sequence"] > second["sequence"], passed_over=passed_over):
                 yield f"key-{late.data} was recorded before key-{early.data}"
+
+
+def _falling_times(request, history):
+    for feed in history.feeds:
+        untimed = [(event, copy) for event in request.events if not event.occurred_us for copy in _copies(event, feed)]
+        for (early, first), (late, second) in combinations(untimed, 2):
+            same_topic = early.days and late.days and early.resource == late.resource
+            if same_topic and first["occurred_at"] >= second["occurred_at"]:
+                yield f"key-{late.data} got no later time than key-{early.data}"
 
 
 def _misreported(request, history):
@@ -33,7 +47,9 @@ def _misreported(request, history):
 
 
 def _copies(event, feed):
-    return [json.loads(each["body"]) | each for each in feed.events.values() if each["key"] == event.key]
+    return [
+        json.loads(each["body"]) | each for each in feed.events.values() if each["key"] and each["data"] == event.data
+    ]
 
 
 def _may_have_been_passed_over(event, copy, feed):

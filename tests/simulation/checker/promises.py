@@ -3,14 +3,13 @@
 from itertools import pairwise
 from math import inf
 
-from hookline.verify import VerificationError, verify
 from tests.simulation.checker.facts import CLAIM_MS, Facts, accepted, attempt_of, order_of, sequence_of
 
 
 class Judge(Facts):
     def endings(self):
         """Every feed drains unaided, and every event is stamped with an end that has a valid reason."""
-        if self.feed.stalled:
+        if self.tally.stands(self.feed.stalled, swept=self.feed.lost_a_wakeup):
             yield f"events {self.feed.stalled} were stuck"
         reasons = {
             "pending": lambda sequence: self.deleted,
@@ -34,13 +33,8 @@ class Judge(Facts):
         return self.feed.deleted_ms <= max(seen.end_ms, seen.sender.ended_ms)
 
     def requests(self):
-        """Every request has its event's bytes, goes to the present URL, and is signed with each secret in use."""
+        """Every request has its event's bytes, and goes to the present URL."""
         for seen in self.feed.seen:
-            for secret in self._secrets_for(seen):
-                try:
-                    verify(seen.body, seen.headers, secret, now=seen.start_ms / 1000, tolerance_seconds=1)
-                except VerificationError as error:
-                    yield f"event {sequence_of(seen)}: {error}"
             stored = b",".join(self.feed.events[sequence]["body"] for sequence in seen.members if sequence)
             if stored and seen.body != (b'{"data":[%b]}' % stored if seen.is_list else stored):
                 yield f"event {sequence_of(seen)} was sent with other bytes"
@@ -49,15 +43,6 @@ class Judge(Facts):
             urls = [each.url for each in self._settings_for(seen)]
             if self.tally.stands(seen.url != urls[-1], old_settings=len(set(urls)) > 1) or seen.url not in urls:
                 yield f"event {sequence_of(seen)} went to an old URL"
-
-    def _secrets_for(self, seen):
-        """Each signs until two others have followed it. Staff always rotate to the same one."""
-        names = "rotate_secret", "roll_secret"
-        given = [(a.start_ms, a.secret) for a in self._confirmed(*names) if a.end_ms + CLAIM_MS < seen.start_ms]
-        for from_ms, secret in [(0, self.feed.secret), *given]:
-            since = [a for a in self._actions(*names) if a.end_ms >= from_ms and a.start_ms <= seen.start_ms]
-            if len({a if a.link else None for a in since if a.secret != secret}) < 2:
-                yield secret
 
     def order(self):
         """Never more than `parallel` in flight, or one of a line. No request passes over an event that then goes."""
@@ -143,27 +128,6 @@ class Judge(Facts):
             yield "it never finished"
         elif left := [stored.data for stored in self.stored if stored.until_ms > self.feed.removed_ms]:
             yield f"the payloads {left} were left"
-
-    def catching_up(self):
-        """A partner's cursor passes no event that it is owed, and is told of expiry only when there was some."""
-        events = {} if self.deleted else self.feed.events
-        for sequence, event in events.items():
-            if event["expired"] or event["erased"] or event["status"] in ("superseded", "cancelled"):
-                continue
-            ended = self._ended_in_flight(sequence)
-            if self.tally.stands(sequence not in self.feed.fetched, ended_in_flight=ended):
-                yield f"the cursor passed event {sequence}"
-        for at_ms, after, reached in self.feed.told_of_expiry if events else ():
-            passed = range(after + 1, reached + 1)
-            if not any((events[each]["ttl"] or inf) * 1000 <= at_ms or self._was_cut_off(each) for each in passed):
-                yield f"nothing from {after + 1} to {reached} had expired"
-
-    def _ended_in_flight(self, sequence):
-        event = self.feed.events[sequence]
-        meanwhile = any(
-            from_ms <= event["ended_ms"] and reached >= sequence for from_ms, reached in self.feed.catch_ups
-        )
-        return meanwhile and (self._is_covered(sequence) or self._was_cut_off(sequence))
 
     def bounds(self):
         """Wake-ups and timers grow with staff's actions and the ladder's length, and not with events or retries."""

@@ -1,6 +1,7 @@
 """The latest truth: a partner that keeps the highest sequence for each date ends with the producer's latest word."""
 
 from collections import defaultdict
+from math import inf
 
 from tests.simulation.checker.facts import Facts, accepted, days_of
 
@@ -28,11 +29,20 @@ class TruthJudge(Facts):
         return self.tally.stands(
             behind,
             repair_cut_off=behind and self._was_cut_off(carriers[0]),
+            repair_barred=behind and self._may_be_barred(carriers[-1]),
             repair_erased=behind and any(self._was_erased(n) for n in sequences if n >= carriers[-1]),
+        )
+
+    def _may_be_barred(self, sequence):
+        return not self._gets(
+            self.published[self.bodies[sequence]["data"]], self.feed.events[sequence]["recorded_ms"], inf
         )
 
     def _is_missing(self, last, ends_right, got):
         event = self.feed.events[last]
         given_up = last not in got and (self._was_cut_off(last) or self._was_erased(last))
+        barred = event["status"] == "dead" and self._may_be_barred(last)
         expired = event["status"] == "dead" and event["expired"]
-        return self.tally.stands(last not in got and not ends_right, state_given_up=given_up, state_expired=expired)
+        return self.tally.stands(
+            last not in got and not ends_right, state_given_up=given_up, state_expired=expired, state_barred=barred
+        )
