@@ -3,6 +3,7 @@
 from math import inf
 
 from tests.simulation.checker.accounting import AccountingJudge
+from tests.simulation.checker.checks import CheckJudge
 from tests.simulation.checker.cursors import CursorJudge
 from tests.simulation.checker.endpoints import EndpointJudge, unauthorised_changes
 from tests.simulation.checker.excuses import Tally
@@ -19,7 +20,7 @@ CHECKS = (
     *("accounting", "endings", "requests", "order", "waits", "stops"),
     *("erasure", "deletion", "truth", "catching_up", "bounds", "batches", "brake", "rate"),
     *("leases", "fitting", "tokens", "following", "newness", "replays", "refusals", "dead_count"),
-    *("dead_alerts", "signatures", "imports"),
+    *("dead_alerts", "signatures", "checks", "mistakes", "imports"),
 )
 
 
@@ -33,6 +34,7 @@ class _Judge(
     EndpointJudge,
     FleetJudge,
     SignatureJudge,
+    CheckJudge,
 ):
     pass
 
