@@ -4,6 +4,7 @@ from math import inf
 
 from tests.simulation.checker.accounting import AccountingJudge
 from tests.simulation.checker.checks import CheckJudge
+from tests.simulation.checker.copies import CopyJudge
 from tests.simulation.checker.cursors import CursorJudge
 from tests.simulation.checker.endpoints import EndpointJudge, unauthorised_changes
 from tests.simulation.checker.excuses import Tally
@@ -20,7 +21,7 @@ CHECKS = (
     *("accounting", "endings", "requests", "order", "waits", "stops"),
     *("erasure", "deletion", "truth", "catching_up", "bounds", "batches", "brake", "rate"),
     *("leases", "fitting", "tokens", "following", "newness", "replays", "refusals", "dead_count"),
-    *("dead_alerts", "signatures", "checks", "mistakes", "imports"),
+    *("dead_alerts", "signatures", "checks", "mistakes", "widening", "overtaking", "old_states", "imports"),
 )
 
 
@@ -35,6 +36,7 @@ class _Judge(
     FleetJudge,
     SignatureJudge,
     CheckJudge,
+    CopyJudge,
 ):
     pass
 
