@@ -4,7 +4,7 @@ import inspect
 import textwrap
 from typing import NamedTuple
 
-from hookline.background import relay
+from hookline.background import relay, sweeper
 from hookline.background.dispatch import Dispatcher
 from hookline.delivery import sender, slow_feeds
 from hookline.delivery.flights import Flights
@@ -20,12 +20,14 @@ from hookline.feed.feed import Snapshot
 from hookline.feed.replays import Run
 from hookline.feed.subscription import Subscription
 from hookline.handlers import sender as sender_handler
-from hookline.integrations import endpoints, lifecycle, registry, rotation
+from hookline.integrations import endpoints, importing, lifecycle, registry, rotation
+from hookline.integrations.integration import Integration
 from hookline.log import endings, tombstones
 from hookline.log.gate import Gate
 from hookline.oauth import tokens
-from hookline.operations import cancellation, erasure, purge, replay
-from hookline.publishing import fan_out, recording
+from hookline.operations import cancellation, erasure, history, purge, redelivery, replay
+from hookline.operations.overtaking import Later
+from hookline.publishing import fan_out, intake, listing, recorder, recording, rejecting
 from hookline.self_service import changes
 from hookline.state import plan
 from hookline.state.view import TopicView
@@ -34,6 +36,7 @@ from hookline.store.erasures import ErasureStore
 from hookline.store.integrations import IntegrationStore
 from hookline.store.keys import KeyStore, KnownKeys
 from hookline.store.log import LogStore
+from hookline.store.rejected import Rejected
 from hookline.store.replays import ReplayStore
 from hookline.store.states import StateStore
 from hookline.store.table import Table
@@ -257,6 +260,63 @@ FLEET = {
     ),
     "an erased event is not counted as dead": Rule(log._listing, "erased or ", "", "dead_count"),
 }
+CHECKS = {
+    "refusals call for a check": Rule(transitions._count_death, "if every and", "if False and", "mistakes"),
+    "a new URL calls for a check": Rule(transitions.url_changed, "owe_check(resumed, policy)", "resumed", "checks"),
+    "a secret with no overlap calls for a check": Rule(
+        Integration.has_credentials_of, "return same and ", "return same or ", "checks"
+    ),
+    "a refused check pauses": Rule(transitions.pinged, "if is_current and refused and", "if False and", "mistakes"),
+    "a ping answers only the check that it was sent for": Rule(
+        transitions.pinged, "feed.check == claimed.check", "True", "checks"
+    ),
+    "a check that a held feed fails is still owed": Rule(
+        transitions.pinged, "stops if refused", "is_check if refused", "checks"
+    ),
+    "a second rotation ends no overlap": Rule(rotation._still_signing, ", *overlapping)", ",)", "signatures"),
+    "deaths that were not told are told later": Rule(
+        sweeper._alert_staff, "alerts.of_untold_deaths(snapshot.feed, now_ms)", "snapshot.feed", "dead_alerts"
+    ),
+}
+COPIES = {
+    "a copy obeys the types and the filter": Rule(
+        Gate.bar, "if not self._own.takes(content, self._main):", "if False:", "widening"
+    ),
+    "a state from before a disconnection is not copied": Rule(Gate.bar, "origin is not None", "False", "old_states"),
+    "a redelivery does not overtake": Rule(
+        redelivery._Redelivery._write, "if result.instead", "if False", "overtaking"
+    ),
+    "a narrowed replay does not overtake": Rule(
+        replay._Step.__init__, "not self._scope.is_narrowed and ", "", "overtaking"
+    ),
+    "an erased event is not overtaken": Rule(Later.overtaken, "for trace in traces", "for trace in ()", "overtaking"),
+    "a recent event is not overtaken": Rule(Later._latest_about, "self._recent[resource]", "set()", "overtaking"),
+}
+SLIPS = {
+    "a reused key is no repeat": Rule(
+        recorder.Recorder._append, " and first.is_of(publication.content)", "", "accounting"
+    ),
+    "an audience's reused key is no repeat": Rule(
+        recording._queue, "Receipt.key_conflict(audience)", "Receipt(Result.QUEUED)", "accounting"
+    ),
+    "a dead letter is kept": Rule(
+        rejecting.keep_dead_letters, "keep(rt, text, received_ms, _DEAD_LETTER)", "pass", "accounting"
+    ),
+    "a retry judges a time by its receipt": Rule(
+        intake.retry_rejected, "rejected.received_ms", "rt.clock.now_ms()", "accounting"
+    ),
+    "rejected events sort by receipt": Rule(
+        Rejected.of.__func__, "{received_ms:013d}-{max(stated_time_us(event), 0):016d}", "", "accounting"
+    ),
+    "every try of a request has the same times": Rule(listing.read, "untimed < 2", "True", "accounting"),
+    "an import leaves what the partner set": Rule(importing._plan, "[] if force else", "[] if True else", "imports"),
+    "a deleted id continues its sequence": Rule(
+        registry.plan_creation, "if retired else", "if False else", "accounting"
+    ),
+    "a cursor is told of a disconnection": Rule(
+        history.catch_up, " or snapshot.feed.has_gap_after(reached, since_ms)", "", "catching_up"
+    ),
+}
 RULES = (
     MOVING_AND_IN_ORDER
     | TORN_READS
@@ -269,4 +329,7 @@ RULES = (
     | FITTING
     | ENDPOINTS
     | FLEET
+    | CHECKS
+    | COPIES
+    | SLIPS
 )
