@@ -302,7 +302,8 @@ def test_a_partner_serves_themselves_with_the_production_grants(stack, admin, ho
     call("DELETE /endpoints/by-staff")
     hookline("publish booking.made --integration self --data 1 --resource b --subject guest")
     eventually(lambda: statuses(admin, "self.own") == ["delivered"])
-    (request,) = (each for each in partners.seen if each.path == "/own")
+    check, request = (each for each in partners.seen if each.path == "/own")
+    assert (check.event["type"], request.event["type"]) == ("ping", "booking.made")
     verify(request.body, request.headers, secret)
     for path in ("/endpoints", "/event-types", "/deliveries?resource=b", "/deliveries/1?endpoint=own", "/portal/"):
         call(f"GET {path}")
