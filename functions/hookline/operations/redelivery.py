@@ -97,8 +97,8 @@ class _Redelivery:
         done_as = stored.redelivered_as if self._all_dead else done_as
         append, gate = IndexedAppend(rt, snapshot), Gate(rt, snapshot)
         entry, content = (None, given) if given else _stored_state(rt, append, event)
-        self._later.catch_up(snapshot, gate, snapshot.counter.last_sequence)
-        origin = entry.origin if entry else event.first_sequence
+        origin, last = entry.origin if entry else event.first_sequence, snapshot.counter.last_sequence
+        self._later.catch_up(snapshot, gate, last if content.resource and origin < last else None)
         overtaken = self._later.overtaken(content, origin, partial(self._goes_after, event))
         is_old = content is event.content or entry is not None
         result = self._result(snapshot, event, overtaken, is_old=is_old)
