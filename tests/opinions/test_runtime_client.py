@@ -163,7 +163,7 @@ def test_a_partner_rolls_its_secret_with_a_managing_link(cloud, admin):
     with Receiver(lambda request: received.append(request) or 200) as receiver:
         admin.update("roller", url=receiver.url)
         admin.publish([{"type": "t", "integration": "roller", "data": 1}])
-        (request,) = cloud.run_until(lambda: received)
+        _check, request = cloud.run_until(lambda: received[1:] and received)
     assert new != old
     verify(request.body, request.headers, new)
 

@@ -113,7 +113,7 @@ def test_a_secret_is_rolled_with_an_overlap_or_ended_at_once(portal, world):
     assert signing(first, second) == [True, True]
 
     portal.press("Roll secret")
-    portal.shows("The secret from before your last roll stops signing at once", portal.dialog)
+    portal.shows("The secret from before your last roll also signs until its own time is up", portal.dialog)
     portal.choose("For a secret that has leaked")
     portal.shows("Answer 503 meanwhile", portal.dialog)
     portal.press("Roll secret")

@@ -44,7 +44,7 @@ def test_every_view_passes_axe_fits_the_window_and_keeps_text_as_text(portal, wo
         portal.page.goto(f"{portal.url}#/{view}")
         check(text)
     for opener, text in (
-        ("Change URL", "Nothing is lost"),
+        ("Change URL", "will go to the new URL"),
         ("Choose types", "Other types"),
         ("Remove endpoint", "will be discarded"),
     ):
