@@ -353,3 +353,13 @@ def test_bad_settings_are_refused_with_their_cause_and_without_the_secret(world)
         with pytest.raises(ApiError, match=re.escape(cause)) as refusal:
             world.create(**settings)
         assert "SECRET" not in str(refusal.value)
+
+
+def test_many_due_retries_each_get_one_repeat_after_a_401(world, authority):
+    authority.create(policy={"extends": "unordered", "parallel": 1})
+    world.answer = lambda request: 503
+    deliver(world, 6)
+    world.received.clear()
+    world.answer = lambda request: 401 if len(world.received) < 50 else 200
+    world.run_for(60)
+    assert Counter(world.sequences) == dict.fromkeys(range(1, 7), 2)

@@ -57,11 +57,13 @@ class Unordered(Schedule):
         return [*islice(self._due, len(ending)), *islice(self._fresh, len(ending))]
 
     def done(self, event: Event) -> None:
-        del self._out[event.sequence]
+        was_due = self._out.pop(event.sequence).retry
         if event.status is EventStatus.PENDING and event.retry is None:
             self._fresh.appendleft(event)
             return
         self._owed.discard(event.sequence)
-        if event.retry is not None:
+        if event.status is EventStatus.PENDING and event.retry == was_due:
+            self._due.appendleft(event)  # The feed remembers only a few first 401s, so the repeat must come soon.
+        elif event.retry is not None:
             due_ms = self._retry_ms(event.retry)
             self._next_retry_ms = due_ms if self._next_retry_ms is None else min(due_ms, self._next_retry_ms)
