@@ -62,8 +62,11 @@ class Run:
         """An event that was published during the run is taken only if a copy might otherwise follow and undo it."""
         if event.sequence <= self.through:
             return scope.includes(event)
-        undone = int.from_bytes(self.copied_about) & _undone_by(event.content)
-        return _is_copyable(event) and event.sequence < self.last_copy and bool(undone)
+        return _is_copyable(event) and self.may_have_undone(event.content, event.sequence)
+
+    def may_have_undone(self, content: Content, sequence: int) -> bool:
+        """Whether a copy about its resource may follow the event with this sequence."""
+        return sequence < self.last_copy and bool(int.from_bytes(self.copied_about) & _undone_by(content))
 
     def with_copy(self, copy: Event) -> "Run":
         marks = int.from_bytes(self.copied_about) | _mark(copy.content, is_state=copy.content.is_state)

@@ -214,8 +214,12 @@ class _Step:
         entry = self._entry_for(event)
         if entry and event.sequence > self.run.through:
             return entry.origin == event.origin
-        if entry is None or entry.sequence > self.run.through:
+        if entry is None:
             return False
+        if entry.sequence > self.run.through:  # It has gone during the run, perhaps before a copy that undoes it.
+            return event.status is not EventStatus.SUPERSEDED and self.run.may_have_undone(
+                event.content, entry.sequence
+            )
         if entry.origin == event.origin or event.status is EventStatus.SUPERSEDED:
             return entry.origin == event.origin  # It was superseded only by its own copy.
         later = history.fetch(self._rt, self._snapshot, [entry.origin] * (entry.origin > event.sequence))

@@ -9,6 +9,7 @@ from types import SimpleNamespace
 import pytest
 
 from hookline.client import ApiError
+from hookline.feed.replays import Scope
 from hookline.operations import replay
 from hookline.store.table import Delete
 from tests.support import command_line
@@ -214,7 +215,9 @@ def test_a_replay_from_before_the_retention_says_what_is_missing(world, hookline
         world.rt.table.write(*(Delete((item["pk"], item["sk"])) for item in world.items() if item["pk"] == "LOG#acme"))
     world.publish()
     for options in ((), ("--dry-run",)):
-        assert "up to 3 of that time's events have expired" in hookline("replay", "acme", "--since", "60d", *options).err
+        assert (
+            "up to 3 of that time's events have expired" in hookline("replay", "acme", "--since", "60d", *options).err
+        )
     assert hookline("replay", "acme", "--since", "29d").err == ""
 
 
@@ -227,3 +230,18 @@ def test_a_run_that_stopped_over_a_quarter_of_an_hour_ago_is_not_resumed(world, 
     world.run_for(15 * 60 + 1)
     world.publish(data="since")
     assert sent_by(world, lambda: hookline(*REPLAY)) == [*({"n": n} for n in range(1, 6)), "since"]
+
+
+def test_a_state_that_repair_sent_early_goes_again_behind_the_events_before_it(world, monkeypatch):
+    def step():
+        return replay.replay(world.rt, "acme", Scope(since_ms=0), "one run", "caller")
+
+    monkeypatch.setattr(replay, "_PAGE", 1)
+    monkeypatch.setattr(replay, "_STRETCH_MS", 0)
+    world.publish_state("wide", (1, 31), at=1)
+    booking(world, "between", "room-1")
+    world.publish_state("latest", (5, 10), at=2)
+    while not step().done:
+        world.settle()
+    world.settle()
+    assert [request.event["data"] for request in world.events[-2:]] == ["between", "latest"]
