@@ -57,18 +57,22 @@ class Later:
         """Each event without its payload, and whether the gate bars it."""
         self._traces: dict[str, list[Trace]] = {}
 
-    def catch_up(self, snapshot: Snapshot, gate: Gate, through: int | None) -> None:
-        """Learns of the erased events, and of the others up to `through`. With None it looks for no others."""
-        self._snapshot, self._gate, self._through = snapshot, gate, through
+    def catch_up(self, snapshot: Snapshot, gate: Gate, through: int, *, all_go: bool) -> None:
+        """Learns of the events up to `through`. With `all_go`, the caller copies every later one that is not erased."""
+        traces = self._rt.erasures.traces(snapshot.feed.id)
         self._traces = defaultdict(list)
-        for trace in self._rt.erasures.traces(snapshot.feed.id):
+        for trace in traces:
             self._traces[trace.resource_hash].append(trace)
-        if through is None:
+        # An erased state may keep another state from going, and that one can then be overtaken.
+        only_erased = all_go and not any(trace.window for trace in traces)
+        self._snapshot, self._gate, self._through = snapshot, gate, None if only_erased else through
+        if only_erased:
             return
         low, since_ms = snapshot.counter.first_sequence, self._rt.clock.now_ms() - labelled.INDEX_LAG_MS
         if self._read_to is not None:
             low, since_ms = self._read_to + 1, 0
-        for event in labelled.recorded_since(self._rt, snapshot.feed.id, low, through, since_ms):
+        recent = labelled.recorded_since(self._rt, snapshot.feed.id, low, through, since_ms)
+        for event in (event for event in recent if event.is_original):
             self._recent[event.content.resource].add(event.sequence)
             self._about.pop(event.content.resource, None)
         self._read_to = through
@@ -93,7 +97,9 @@ class Later:
         lost = {trace.sequence for trace in traces if trace.is_overtaken_by(copy, origin)}
         barred = self._about.get(copy.resource, {})
         later = [each for each in barred if is_overtaken(each, copy, origin)]
-        lost.update(each.sequence for each in later if barred[each])
+        for each in later:
+            is_stuck = each.content.is_state and any(one.is_overtaken_by(each.content, each.sequence) for one in traces)
+            lost.update([each.sequence] * (barred[each] or is_stuck))
         return Overtaken(frozenset(lost.union(each.sequence for each in later if not goes_too(each))), bool(lost))
 
     def _latest_about(self, resource: str) -> dict[Event, bool]:

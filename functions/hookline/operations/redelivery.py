@@ -98,7 +98,7 @@ class _Redelivery:
         append, gate = IndexedAppend(rt, snapshot), Gate(rt, snapshot)
         entry, content = (None, given) if given else _stored_state(rt, append, event)
         origin, last = entry.origin if entry else event.first_sequence, snapshot.counter.last_sequence
-        self._later.catch_up(snapshot, gate, last if content.resource and origin < last else None)
+        self._later.catch_up(snapshot, gate, last, all_go=not content.resource or origin == last)
         overtaken = self._later.overtaken(content, origin, partial(self._goes_after, event))
         is_old = content is event.content or entry is not None
         result = self._result(snapshot, event, overtaken, is_old=is_old)

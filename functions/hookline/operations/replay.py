@@ -112,9 +112,11 @@ class _Step:
         self._force = force
         self._gate = Gate(rt, snapshot)
         self._later = later
-        # Where every later event goes too, only the erased ones can be overtaken.
         all_go = not self._scope.is_narrowed and self._gate.lets_all_through(run.low)
-        later.catch_up(snapshot, self._gate, None if all_go else run.through)
+        last = max(snapshot.counter.last_sequence, run.last_copy)  # The run may be newer than the snapshot.
+        # Past `through` lie the run's own copies, which are read only if other events lie among them.
+        self._high = last if last - run.through > run.replayed else run.through
+        later.catch_up(snapshot, self._gate, self._high, all_go=all_go)
         self._append = IndexedAppend(rt, snapshot)
         self._append.reserve(1)
         self._marks: list[Write] = []
@@ -145,14 +147,11 @@ class _Step:
 
     def commit(self, page: int, key: str, token: str | None) -> Run:
         rt, before = self._rt, self.run
-        last = max(self._snapshot.counter.last_sequence, before.last_copy)  # The run may be newer than the snapshot.
-        # Past `through` lie the run's own copies, which are read only if other events lie among them.
-        has_others = last - before.through > before.replayed
-        high = last if has_others and before.after >= before.through else before.through
+        high = self._high if before.after >= before.through else before.through
         stored, reached = self._page(before.after, high, page, payloads=True)
         reached = self._copy_all(stored) or reached
         self._count_expired(before.after, reached, stored)
-        done = reached >= (last if has_others else before.through)
+        done = reached >= self._high
         run = replace(self.run, token=rt.clock.token(), surveyed=before.through, after=reached, done=done)
         if run.replayed > before.replayed:
             self._append.commit(self._saving(run, key, token), *self._marks)
@@ -196,14 +195,18 @@ class _Step:
                 return None
             copy = _Copy(found[1], found[0])
             bar = self._gate.bars([(copy.content, found[0].origin)])[0]
-        origin = copy.entry.origin if copy.entry else event.sequence
-        overtaken = Overtaken() if bar else self._later.overtaken(copy.content, origin, self._scope.includes)
+        # A state that stands for a late event has followed that event once already, as a repair.
+        origin = max(copy.entry.origin, event.sequence) if copy.entry else event.sequence
+        overtaken = Overtaken() if bar else self._later.overtaken(copy.content, origin, self._goes_too)
         if bar or (overtaken and not self._force):
             self.run = replace(self.run, left_out=self.run.left_out + (bar is not Bar.ERASED))
             return None
         overtaken |= Overtaken(frozenset(self.run.overtakes), self.run.overtakes_for_good)
         self.run = replace(self.run, overtakes=tuple(overtaken.named), overtakes_for_good=overtaken.for_good)
         return copy
+
+    def _goes_too(self, event: Event) -> bool:
+        return event.sequence > self.run.through or self._scope.includes(event)
 
     def _entry_for(self, event: Event) -> Entry | None:
         """Today's truth for a state event's dates."""
@@ -217,9 +220,8 @@ class _Step:
         if entry is None:
             return False
         if entry.sequence > self.run.through:  # It has gone during the run, perhaps before a copy that undoes it.
-            return event.status is not EventStatus.SUPERSEDED and self.run.may_have_undone(
-                event.content, entry.sequence
-            )
+            was_sent = entry.origin == event.origin or event.status is not EventStatus.SUPERSEDED
+            return was_sent and self.run.may_have_undone(event.content, entry.sequence)
         if entry.origin == event.origin or event.status is EventStatus.SUPERSEDED:
             return entry.origin == event.origin  # It was superseded only by its own copy.
         later = history.fetch(self._rt, self._snapshot, [entry.origin] * (entry.origin > event.sequence))

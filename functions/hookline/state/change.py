@@ -58,6 +58,7 @@ class TopicChange:
 
     def repeat(self, copy: Event) -> None:
         """A copy keeps its entry's rank, and supersedes its original if that is still pending."""
+        self._written = {each: kept for each, kept in self._written.items() if each.origin != copy.origin}
         self._write(copy, [])
         self._doubt(Entry.of(copy).window)
 

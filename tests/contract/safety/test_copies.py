@@ -245,3 +245,33 @@ def test_a_state_that_repair_sent_early_goes_again_behind_the_events_before_it(w
         world.settle()
     world.settle()
     assert [request.event["data"] for request in world.events[-2:]] == ["between", "latest"]
+
+
+def test_a_state_that_is_due_twice_fits_one_transaction(world):
+    world.admin.update("acme", policy={"supersede": False})
+    world.publish_state("latest", at=2)
+    booking(world, "between", "room-1")
+    world.publish_state("late", at=1)
+    assert sent_by(world, lambda: world.admin.replay("acme", since=START))[-2:] == ["between", "latest"]
+
+
+def test_a_resumed_replay_does_not_overtake_a_live_event_that_it_may_not_copy(world, hookline, monkeypatch):
+    monkeypatch.setattr(replay, "_PAGE", 1)
+    booking(world, "created", "B-0")
+    booking(world, "created")
+    world.crash_when("TransactWriteItems", "REPLAY#", skip=1)
+    with pytest.raises(Crash):
+        hookline(*REPLAY)
+    booking(world, "cancelled")
+    world.admin.update("acme", event_types=["booking.created"])
+    assert sent_by(world, lambda: hookline(*REPLAY)) == []
+
+
+def test_skipping_leaves_out_an_event_whose_later_state_an_erasure_keeps_back(world, hookline):
+    booking(world, "opened", "room-1")
+    world.publish_state("free", (1, 20), at=1)
+    window = {"from": "2027-01-05", "to": "2027-01-10"}
+    world.publish(type="calendar.updated", resource="room-1", window=window, subjects=["guest-41"], data="booked")
+    world.settle()
+    world.admin.erase(subject="guest-41")
+    assert sent_by(world, lambda: hookline(*REPLAY, "--skip-overtaking")) == []
