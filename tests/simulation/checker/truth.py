@@ -34,9 +34,13 @@ class TruthJudge(Facts):
         )
 
     def _may_be_barred(self, sequence):
-        return not self._gets(
-            self.published[self.bodies[sequence]["data"]], self.feed.events[sequence]["recorded_ms"], inf
+        """Whether a copy of it may fall outside the subscription, or did with the state provider's data."""
+        event = self.feed.events[sequence]
+        state = self.published[event["data"]]
+        answers = (
+            p for p in self.published.values() if p.provided and (p.resource, p.days) == (state.resource, state.days)
         )
+        return not all(self._gets(each, event["recorded_ms"], inf) for each in (state, *answers))
 
     def _is_missing(self, last, ends_right, got):
         event = self.feed.events[last]
