@@ -30,6 +30,9 @@ class Partners:
         """Stands where the courier's does."""
         return self._logins.send(request) if request.endpoint.host == TOKEN_HOST else self._receive(request)
 
+    def draw_duration_ms(self):
+        return self._rng.randint(1, self._rng.choice([80, 80, 9000]))
+
     def _receive(self, request):
         rng, faults, now_ms = self._rng, self._faults, self._clock.now_ms()
         url = f"https://{request.endpoint.host}{request.endpoint.target}"
@@ -44,7 +47,7 @@ class Partners:
         faults.counts["failed request"] += failing
         in_doubt = not request.may_repeat and request.may_reuse and faults.happens("kept connection in doubt")
         answer = "closed" if in_doubt else answer
-        duration_ms = 10_000 if answer == "hang" else rng.randint(1, rng.choice([80, 80, 9000]))
+        duration_ms = 10_000 if answer == "hang" else self.draw_duration_ms()
         if failing and faults.happens("event superseded while its request fails"):
             duration_ms = max(duration_ms, 3000)
             self._producers.publish(sweeping=True)

@@ -82,13 +82,7 @@ class Run:
             return self._play()
 
     def _play(self):
-        for number in range(self.rng.randint(1, self.theme.most_partners)):
-            self.staff.add_partner(f"p{number}")
-        for integration in self.history.actions:
-            start_ms = self._some_time()
-            self.partners.outages[integration] = range(start_ms, start_ms + self.rng.randint(0, self.span_ms // 2))
-        self._plan()
-        self.faults.rates = self._rates
+        self._begin()
         self.clock.run(START_MS + self.span_ms + 60_000)
 
         self.faults.rates = {}
@@ -143,6 +137,15 @@ class Run:
 
     def _send(self, _, event, context):
         return sender.handle(self.rng.choice(self._senders), event, context)
+
+    def _begin(self):
+        for number in range(self.rng.randint(1, self.theme.most_partners)):
+            self.staff.add_partner(f"p{number}")
+        for integration in self.history.actions:
+            start_ms = self._some_time()
+            self.partners.outages[integration] = range(start_ms, start_ms + self.rng.randint(0, self.span_ms // 2))
+        self._plan()
+        self.faults.rates = self._rates
 
     def _plan(self):
         rng, bursts = self.rng, [self._some_time() for _ in range(self.rng.choice(self.theme.bursts))]

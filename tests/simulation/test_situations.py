@@ -1,0 +1,87 @@
+"""Situations that a rare seed once met, set up on purpose. A seed would drift away from them with the next change."""
+
+from dataclasses import replace
+from functools import partial
+from types import MappingProxyType
+
+import pytest
+
+from hookline.delivery.outcomes import Outcomes
+from hookline.platform.times import format_us
+from hookline.publishing.recorder import Recorder
+from tests.simulation.checker import violations
+from tests.simulation.commands import Commands
+from tests.simulation.fittings import STATE_TYPE
+from tests.simulation.history import START_MS, Erasing, Published, Refit, Row
+from tests.simulation.partners import Partners
+from tests.simulation.portal import Portal
+from tests.simulation.rules import Rule
+from tests.simulation.scenario import Run
+from tests.simulation.store import key_of
+from tests.support.doubles import bus_event
+
+
+class Scripted(Run):
+    """A run of one partner, with no random faults. Only what its `script` plans happens."""
+
+    policy = "ordered"
+
+    def _begin(self):
+        self.span_ms, self.theme = 120_000, replace(self.theme, bad_answers=(500,), failure_rates=(0,))
+        self.partners = self.rt.courier = Partners(self)
+        self._senders = [self._warm_sender()]
+        self.history.actions |= {"p0": [], "p0.a": [], "p0.b": []}
+        Commands(self, Portal(self)).create("p0", Row(0, {"policy": self.policy, "allowed_types": ["*"]}, force=False))
+        self.script()
+
+    def act(self, second, *command):
+        self.clock.at(START_MS + 1000 * second, partial(self.staff.act, *command))
+
+    def publish(self, seconds, event_type, resource=None):
+        """The bus hands the event over at each of these times."""
+        number, times_ms = len(self.history.published), [START_MS + 1000 * second for second in seconds]
+        days, occurred_us = range(1, 100) if event_type == STATE_TYPE else None, times_ms[0] * 1000
+        detail = {"integration": "p0", "key": f"key-{number}", "data": number, "occurred_at": format_us(occurred_us)}
+        detail |= {"resource": resource, "window": days and "all"}
+        text = bus_event(f"id-{number}", event_type, detail, times_ms[0])
+        about = event_type, occurred_us, resource, days, [], []
+        self.history.published.append(
+            Published(detail["key"], ["p0"], times_ms[0], number, *about, True, text, times_ms[-1])
+        )
+        for at_ms in times_ms:
+            self.clock.at(at_ms, partial(self.cloud.queues["intake"].send, text))
+
+
+class RepeatWhileItsKeyLands(Scripted):
+    """An endpoint is added and the main feed stops taking the type, all before the first recording's key shows."""
+
+    rule = Rule(Recorder._append, "if any(further.after", "if False and any(further.after", "newness")
+
+    def script(self):
+        self.cloud.store._delays_ms = lambda items: [60_000 * key_of(item)[0].startswith("KEY#") for item in items]
+        self.publish([1, 20], "bill.paid")
+        self.act(10, "p0.a", "add_endpoint", Row(1, {}, force=False))
+        self.act(15, "p0", "refit", Refit({"event_types": ["room.*"]}, force=True))
+
+
+class ErasureWhileARequestFails(Scripted):
+    """The erased event has lost its resource, and must still count as the second resource that failed."""
+
+    policy = MappingProxyType({"extends": "per-resource", "parallel": 2})
+    rule = Rule(Outcomes._write_failure, "line_of(flight.events[0])", "line_of(event)", "brake")
+
+    def script(self):
+        self.partners.outages["p0"] = range(START_MS, START_MS + 30_000)
+        self.partners.draw_duration_ms = lambda: 8000
+        self.publish([1], "bill.paid")
+        self.publish([1], STATE_TYPE, "a")
+        self.act(4, "p0", "erase", Erasing("a", is_subject=False, integration="p0"))
+        self.publish([20], "bill.paid", "b")
+
+
+@pytest.mark.parametrize("situation", [RepeatWhileItsKeyLands, ErasureWhileARequestFails])
+def test_a_situation_holds_and_the_checker_would_not_excuse_its_fault(situation, monkeypatch):
+    assert violations(situation(seed=0).play()) == []
+    situation.rule.remove(monkeypatch)
+    found = violations(situation(seed=0).play())
+    assert [each for each in found if f", {situation.rule.checks}:" in each] != [], found
