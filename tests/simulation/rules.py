@@ -30,6 +30,7 @@ from hookline.operations.overtaking import Later
 from hookline.publishing import fan_out, intake, listing, recorder, recording, rejecting
 from hookline.self_service import changes
 from hookline.state import plan
+from hookline.state.repair import TopicRepair
 from hookline.state.view import TopicView
 from hookline.store import log
 from hookline.store.erasures import ErasureStore
@@ -107,6 +108,14 @@ MOVING_AND_IN_ORDER = {
     "an error drops no outcome": Rule(sender._Turn._abandon, "self._flights.answered", "[]", "waits endings"),
     "an old URL's failure counts for nothing": Rule(
         Outcomes._close_failure, "if not self._has_url_of(flight):", "if False:", "endings"
+    ),
+    "a policy in the same order ends no wait": Rule(
+        registry.plan_update,
+        "    if after.policy.batches and",
+        "    if after.policy != before.policy:\n"
+        "        new = replace(new, feed=transitions.unblocked(new.feed, now_ms))\n"
+        "    if after.policy.batches and",
+        "waits",
     ),
     "no switch of order under a lease": Rule(
         registry._require_rest, "if old.feed.lease:", "if False:", "endings order false_alarm"
@@ -200,6 +209,12 @@ REPAIR = {
     "late state is repaired": Rule(plan.for_dates, "if owner is not shown and", "if False and", "truth"),
     "long windows are looked at too": Rule(
         TopicView.overlapping, "if dates.overlaps(Window(*name[:2]))", "if False", "truth"
+    ),
+    "a feed that was once disconnected is repaired": Rule(
+        TopicRepair._step,
+        "snapshot.feed.status is not FeedStatus.DISCONNECTED",
+        "not snapshot.feed.cancelled_through",
+        "truth",
     ),
     "what a copy overwrites is copied": Rule(plan.for_dates, "if fresh.overlaps(run)", "if False", "truth"),
 }

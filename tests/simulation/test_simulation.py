@@ -33,6 +33,15 @@ def test_no_excuse_is_common(judged):
     assert [name for name in EXCUSES if not tally[name, "judged"]] == []
 
 
+def test_an_excuse_that_covers_too_many_cases_is_common_even_if_none_needed_it():
+    tally = Tally()
+    assert [tally.stands(broken=False, swept=case == 0) for case in range(100)] == [False] * 100
+    assert tally.common() == []
+    for _ in range(100):
+        tally.stands(broken=False, swept=True)
+    assert tally.common() == ["swept"]
+
+
 def test_a_seed_replays_exactly():
     first, again = ([[(s.start_ms, s.body) for s in feed.seen] for feed in simulate(7).feeds] for _ in range(2))
     assert first == again
