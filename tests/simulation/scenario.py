@@ -87,8 +87,8 @@ class Run:
 
         self.faults.rates = {}
         self.partners.recover()
-        self._come_to_rest()
         self._empty_dead_letter_queues()
+        self._come_to_rest()
         for feed in self._living():
             feed.stalled = self._stalled(feed)
             feed.lost_a_wakeup = any(feed.id in queue.lost_failures for queue in self.cloud.wakeup_queues)
@@ -195,7 +195,7 @@ class Run:
         self.clock.spawn(work)
 
     def _empty_dead_letter_queues(self):
-        """The sweeper takes the intake's, and staff redrive the others."""
+        """The sweeper takes the intake's, and staff redrive the others. A deletion may be waiting for one of those."""
         for _ in range(3):
             if any(queue.messages for queue in self.cloud.dead.values()):
                 at_ms = self.clock.now_ms() + MINUTE_MS

@@ -1,5 +1,7 @@
 """What is promised of every copy, whether a redelivery, a replay or a repair made it."""
 
+from math import inf
+
 from tests.simulation.checker.facts import Facts, accepted
 from tests.support.doubles import FUNCTION_TIMEOUT_MS
 
@@ -33,10 +35,29 @@ class CopyJudge(Facts):
             before = {each["data"] for n, each in about.items() if n in got and n < sequence}
             later = [data for data in before if self.first[data] > origin and not self.published[data].provided]
             overtaken = [data for data in later if not self._follows(data, sequence, about)]
-            unfinished = [run for run in self.feed.replays if sequence in run.copies and not run.done_ms]
-            to_come = any(all(self._is_taken_by(run, self.first[data]) for data in overtaken) for run in unfinished)
-            if self.tally.stands(overtaken, interrupted=overtaken and to_come):
+            if self.tally.stands(overtaken, **self._grounds(sequence, overtaken)):
                 yield f"the copy {sequence} of event {origin} overtook event {self.first[min(overtaken)]}"
+
+    def _grounds(self, copy, overtaken):
+        """A replay may be kept from sending the later ones, once it has sent this one."""
+        event, later = self.feed.events[copy], [self.published[data] for data in overtaken]
+        run = next((run for run in self.feed.replays if copy in run.copies), None)
+        to_come = later and run and all(self._is_taken_by(run, self.first[data]) for data in overtaken)
+        meanwhile = event["recorded_ms"], (run and run.done_ms) or inf
+        return {
+            "interrupted": to_come and not run.done_ms,
+            "narrowed_meanwhile": to_come and all(self._was_barred_later(each, event, meanwhile) for each in later),
+            "erasure_unfinished": to_come and all(self._was_being_erased(each, *meanwhile) for each in later),
+        }
+
+    def _was_barred_later(self, published, copy, meanwhile):
+        return self._was_wanted(copy, published, copy["action"].start_ms) and not self._gets(published, *meanwhile)
+
+    def _was_being_erased(self, published, from_ms, to_ms):
+        """Whether an erasure that covers it had begun by the second time, and none had finished by the first."""
+        erasures = [a for a in self.feed.actions if a.erases(published) and a.end_ms >= published.at_ms]
+        finished = any(a.confirmed and published.last_ms < a.start_ms and a.end_ms < from_ms for a in erasures)
+        return not finished and any(a.start_ms <= to_ms for a in erasures)
 
     def _copies(self):
         return [(sequence, event) for sequence, event in self.feed.events.items() if not event["key"]]

@@ -28,6 +28,9 @@ EXCUSES = {
         "A replay may leave an event out: the partner's types or filter changed during it", 0.08
     ),
     "interrupted": Excuse("A copy may overtake: its replay was never finished", 0.2),
+    "erasure_unfinished": Excuse(
+        "A copy may overtake: an erasure of the later event was under way, or was broken off", 0.1
+    ),
     "ping_without_token": Excuse(
         "A check may not have arrived: the token endpoint failed, which lets the feed go on", 0.08
     ),
