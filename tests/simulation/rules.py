@@ -258,7 +258,7 @@ FLEET = {
     "a replay goes on where it stopped": Rule(
         replay._Step.commit, "after=reached, ", "after=max(reached - 1, before.after + 1), ", "replays"
     ),
-    "a replay takes what its copies would undo": Rule(Run.takes, "event.sequence < self.last_copy", "False", "replays"),
+    "a replay takes what its copies would undo": Rule(Run.takes, "self.may_have_undone(", "False and (", "replays"),
     "a copy looks for tombstones": Rule(Gate.bars, "if content in erased", "if False", "erasure"),
     "an erasure follows a subject's pointers": Rule(
         erasure._FeedErasure.steps, "rt.subjects.events(integration, label.text)", "()", "erasure"
@@ -303,6 +303,9 @@ COPIES = {
     ),
     "a narrowed replay does not overtake": Rule(
         replay._Step.__init__, "not self._scope.is_narrowed and ", "", "overtaking"
+    ),
+    "a state that repair sent early goes again": Rule(
+        replay._Step._is_due, "self.run.may_have_undone(", "False and (", "overtaking"
     ),
     "an erased event is not overtaken": Rule(Later.overtaken, "for trace in traces", "for trace in ()", "overtaking"),
     "a recent event is not overtaken": Rule(Later._latest_about, "self._recent[resource]", "set()", "overtaking"),

@@ -40,14 +40,21 @@ class CopyJudge(Facts):
 
     def _grounds(self, copy, overtaken):
         """A replay may be kept from sending the later ones, once it has sent this one."""
-        event, later = self.feed.events[copy], [self.published[data] for data in overtaken]
+        event, resource = self.feed.events[copy], self.bodies[copy]["resource"]
         run = next((run for run in self.feed.replays if copy in run.copies), None)
-        to_come = later and run and all(self._is_taken_by(run, self.first[data]) for data in overtaken)
+        # One later event that cannot go keeps back all the others, since their copies would overtake it.
+        origin = self.first[event["data"]]
+        later = [
+            each
+            for data, each in self.published.items()
+            if each.resource == resource and self.first.get(data, 0) > origin
+        ]
+        to_come = overtaken and run and all(self._is_taken_by(run, self.first[data]) for data in overtaken)
         meanwhile = event["recorded_ms"], (run and run.done_ms) or inf
         return {
             "interrupted": to_come and not run.done_ms,
-            "narrowed_meanwhile": to_come and all(self._was_barred_later(each, event, meanwhile) for each in later),
-            "erasure_unfinished": to_come and all(self._was_being_erased(each, *meanwhile) for each in later),
+            "narrowed_meanwhile": to_come and any(self._was_barred_later(each, event, meanwhile) for each in later),
+            "erasure_unfinished": to_come and any(self._was_being_erased(each, *meanwhile) for each in later),
         }
 
     def _was_barred_later(self, published, copy, meanwhile):
