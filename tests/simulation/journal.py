@@ -95,7 +95,7 @@ class Journal:
             self._copies[action].append(event.sequence)
         if self._events[new["id"]].get("status") != new["status"]:
             self._events[new["id"]]["ended_ms"] = landed_ms
-            if new["status"] == "dead" and not action:
+            if new["status"] == "dead" and not action and not new.get("stranded"):
                 self._events[new["id"]]["given_up_ms"] = self._clock.now_ms()
         self._events[new["id"]] |= {
             "status": new["status"],
