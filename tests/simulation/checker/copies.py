@@ -49,6 +49,12 @@ class CopyJudge(Facts):
             for data, each in self.published.items()
             if each.resource == resource and self.first.get(data, 0) > origin
         ]
+        # A late state goes as the newer one that covers it, which may have been recorded before the copy's original.
+        late = [self.first[data] for data in overtaken if self.published[data].days]
+        states = (body for body in self.bodies.values() if "window" in body and body["resource"] == resource)
+        later += [
+            self.published[b["data"]] for b in states if any(self._rank(b["sequence"]) > self._rank(n) for n in late)
+        ]
         to_come = overtaken and run and all(self._is_taken_by(run, self.first[data]) for data in overtaken)
         meanwhile = event["recorded_ms"], (run and run.done_ms) or inf
         return {
