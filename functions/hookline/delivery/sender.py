@@ -107,8 +107,9 @@ class _Turn:
         # A failure must still be stored, and its wait applied, if the events were superseded during the fetch.
         if fetched and isinstance(token, Token) and not (deliveries := self._picker.without_ended(deliveries)):
             return
+        unsealed_ms = self._clock.now_ms()
         destination = self._flights.destination(leased.snapshot.integration, token)
-        if not (claim := self._claim()):
+        if not (claim := self._claim(unsealed_ms)):
             self._picker.put_back(deliveries)
             leased.reload()
             return
@@ -120,8 +121,9 @@ class _Turn:
 
     def _ping(self, *, is_check: bool) -> None:
         leased, integration = self._leased, self._leased.snapshot.integration
-        destination = self._flights.destination(integration, self._token()[0])
-        if not (claim := self._claim()):
+        token, unsealed_ms = self._token()[0], self._clock.now_ms()
+        destination = self._flights.destination(integration, token)
+        if not (claim := self._claim(unsealed_ms)):
             leased.reload()
             return
         event = integration.shape.ping(integration.id, claim.granted_ms, self._clock.random(ID_RANDOM_BYTES))
@@ -141,8 +143,11 @@ class _Turn:
         self._forget_checks()
         return tokens.fetch(snapshot, client), True
 
-    def _claim(self) -> Claim | None:
-        claim = self._leased.claim()
+    def _claim(self, unsealed_ms: int) -> Claim | None:
+        """Returns None also if an overlap has ended since the secrets were unsealed, because other ones sign now."""
+        signing, claim = self._leased.snapshot.integration.signing_secrets, self._leased.claim()
+        if claim and signing(claim.granted_ms) != signing(unsealed_ms):
+            return None
         return claim if claim and self._can_finish(claim.granted_ms) else None
 
     # Waiting

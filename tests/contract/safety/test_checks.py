@@ -244,3 +244,9 @@ def test_a_fourth_secret_needs_an_overlap_of_zero_which_ends_all_the_others(worl
     assert signers(world, *secrets) == secrets
     last = world.admin.rotate_secret("acme", overlap_seconds=0)["secret"]
     assert signers(world, last, *secrets) == [last]
+
+
+def test_a_claim_that_stalls_past_an_overlap_does_not_sign_with_the_ended_secret(world):
+    old, new = world.create()["secret"], world.admin.rotate_secret("acme", overlap_seconds=1)["secret"]
+    world.when(["UpdateItem", "SET #version", "#lease"], lambda: world.clock.sleep_ms(1500))
+    assert signers(world, old, new) == [new]
