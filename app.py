@@ -5,7 +5,7 @@ import sys
 from aws_cdk import App
 
 from hookline.cdk.stack import stack_from_context
-from hookline.platform.errors import Invalid
+from hookline.model.errors import Invalid
 
 app = App()
 try:

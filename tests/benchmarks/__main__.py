@@ -10,7 +10,7 @@ from statistics import median
 
 from hookline.client import Admin, Publisher
 from hookline.local.stack import local_stack
-from hookline.platform.outputs import Output
+from hookline.model.outputs import Output
 from tests.benchmarks import drains, fitting, timings, untimed
 from tests.benchmarks.modes import local
 from tests.benchmarks.sink import Sink

@@ -10,7 +10,7 @@ from concurrent.futures import ThreadPoolExecutor
 import boto3
 import requests
 
-from hookline.platform.aws import Aws
+from hookline.aws.clients import Aws
 from hookline.store.dynamo import ClientTransport
 from tests.benchmarks.payloads import booking_text
 

@@ -12,10 +12,10 @@ from math import ceil
 
 from ministack.services.dynamodb import _item_size_bytes
 
+from hookline.aws.telemetry import Telemetry
+from hookline.aws.threads import MAX_CALLS
 from hookline.handlers import ingest, relay, sender, staff_api, sweeper, worker
-from hookline.platform.telemetry import Telemetry
-from hookline.platform.threads import MAX_CALLS
-from hookline.platform.times import format_us
+from hookline.model.times import format_us
 from tests.benchmarks.payloads import booking_text
 from tests.support import emulated
 from tests.support.tracing import as_update

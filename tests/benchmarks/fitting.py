@@ -12,12 +12,12 @@ from unittest.mock import patch
 
 import trustme
 
+from hookline.aws.clock import Clock
 from hookline.integrations import registry
 from hookline.integrations.specs import NewIntegration
 from hookline.local.environment import isolated
-from hookline.platform.clock import Clock
-from hookline.platform.infrastructure import SETTINGS_VARIABLE
-from hookline.platform.settings import Settings
+from hookline.model.infrastructure import SETTINGS_VARIABLE
+from hookline.model.settings import Settings
 from tests.benchmarks.drains import bookings
 from tests.benchmarks.modelled import Modelled
 from tests.benchmarks.modes.served import served

@@ -13,9 +13,9 @@ from hookline.delivery.slow_feeds import slow_senders
 from hookline.feed.event import Outcome
 from hookline.integrations import registry
 from hookline.integrations.specs import NewIntegration
-from hookline.platform.infrastructure import Infrastructure
-from hookline.platform.settings import Settings
-from hookline.platform.times import DAY_MS
+from hookline.model.infrastructure import Infrastructure
+from hookline.model.settings import Settings
+from hookline.model.times import DAY_MS
 from hookline.publishing import publication, recording
 from hookline.runtime import Runtime
 from tests.simulation.cloud import Cloud, Faults, in_base64

@@ -6,8 +6,8 @@ import sys
 import time
 from statistics import median
 
-from hookline.platform.infrastructure import SETTINGS_VARIABLE
-from hookline.platform.settings import Settings
+from hookline.model.infrastructure import SETTINGS_VARIABLE
+from hookline.model.settings import Settings
 from tests.benchmarks.drains import bookings, fresh_name, measure, peak_mb, senders_of
 
 _ROUND = 500

@@ -4,8 +4,8 @@ import json
 
 import pytest
 
-from hookline.platform.errors import Invalid
-from hookline.platform.outputs import Output
+from hookline.model.errors import Invalid
+from hookline.model.outputs import Output
 
 pytestmark = pytest.mark.xdist_group("infra")
 

@@ -6,9 +6,9 @@ from pathlib import Path
 
 import pytest
 
+from hookline.aws.telemetry import Telemetry
 from hookline.cli.main import build_app
-from hookline.platform.observability import Metric
-from hookline.platform.telemetry import Telemetry
+from hookline.model.observability import Metric
 from tests.benchmarks import cost
 from tests.support import every_line
 from tests.support.world import World

@@ -16,7 +16,7 @@ from hookline.api.partner import changes
 from hookline.delivery.sender import SLICE_MS
 from hookline.feed.policy import MAX_TIMEOUT_SECONDS
 from hookline.local import settings as local
-from hookline.platform.errors import Invalid
+from hookline.model.errors import Invalid
 from hookline.publishing.sources import DEFAULT_SOURCE, Route, route
 from tests.support.emulated import TABLE_SHAPE
 

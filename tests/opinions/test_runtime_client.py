@@ -16,7 +16,7 @@ from hookline.cli.receiver import Receiver
 from hookline.client import Admin, Publisher
 from hookline.local.environment import local_variables
 from hookline.local.stack import LocalStack, local_stack
-from hookline.platform.outputs import Output
+from hookline.model.outputs import Output
 from hookline.verify import verify
 from tests.opinions import runtime_api, sources
 from tests.opinions.sandbox import build

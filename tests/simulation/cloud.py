@@ -7,9 +7,9 @@ from itertools import count
 
 from botocore.exceptions import ClientError
 
-from hookline.platform.errors import Unavailable
-from hookline.platform.infrastructure import WAKEUP_VISIBILITY_SECONDS
-from hookline.platform.times import MINUTE_MS
+from hookline.model.errors import Unavailable
+from hookline.model.infrastructure import WAKEUP_VISIBILITY_SECONDS
+from hookline.model.times import MINUTE_MS
 from tests.simulation.bucket import Bucket
 from tests.simulation.queues import DeadLetters, Queue
 from tests.simulation.store import READS, Store, error_body

@@ -3,8 +3,8 @@
 from contextlib import suppress
 
 from hookline.feed.event import Outcome
+from hookline.model.errors import HooklineError
 from hookline.operations import history
-from hookline.platform.errors import HooklineError
 from tests.simulation.commands import API_TIMEOUT_MS
 from tests.simulation.fittings import TOKEN_HOST
 from tests.simulation.history import CatchUp, Seen

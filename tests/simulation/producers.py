@@ -11,8 +11,8 @@ from datetime import date
 from botocore.exceptions import ClientError
 
 from hookline.api.staff import events as staff_events
-from hookline.platform.errors import NotFound, Unavailable
-from hookline.platform.times import format_us
+from hookline.model.errors import NotFound, Unavailable
+from hookline.model.times import format_us
 from tests.simulation.commands import API_TIMEOUT_MS
 from tests.simulation.fittings import OTHER_TYPES, STATE_TYPE, SUBJECTS
 from tests.simulation.history import START_MS, Published, Request, Try

@@ -4,7 +4,7 @@ from collections import Counter, defaultdict
 from dataclasses import dataclass, field, replace
 from functools import partial
 
-from hookline.platform.times import MINUTE_MS
+from hookline.model.times import MINUTE_MS
 from tests.support.doubles import FUNCTION_TIMEOUT_MS
 
 VISIBILITY_MS = 6 * FUNCTION_TIMEOUT_MS

@@ -4,8 +4,8 @@ import inspect
 import textwrap
 from typing import NamedTuple
 
+from hookline.aws.dispatch import Dispatcher
 from hookline.background import relay, sweeper
-from hookline.background.dispatch import Dispatcher
 from hookline.delivery import sender, slow_feeds
 from hookline.delivery.flights import Flights
 from hookline.delivery.lease import Claim, LeasedFeed

@@ -17,12 +17,12 @@ from hookline.delivery import skimming
 from hookline.delivery.schedules import by_resource, in_sequence, unordered
 from hookline.handlers import ingest, relay, sender, sweeper, worker
 from hookline.log import dead
+from hookline.model.errors import HooklineError, Unavailable
+from hookline.model.infrastructure import Infrastructure
+from hookline.model.settings import Settings
+from hookline.model.times import DAY_MS, MINUTE_MS
 from hookline.oauth.tokens import Tokens
 from hookline.operations import replay
-from hookline.platform.errors import HooklineError, Unavailable
-from hookline.platform.infrastructure import Infrastructure
-from hookline.platform.settings import Settings
-from hookline.platform.times import DAY_MS, MINUTE_MS
 from hookline.publishing import rejecting
 from hookline.runtime import Runtime
 from tests.simulation.cloud import Cloud, Faults

@@ -7,8 +7,8 @@ from itertools import count
 
 from greenlet import getcurrent, greenlet
 
-from hookline.platform import threads
-from hookline.platform.clock import Clock
+from hookline.aws import threads
+from hookline.aws.clock import Clock
 from tests.support.doubles import Crash
 
 

@@ -6,7 +6,7 @@ from itertools import count
 from botocore.exceptions import ClientError
 
 from hookline.integrations import lifecycle
-from hookline.platform.errors import HooklineError
+from hookline.model.errors import HooklineError
 from tests.simulation.commands import API_TIMEOUT_MS, Commands
 from tests.simulation.fittings import (
     MAIN_OPTIONS,

@@ -8,7 +8,7 @@ from functools import cache
 from itertools import count
 from typing import NamedTuple
 
-from hookline.platform.times import MINUTE_MS
+from hookline.model.times import MINUTE_MS
 from tests.support.tracing import as_update
 
 READS = {"GetItem", "BatchGetItem", "Query", "TransactGetItems"}

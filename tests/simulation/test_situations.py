@@ -7,7 +7,7 @@ from types import MappingProxyType
 import pytest
 
 from hookline.delivery.outcomes import Outcomes
-from hookline.platform.times import format_us
+from hookline.model.times import format_us
 from hookline.publishing.recorder import Recorder
 from tests.simulation.checker import violations
 from tests.simulation.commands import Commands

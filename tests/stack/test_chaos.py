@@ -12,7 +12,7 @@ import pytest
 from hookline.cli.receiver import Receiver
 from hookline.client import Admin, Publisher
 from hookline.local.stack import local_stack
-from hookline.platform.outputs import Output
+from hookline.model.outputs import Output
 from tests.support.waiting import eventually
 
 POLICY = {"retry_waits_seconds": [1], "timeout_seconds": 2, "max_attempts": 100, "pause_after_failures": "off"}

@@ -19,7 +19,7 @@ from hookline.client import Admin, Publisher
 from hookline.local import stack as local
 from hookline.local.emulator import emulator
 from hookline.local.synth import assembly, local_context
-from hookline.platform.outputs import Output
+from hookline.model.outputs import Output
 from hookline.verify import verify
 from tests.stack.schedule import stop_sweeping
 from tests.support import cdk_cli

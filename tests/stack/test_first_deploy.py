@@ -5,7 +5,7 @@ import pytest
 
 from hookline.client.deployment import Deployment
 from hookline.local.emulator import emulator
-from hookline.platform.outputs import Output
+from hookline.model.outputs import Output
 from tests.support import cdk_cli
 
 pytestmark = [pytest.mark.slow, pytest.mark.xdist_group("first deploy")]

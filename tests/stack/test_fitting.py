@@ -14,7 +14,7 @@ from hookline.client import Publisher
 from hookline.local import stack as local
 from hookline.local.emulator import emulator
 from hookline.local.synth import assembly, local_context
-from hookline.platform.outputs import Output
+from hookline.model.outputs import Output
 from hookline.verify import verify
 from tests.support.cdk_cli import ROOT
 from tests.support.oauth import CLIENT_ID, CLIENT_SECRET, Authority

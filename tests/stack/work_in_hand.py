@@ -8,7 +8,7 @@ from uuid import uuid4
 
 import requests
 
-from hookline.platform.outputs import Output
+from hookline.model.outputs import Output
 from tests.stack.releases import USER_AGENT
 from tests.support import tls
 from tests.support.doubles import bus_event

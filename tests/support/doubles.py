@@ -8,8 +8,8 @@ from types import SimpleNamespace
 
 from botocore.exceptions import ClientError
 
-from hookline.platform.threads import Threads
-from hookline.platform.times import format_us
+from hookline.aws.threads import Threads
+from hookline.model.times import format_us
 
 FUNCTION_TIMEOUT_MS = 45_000
 

@@ -15,7 +15,7 @@ from botocore.exceptions import ClientError
 from ministack.services import dynamodb, sqs
 from urllib3 import HTTPResponse
 
-from hookline.platform.aws import Aws
+from hookline.aws.clients import Aws
 from hookline.store.dynamo import ClientTransport
 from hookline.store.schema import signal_of
 

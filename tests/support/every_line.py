@@ -4,7 +4,7 @@ import logging
 
 import pytest
 
-from hookline.platform.telemetry import Telemetry
+from hookline.aws.telemetry import Telemetry
 from hookline.store.table import Delete
 from tests.support.oauth import Authority
 from tests.support.world import World

@@ -1,6 +1,6 @@
 """A clock that moves only by the time that it is asked to sleep."""
 
-from hookline.platform.clock import Clock
+from hookline.aws.clock import Clock
 
 
 class Sleepless(Clock):

@@ -14,16 +14,16 @@ from uuid import uuid4
 import requests
 import time_machine
 
+from hookline.aws.clients import Aws
+from hookline.aws.clock import Clock
 from hookline.cli.receiver import Receiver
 from hookline.client import Admin
 from hookline.egress.guard import Guard
 from hookline.handlers import ingest, partner_api, partner_changes, relay, sender, staff_api, sweeper, worker
-from hookline.platform.aws import Aws
-from hookline.platform.clock import Clock
-from hookline.platform.infrastructure import WAKEUP_MAX_RECEIVES, WAKEUP_VISIBILITY_SECONDS, Infrastructure
-from hookline.platform.outputs import Output
-from hookline.platform.settings import Settings
-from hookline.platform.times import format_us
+from hookline.model.infrastructure import WAKEUP_MAX_RECEIVES, WAKEUP_VISIBILITY_SECONDS, Infrastructure
+from hookline.model.outputs import Output
+from hookline.model.settings import Settings
+from hookline.model.times import format_us
 from hookline.runtime import Runtime
 from hookline.store.table import decode_item
 from tests.support import emulated, tracing

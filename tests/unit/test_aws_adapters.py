@@ -8,11 +8,11 @@ import pytest
 from botocore.exceptions import ClientError
 from moto import mock_aws
 
-from hookline.background.dispatch import Dispatcher
+from hookline.aws.clients import Aws
+from hookline.aws.dispatch import Dispatcher
+from hookline.aws.vault import Vault
 from hookline.feed.signals import Alert
-from hookline.platform.aws import Aws
-from hookline.platform.errors import TooNew, Unavailable
-from hookline.platform.vault import Vault
+from hookline.model.errors import TooNew, Unavailable
 from hookline.store.dynamo import Dynamo, DynamoError, Refused
 from hookline.store.integrations import IntegrationStore
 from hookline.store.table import Table, encode_item

@@ -24,7 +24,7 @@ from cryptography.hazmat.primitives.serialization import (
 
 from hookline.integrations import certificates
 from hookline.integrations.certificates import Described, describe, lock_key, read_authorities, read_chain
-from hookline.platform.errors import Invalid
+from hookline.model.errors import Invalid
 
 STARTS, ENDS = datetime(2026, 1, 1, tzinfo=UTC), datetime(2028, 1, 1, tzinfo=UTC)
 STARTS_MS, ENDS_MS = (int(moment.timestamp()) * 1000 for moment in (STARTS, ENDS))

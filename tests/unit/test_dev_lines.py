@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 
 from hookline.cli.terminal import Terminal
 from hookline.local import dev, log_lines
-from hookline.platform.observability import LogMessage
+from hookline.model.observability import LogMessage
 from tests.support import every_line
 
 fresh_logger, written = every_line.fresh_logger, every_line.written

@@ -6,7 +6,7 @@ import pytest
 
 from hookline.cli import doctor
 from hookline.client import HooklineError
-from hookline.platform.outputs import Output
+from hookline.model.outputs import Output
 
 
 def check(*mappings):

@@ -10,8 +10,8 @@ import boto3
 import pytest
 import trustme
 
-from hookline.platform import aws
-from hookline.platform.errors import Unavailable
+from hookline.aws import clients as aws
+from hookline.model.errors import Unavailable
 from hookline.store.dynamo import ClientTransport, Dynamo
 from hookline.store.table import Table
 from tests.support.doubles import CallsInTurn

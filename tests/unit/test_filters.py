@@ -11,7 +11,7 @@ from moto.events.models import EventPattern
 
 from hookline.feed.event import Content
 from hookline.feed.filters import read_filter
-from hookline.platform.errors import Invalid
+from hookline.model.errors import Invalid
 from hookline.publishing.publication import read_payload
 
 

@@ -16,9 +16,9 @@ from hookline.feed.event import Event, Outcome
 from hookline.feed.policy import ORDERED, UNORDERED, Policy
 from hookline.integrations.access import encode_staff_headers
 from hookline.integrations.policies import read_policy
-from hookline.platform import rawjson
-from hookline.platform.errors import Invalid
-from hookline.platform.times import format_us, parse_us, to_us
+from hookline.model import rawjson
+from hookline.model.errors import Invalid
+from hookline.model.times import format_us, parse_us, to_us
 from hookline.publishing import publication
 from hookline.verify import VerificationError, verify
 from tests.support.fuzzing import awkward_json, awkward_text, damaged

@@ -69,7 +69,7 @@ def test_a_pure_module_imports_only_pure_ones():
 @pytest.mark.parametrize(
     ("modules", "never"),
     [
-        (PURE, {"boto3", "botocore", "requests", "urllib3", "hookline.platform.clock"}),
+        (PURE, {"boto3", "botocore", "requests", "urllib3", "hookline.aws.clock"}),
         (
             [module for module in MODULES if module.startswith("handlers.")],
             {"requests", "rich", "typer", "hookline.client", "hookline.cli"},

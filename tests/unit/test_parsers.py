@@ -12,9 +12,9 @@ from hypothesis import strategies as st
 from hookline.egress.addresses import parse_url
 from hookline.feed.event import Event
 from hookline.feed.policy import retry_after_ms
-from hookline.platform import rawjson
-from hookline.platform.errors import Invalid
-from hookline.platform.times import format_us, parse_us, to_us
+from hookline.model import rawjson
+from hookline.model.errors import Invalid
+from hookline.model.times import format_us, parse_us, to_us
 from hookline.publishing import publication
 from tests.support.doubles import bus_event
 from tests.support.fuzzing import any_text

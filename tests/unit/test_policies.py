@@ -4,7 +4,7 @@ from hookline.api.openapi import describe
 from hookline.feed.event import Outcome
 from hookline.feed.policy import ORDERED, PRESETS, UNORDERED, Policy
 from hookline.integrations.policies import read_policy
-from hookline.platform.errors import Invalid
+from hookline.model.errors import Invalid
 
 
 def test_the_presets_give_up_after_the_documented_times():

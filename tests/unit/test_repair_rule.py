@@ -9,8 +9,8 @@ from types import SimpleNamespace
 import pytest
 
 from hookline.background.jobs import Repair
+from hookline.model.times import format_us
 from hookline.operations import history
-from hookline.platform.times import format_us
 from hookline.state import change, index, plan, repair, truth
 from hookline.state.arrival import IndexedAppend
 from hookline.state.index import Entry, topic_id

@@ -2,8 +2,8 @@
 
 import json
 
-from hookline.platform.observability import Metric
-from hookline.platform.telemetry import Telemetry
+from hookline.aws.telemetry import Telemetry
+from hookline.model.observability import Metric
 
 
 def test_every_value_is_written_once_and_no_line_holds_over_100_of_a_metric(capsys):

@@ -2,7 +2,7 @@ from threading import Barrier, Event
 
 import pytest
 
-from hookline.platform.threads import MAX_CALLS, Threads
+from hookline.aws.threads import MAX_CALLS, Threads
 
 
 def test_works_run_at_the_same_time_and_their_results_keep_their_order():

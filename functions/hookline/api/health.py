@@ -13,7 +13,7 @@ from hookline.feed.policy import Order
 from hookline.feed.subscription import EVERY_TYPE
 from hookline.log import backlog, dead
 from hookline.log.backlog import MAX_BLOCKED_LISTED, Backlog
-from hookline.platform.times import SECOND_MS
+from hookline.model.times import SECOND_MS
 from hookline.runtime import Runtime
 
 

@@ -11,8 +11,8 @@ from aws_lambda_powertools.event_handler.openapi.exceptions import RequestValida
 from aws_lambda_powertools.event_handler.router import APIGatewayHttpRouter
 from aws_lambda_powertools.utilities.data_classes import APIGatewayProxyEventV2
 
-from hookline.platform import rawjson
-from hookline.platform.errors import HooklineError, Invalid, NotFound, Unavailable, explain
+from hookline.model import rawjson
+from hookline.model.errors import HooklineError, Invalid, NotFound, Unavailable, explain
 from hookline.runtime import Runtime
 
 _STATUSES = {

@@ -15,7 +15,7 @@ from hookline.feed.shape import Body, IdFormat
 from hookline.integrations.policies import shown_schema
 from hookline.integrations.specs import CustomDialect
 from hookline.log.backlog import next_attempt_ms
-from hookline.platform.times import format_ms, format_us
+from hookline.model.times import format_ms, format_us
 
 T = TypeVar("T")
 DialectName = Literal["full", "compact", "standard", "custom"]

@@ -6,6 +6,7 @@ from itertools import islice
 
 from hookline.audit import findings
 from hookline.audit.findings import Fault, Finding, Position, Progress
+from hookline.aws.clock import Budget
 from hookline.background.jobs import Expire
 from hookline.feed import transitions
 from hookline.feed.event import Event, Retry
@@ -13,8 +14,7 @@ from hookline.feed.feed import Snapshot
 from hookline.feed.lines import Line, line_of
 from hookline.feed.policy import Order
 from hookline.log import report
-from hookline.platform.clock import Budget
-from hookline.platform.observability import LogMessage, Metric
+from hookline.model.observability import LogMessage, Metric
 from hookline.runtime import Runtime
 from hookline.store.dynamo import Refused
 from hookline.store.table import ABSENT, Write

@@ -9,7 +9,7 @@ from hookline.feed.feed import FeedStatus, Snapshot
 from hookline.feed.lines import Line
 from hookline.feed.policy import Order
 from hookline.feed.signals import Alert
-from hookline.platform.times import DAY_MS, MINUTE_MS
+from hookline.model.times import DAY_MS, MINUTE_MS
 
 EVERY_MS = 5 * MINUTE_MS
 _IDLE_EVERY_MS = 6 * 60 * MINUTE_MS

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 from hookline.feed.feed import EARLY_MS
 from hookline.feed.signals import Alert, Due, Recorded, Signal, Work
-from hookline.platform.errors import TooNew
+from hookline.model.errors import TooNew
 from hookline.runtime import Runtime
 
 

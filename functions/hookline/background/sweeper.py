@@ -11,8 +11,8 @@ from hookline.background.watch import Watch
 from hookline.feed import alerts
 from hookline.feed.feed import Feed, FeedStatus, Snapshot
 from hookline.log import backlog
-from hookline.platform.observability import LogMessage, Metric
-from hookline.platform.times import MINUTE_MS, SECOND_MS
+from hookline.model.observability import LogMessage, Metric
+from hookline.model.times import MINUTE_MS, SECOND_MS
 from hookline.publishing import rejecting
 from hookline.runtime import Runtime
 from hookline.store.audits import Listing

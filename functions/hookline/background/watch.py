@@ -9,7 +9,7 @@ from zlib import crc32
 
 from hookline.audit.findings import Progress
 from hookline.feed.feed import FeedStatus, Snapshot
-from hookline.platform.times import MINUTE_MS
+from hookline.model.times import MINUTE_MS
 from hookline.runtime import Runtime
 from hookline.store.audits import Listing
 from hookline.store.dynamo import Refused

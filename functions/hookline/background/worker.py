@@ -3,13 +3,13 @@
 from contextlib import suppress
 from itertools import islice
 
+from hookline.aws.clock import Budget
 from hookline.background.jobs import Cancel, Expire, FanOut, Job, Purge, Recheck, Repair, Stamp, Unfinished, job_group
+from hookline.model.errors import TooNew
 from hookline.operations.cancellation import cancel
 from hookline.operations.erasure import recheck
 from hookline.operations.purge import purge
 from hookline.operations.stamping import stamp
-from hookline.platform.clock import Budget
-from hookline.platform.errors import TooNew
 from hookline.publishing.fan_out import fan_out
 from hookline.runtime import Runtime
 from hookline.state.expiry import expire

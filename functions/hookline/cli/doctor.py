@@ -14,7 +14,7 @@ from hookline.cli.session import Session, command, plural
 from hookline.client import Admin, HooklineError, Publisher
 from hookline.client.api import Api
 from hookline.client.deployment import Deployment
-from hookline.platform.outputs import Output
+from hookline.model.outputs import Output
 from hookline.store.schema import EXPIRY
 from hookline.store.table import RESOURCE_INDEX
 

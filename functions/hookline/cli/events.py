@@ -11,8 +11,8 @@ from hookline.cli.session import Id, Session, Since, Yes, command, plural
 from hookline.cli.terminal import complain
 from hookline.client.api import Json
 from hookline.feed.event import EventStatus
-from hookline.platform import rawjson
-from hookline.platform.errors import HooklineError, Invalid
+from hookline.model import rawjson
+from hookline.model.errors import HooklineError, Invalid
 
 app = typer.Typer()
 

@@ -15,8 +15,8 @@ from hookline.cli.sheets import checking, reading
 from hookline.cli.terminal import complain
 from hookline.client import ApiError
 from hookline.client.exporting import SPELLED
-from hookline.platform import rawjson
-from hookline.platform.errors import Invalid
+from hookline.model import rawjson
+from hookline.model.errors import Invalid
 
 Lines = dict[int, dict[str, Any]]
 Results = list[dict[str, Any]]

@@ -13,7 +13,7 @@ from typing import Any, TextIO
 from hookline.cli.sheets import lists
 from hookline.delivery.dialects import Dialect
 from hookline.feed.policy import PRESETS
-from hookline.platform.errors import Invalid, quoted
+from hookline.model.errors import Invalid, quoted
 
 _MAX_LINE = 2_000_000  # Room for the largest body with every character escaped.
 _MAX_TOML = 16_000

@@ -12,8 +12,8 @@ from hookline.cli.terminal import age, complain
 from hookline.client.exporting import SPELLED, USUAL
 from hookline.feed.health import Condition
 from hookline.feed.names import endpoint_id, endpoint_name, integration_id
-from hookline.platform import rawjson
-from hookline.platform.errors import HooklineError, Invalid
+from hookline.model import rawjson
+from hookline.model.errors import HooklineError, Invalid
 
 app = typer.Typer(help="Create, inspect and change integrations.")
 endpoint_app = typer.Typer(help="Give a partner further endpoints. `integration` commands take their ids, ID.NAME.")

@@ -9,7 +9,7 @@ from botocore.exceptions import BotoCoreError, ClientError, NoCredentialsError, 
 
 from hookline.cli import audiences, doctor, events, integrations, portal, resending, trying
 from hookline.cli.terminal import complain
-from hookline.platform.errors import HooklineError
+from hookline.model.errors import HooklineError
 
 _NO_AWS = "set up AWS credentials and a region, or load the variables that `hookline dev` wrote"
 

@@ -9,7 +9,7 @@ import typer
 from hookline.cli import inputs
 from hookline.cli.session import Id, Session, command, plural
 from hookline.client import ApiError
-from hookline.platform.errors import Invalid
+from hookline.model.errors import Invalid
 
 app = typer.Typer()
 catalog_app = typer.Typer(help="Describe the event types to partners.")

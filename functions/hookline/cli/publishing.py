@@ -12,8 +12,8 @@ from hookline.cli import inputs
 from hookline.cli.session import Session
 from hookline.client import ApiError
 from hookline.feed.names import endpoint_id
-from hookline.platform import rawjson
-from hookline.platform.errors import HooklineError, Invalid, quoted
+from hookline.model import rawjson
+from hookline.model.errors import HooklineError, Invalid, quoted
 from hookline.publishing import publication
 
 _BATCH = 100

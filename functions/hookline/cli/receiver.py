@@ -10,8 +10,8 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from threading import Thread
 from typing import Any, NamedTuple, Self
 
-from hookline.platform import rawjson
-from hookline.platform.errors import Invalid
+from hookline.model import rawjson
+from hookline.model.errors import Invalid
 
 
 @dataclass(frozen=True)

@@ -9,7 +9,7 @@ from hookline.cli import times
 from hookline.cli.session import Id, Session, Since, command, plural
 from hookline.cli.terminal import complain
 from hookline.client.api import Json
-from hookline.platform.errors import HooklineError, Invalid
+from hookline.model.errors import HooklineError, Invalid
 
 app = typer.Typer()
 _Force = Annotated[bool, typer.Option("--force", help="Go ahead though old data overtakes a later event.")]

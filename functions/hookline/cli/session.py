@@ -10,7 +10,7 @@ import typer
 from hookline.cli import inputs
 from hookline.cli.terminal import Terminal, complain
 from hookline.client import Admin, ApiError, HooklineError
-from hookline.platform.errors import NotFound, quoted
+from hookline.model.errors import NotFound, quoted
 
 Id = Annotated[str, typer.Argument(metavar="ID", help="The integration's id.")]
 Yes = Annotated[bool, typer.Option("--yes", "-y", help="Do not ask before discarding events.")]

@@ -3,7 +3,7 @@
 from datetime import UTC, datetime
 
 from hookline.cli.inputs import duration
-from hookline.platform.errors import Invalid, quoted
+from hookline.model.errors import Invalid, quoted
 
 
 def moment(text: str, option: str) -> datetime:

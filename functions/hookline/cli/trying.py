@@ -12,7 +12,7 @@ from hookline.cli import inputs
 from hookline.cli.receiver import Received, Receiver
 from hookline.cli.session import Session, command
 from hookline.cli.terminal import complain
-from hookline.platform.errors import HooklineError, Invalid
+from hookline.model.errors import HooklineError, Invalid
 from hookline.verify import VerificationError, verify
 
 _INDENT = " " * 10

@@ -3,6 +3,6 @@
 from hookline.client.admin import Admin
 from hookline.client.api import ApiError
 from hookline.client.publisher import Publisher, PublishError
-from hookline.platform.errors import HooklineError
+from hookline.model.errors import HooklineError
 
 __all__ = ["Admin", "ApiError", "HooklineError", "PublishError", "Publisher"]

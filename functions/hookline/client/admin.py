@@ -17,7 +17,7 @@ from hookline.client.publishing import Publishing
 from hookline.client.values import event_texts
 from hookline.feed import names
 from hookline.feed.subscription import EVERY_TYPE
-from hookline.platform.outputs import Output
+from hookline.model.outputs import Output
 from hookline.publishing.publication import MAX_EVENTS_PER_REQUEST
 
 _DETAIL = ("body", "subjects", "attempt_log", "superseded_by")

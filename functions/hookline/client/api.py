@@ -15,8 +15,8 @@ from botocore.awsrequest import AWSRequest
 from botocore.exceptions import BotoCoreError, ClientError, NoCredentialsError
 
 from hookline.client.deployment import Deployment
-from hookline.platform.errors import HooklineError
-from hookline.platform.outputs import Output
+from hookline.model.errors import HooklineError
+from hookline.model.outputs import Output
 
 Json = dict[str, Any]
 

@@ -7,8 +7,8 @@ from urllib.parse import urlsplit
 import boto3
 from botocore.exceptions import ClientError
 
-from hookline.platform.errors import NotFound, quoted
-from hookline.platform.outputs import Output
+from hookline.model.errors import NotFound, quoted
+from hookline.model.outputs import Output
 
 
 class Deployment:

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from hookline.client.api import Json
 from hookline.feed.subscription import in_both
-from hookline.platform import rawjson
+from hookline.model import rawjson
 
 USUAL = {"id_format": "ulid", "body": "envelope", "url_set_by": "staff"}
 SPELLED = ("extra", "filter")

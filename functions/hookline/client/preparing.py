@@ -9,8 +9,8 @@ from typing import Any
 from uuid import uuid4
 
 from hookline.client import values
-from hookline.platform import rawjson
-from hookline.platform.times import format_us
+from hookline.model import rawjson
+from hookline.model.times import format_us
 from hookline.publishing import publication
 
 

@@ -13,7 +13,7 @@ from botocore.exceptions import BotoCoreError, ClientError
 
 from hookline.client.batching import batches
 from hookline.client.preparing import Prepared, Preparer
-from hookline.platform.errors import HooklineError, Invalid, quoted
+from hookline.model.errors import HooklineError, Invalid, quoted
 from hookline.publishing.sources import DEFAULT_SOURCE, Route, route
 
 if TYPE_CHECKING:

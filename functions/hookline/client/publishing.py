@@ -7,7 +7,7 @@ from secrets import token_hex
 
 from hookline.client.api import MAX_REQUEST_BYTES, Api, ApiError, Json
 from hookline.client.batching import batches
-from hookline.platform.errors import Invalid
+from hookline.model.errors import Invalid
 
 _TOKEN = re.compile(r"([0-9]{1,9})-([0-9a-f]{16})-([0-9a-f]{8})")
 _OPEN = ("not_reached", "in_doubt")

@@ -7,8 +7,8 @@ from math import isfinite
 from typing import Any
 from uuid import UUID
 
-from hookline.platform import rawjson
-from hookline.platform.errors import Invalid, quoted
+from hookline.model import rawjson
+from hookline.model.errors import Invalid, quoted
 
 _MAX_PLACES = 64
 

@@ -8,7 +8,7 @@ from enum import StrEnum
 from typing import NamedTuple
 
 from hookline.delivery.templates import Template
-from hookline.platform.errors import Invalid
+from hookline.model.errors import Invalid
 
 SECRET_PREFIX = "whsec_"
 _FULL_HEADERS = ("Signature", "Event-Id", "Event-Type", "Sequence", "Delivery-Attempt", "Integration")

@@ -9,8 +9,8 @@ from hookline.feed import transitions
 from hookline.feed.feed import CLAIM_MS, Feed, Lease, Snapshot
 from hookline.feed.policy import Policy
 from hookline.log import report
-from hookline.platform.errors import NotFound
-from hookline.platform.times import SECOND_MS
+from hookline.model.errors import NotFound
+from hookline.model.times import SECOND_MS
 from hookline.runtime import Runtime
 from hookline.store.dynamo import Refused
 from hookline.store.table import Write

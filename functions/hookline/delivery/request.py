@@ -11,7 +11,7 @@ from hookline.egress.addresses import Endpoint
 from hookline.egress.trust import Trust
 from hookline.feed.event import Attempt, Event
 from hookline.feed.shape import IdFormat
-from hookline.platform.settings import Settings
+from hookline.model.settings import Settings
 
 BATCH = "batch"
 _LIST = b'{"data":[%b]}'

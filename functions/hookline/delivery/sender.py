@@ -13,9 +13,9 @@ from hookline.feed.event import Attempt
 from hookline.feed.feed import EARLY_MS, Snapshot
 from hookline.feed.shape import ID_RANDOM_BYTES
 from hookline.log import report
+from hookline.model.errors import NotFound
+from hookline.model.times import SECOND_MS
 from hookline.oauth.protocol import FETCH_SECONDS, Token
-from hookline.platform.errors import NotFound
-from hookline.platform.times import SECOND_MS
 from hookline.runtime import Runtime
 
 SLICE_MS = 10 * SECOND_MS

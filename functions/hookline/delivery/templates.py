@@ -9,8 +9,8 @@ from string import Formatter
 from typing import Any
 
 from hookline.egress.headers import check_headers
-from hookline.platform import rawjson
-from hookline.platform.errors import Invalid, quoted
+from hookline.model import rawjson
+from hookline.model.errors import Invalid, quoted
 
 CUSTOM = "custom"
 MAX_BYTES = 4096

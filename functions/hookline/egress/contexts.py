@@ -8,7 +8,7 @@ from threading import Lock
 import certifi
 
 from hookline.egress.trust import Trust
-from hookline.platform.errors import Invalid
+from hookline.model.errors import Invalid
 
 MAX_CONTEXTS = 32
 """Each that trusts the public authorities holds its own copy of them."""

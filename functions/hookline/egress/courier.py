@@ -22,7 +22,7 @@ from hookline.egress.failures import describe
 from hookline.egress.guard import Guard
 from hookline.egress.idle import IdleConnections
 from hookline.feed.event import Outcome
-from hookline.platform.errors import Invalid
+from hookline.model.errors import Invalid
 
 _DISTRUST_SECONDS = 3600
 

@@ -15,7 +15,7 @@ from contextlib import ExitStack, closing, suppress
 
 from hookline.egress.addresses import Address
 from hookline.egress.exchange import Exchange
-from hookline.platform.errors import Invalid
+from hookline.model.errors import Invalid
 
 _HEAD_START_SECONDS = 0.5
 _MAX_TRYING = 4

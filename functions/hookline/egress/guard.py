@@ -7,7 +7,7 @@ from ipaddress import ip_address
 from threading import Lock, Thread
 
 from hookline.egress.addresses import Address, Endpoint, Network, literal_address, vet
-from hookline.platform.errors import Invalid
+from hookline.model.errors import Invalid
 
 Resolver = Callable[[str], Sequence[str]]
 _Lookup = Future[Sequence[str]]

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable, Mapping
 
-from hookline.platform.errors import Invalid, quoted
+from hookline.model.errors import Invalid, quoted
 
 _NAME = re.compile(r"[A-Za-z0-9!#$%&'*+.^_`|~-]{1,128}")
 _VALUE = re.compile(r"[!-~]([ -~]*[!-~])?")

@@ -8,7 +8,7 @@ from dataclasses import replace
 from hookline.feed.event import Event
 from hookline.feed.feed import Feed, FeedStatus
 from hookline.feed.signals import Alert
-from hookline.platform.times import DAY_MS, MINUTE_MS, format_ms
+from hookline.model.times import DAY_MS, MINUTE_MS, format_ms
 
 DEAD_ALERT_EVERY_MS = 15 * MINUTE_MS
 EXPIRY_WARNING_MS = 14 * DAY_MS

@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 
 from hookline.feed.event import Attempt, Event
 from hookline.feed.policy import Policy
-from hookline.platform.times import MINUTE_MS
+from hookline.model.times import MINUTE_MS
 
 CEILING_MS = 60 * MINUTE_MS
 _ATTEMPTS_IN_COMPANY = 2

@@ -3,8 +3,8 @@
 from dataclasses import dataclass, field
 from enum import StrEnum
 
-from hookline.platform import rawjson
-from hookline.platform.times import format_ms, format_us
+from hookline.model import rawjson
+from hookline.model.times import format_ms, format_us
 from hookline.state.window import Window
 
 PING = "ping"

@@ -10,7 +10,7 @@ from hookline.feed.policy import Order
 from hookline.feed.renewal import Renewal
 from hookline.feed.signals import Signal
 from hookline.integrations.integration import Integration
-from hookline.platform.times import MINUTE_MS, SECOND_MS
+from hookline.model.times import MINUTE_MS, SECOND_MS
 
 EARLY_MS = 2000
 """A wake-up may come this much before its time. The sender sleeps it off, because no second one will follow."""

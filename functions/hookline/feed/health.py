@@ -3,7 +3,7 @@
 from enum import StrEnum
 
 from hookline.feed.feed import Feed, FeedStatus
-from hookline.platform.times import MINUTE_MS
+from hookline.model.times import MINUTE_MS
 
 BEHIND_MS = MINUTE_MS
 

@@ -2,7 +2,7 @@
 
 import re
 
-from hookline.platform.errors import Invalid, quoted
+from hookline.model.errors import Invalid, quoted
 
 MAIN = "main"
 """What a partner calls the endpoint of the integration itself. Each further one is the integration `ID.NAME`."""

@@ -7,8 +7,8 @@ from dataclasses import dataclass
 from decimal import Decimal, InvalidOperation
 from typing import Any
 
-from hookline.platform import rawjson
-from hookline.platform.errors import Invalid, quoted
+from hookline.model import rawjson
+from hookline.model.errors import Invalid, quoted
 
 MAX_BYTES = 4096
 MAX_COMBINATIONS = 1000

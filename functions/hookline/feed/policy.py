@@ -11,7 +11,7 @@ from math import ceil
 from typing import Any, Literal
 
 from hookline.feed.event import Outcome
-from hookline.platform.times import SECOND_MS, to_us
+from hookline.model.times import SECOND_MS, to_us
 
 MAX_PARALLEL = 128
 MAX_TIMEOUT_SECONDS = 30

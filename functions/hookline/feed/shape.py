@@ -8,8 +8,8 @@ from uuid import UUID
 from ulid import ULID
 
 from hookline.feed.event import OUR_MEMBERS, PING, REDELIVERY_OF, Content, Event
-from hookline.platform import rawjson
-from hookline.platform.errors import Invalid, quoted
+from hookline.model import rawjson
+from hookline.model.errors import Invalid, quoted
 
 ID_RANDOM_BYTES = 10
 MAX_EXTRA_BYTES = 4096

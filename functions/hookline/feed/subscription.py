@@ -6,7 +6,7 @@ from difflib import get_close_matches
 
 from hookline.feed.event import Content
 from hookline.feed.filters import read_filter
-from hookline.platform.errors import Invalid, quoted
+from hookline.model.errors import Invalid, quoted
 
 ANY = "*"
 Types = tuple[str, ...]

@@ -19,8 +19,8 @@ from hookline.feed.feed import EARLY_MS, Feed, FeedStatus, Lease, Touch
 from hookline.feed.lines import MARK_LENGTH, Line
 from hookline.feed.policy import Order, Policy
 from hookline.feed.signals import Due
-from hookline.platform.errors import Conflict, RateLimited
-from hookline.platform.times import SECOND_MS
+from hookline.model.errors import Conflict, RateLimited
+from hookline.model.times import SECOND_MS
 
 PING_REQUEST_EVERY_MS = 10 * SECOND_MS
 _TIMERS_REMEMBERED = 12

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from hookline.background.queues import received_ms
+from hookline.aws.queues import received_ms
 from hookline.handlers.batches import answer, put_off
 from hookline.handlers.wiring import Context, LambdaEvent, entry_point
 from hookline.publishing.intake import Message, ingest

@@ -10,7 +10,7 @@ from hookline.delivery.sender import serve
 from hookline.feed.feed import Snapshot
 from hookline.handlers.batches import answer, backoff_seconds, came_from, put_off
 from hookline.handlers.wiring import Context, LambdaEvent, entry_point
-from hookline.platform.infrastructure import WAKEUP_VISIBILITY_SECONDS
+from hookline.model.infrastructure import WAKEUP_VISIBILITY_SECONDS
 from hookline.runtime import Runtime
 
 

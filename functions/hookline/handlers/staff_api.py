@@ -5,8 +5,8 @@ from typing import Any
 from hookline.api import staff
 from hookline.api.resolver import refusal, resolver
 from hookline.handlers.wiring import Context, LambdaEvent, entry_point
-from hookline.platform.errors import Unauthorized
-from hookline.platform.observability import LogMessage
+from hookline.model.errors import Unauthorized
+from hookline.model.observability import LogMessage
 from hookline.runtime import Runtime
 
 

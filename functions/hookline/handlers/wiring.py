@@ -7,13 +7,13 @@ from typing import Any, Protocol
 
 import boto3
 
+from hookline.aws.clients import Aws
+from hookline.aws.clock import Clock
+from hookline.aws.telemetry import Telemetry
+from hookline.aws.threads import Threads
 from hookline.egress.guard import Guard
-from hookline.platform.aws import Aws
-from hookline.platform.clock import Clock
-from hookline.platform.infrastructure import SETTINGS_VARIABLE, Infrastructure
-from hookline.platform.settings import Settings
-from hookline.platform.telemetry import Telemetry
-from hookline.platform.threads import Threads
+from hookline.model.infrastructure import SETTINGS_VARIABLE, Infrastructure
+from hookline.model.settings import Settings
 from hookline.runtime import Runtime
 from hookline.store.dynamo import ClientTransport
 

@@ -12,8 +12,8 @@ from hookline.egress.headers import check_headers
 from hookline.integrations import certificates
 from hookline.integrations.integration import Authorities, ClientCertificate, Integration
 from hookline.integrations.specs import Changes, OAuth
+from hookline.model.errors import Conflict, Invalid, quoted
 from hookline.oauth.client import OAuthClient
-from hookline.platform.errors import Conflict, Invalid, quoted
 from hookline.runtime import Runtime
 
 _DNS_SECONDS = 5

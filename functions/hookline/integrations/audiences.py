@@ -7,7 +7,7 @@ from hookline.feed.feed import Snapshot
 from hookline.integrations.integration import Integration
 from hookline.integrations.revisions import revise, with_settings
 from hookline.integrations.specs import MAX_AUDIENCES
-from hookline.platform.errors import Conflict
+from hookline.model.errors import Conflict
 from hookline.runtime import Runtime
 from hookline.store.dynamo import Refused
 from hookline.store.table import MAX_WRITES

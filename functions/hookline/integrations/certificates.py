@@ -19,8 +19,8 @@ from cryptography.hazmat.primitives.serialization import (
 )
 
 from hookline.egress.contexts import load_certificate
-from hookline.platform.errors import Invalid
-from hookline.platform.times import format_second_after, to_us
+from hookline.model.errors import Invalid
+from hookline.model.times import format_second_after, to_us
 
 MAX_AUTHORITIES_LENGTH = 32_768
 MAX_CHAIN_LENGTH = MAX_KEY_LENGTH = 16_384

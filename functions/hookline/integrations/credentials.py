@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from hookline.delivery.dialects import SECRET_PREFIX
 from hookline.feed.names import is_endpoint, main_of
 from hookline.integrations.integration import Integration
-from hookline.platform.errors import Invalid
+from hookline.model.errors import Invalid
 
 LINK_PREFIX = "hlp_"
 

@@ -11,7 +11,7 @@ from hookline.feed.feed import Snapshot
 from hookline.feed.subscription import Subscription
 from hookline.integrations import revisions
 from hookline.integrations.integration import Further, Integration
-from hookline.platform.errors import Conflict, NotFound, quoted
+from hookline.model.errors import Conflict, NotFound, quoted
 from hookline.runtime import Runtime
 
 MAX_ENDPOINTS = 10

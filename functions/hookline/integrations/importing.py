@@ -11,7 +11,7 @@ from hookline.integrations import audiences, endpoints, registry, revisions
 from hookline.integrations.credentials import hash_api_key
 from hookline.integrations.integration import Integration
 from hookline.integrations.specs import Changes, NewIntegration
-from hookline.platform.errors import Conflict
+from hookline.model.errors import Conflict
 from hookline.runtime import Runtime
 
 

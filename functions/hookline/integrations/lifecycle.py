@@ -7,7 +7,7 @@ from hookline.feed import transitions
 from hookline.feed.feed import Snapshot
 from hookline.integrations import credentials, endpoints
 from hookline.integrations.revisions import commit, deleted, disconnected, revise, without_links
-from hookline.platform.errors import Conflict
+from hookline.model.errors import Conflict
 from hookline.runtime import Runtime
 
 

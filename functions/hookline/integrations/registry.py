@@ -16,7 +16,7 @@ from hookline.integrations.revisions import commit, disconnected, pinned, revise
 from hookline.integrations.rotation import free_key_hash
 from hookline.integrations.specs import Changes, NewIntegration
 from hookline.log import backlog
-from hookline.platform.errors import Conflict, TooNew
+from hookline.model.errors import Conflict, TooNew
 from hookline.runtime import Runtime
 from hookline.store.dynamo import Refused
 

@@ -10,7 +10,7 @@ from hookline.feed.feed import Snapshot
 from hookline.feed.names import is_endpoint
 from hookline.integrations.integration import Integration
 from hookline.log import report
-from hookline.platform.errors import Conflict
+from hookline.model.errors import Conflict
 from hookline.runtime import Runtime
 from hookline.store.table import Write
 

@@ -8,8 +8,8 @@ from hookline.feed.feed import Snapshot
 from hookline.integrations import credentials
 from hookline.integrations.integration import Integration, OldSecret
 from hookline.integrations.revisions import revise, with_credentials, with_settings
-from hookline.platform.errors import Conflict
-from hookline.platform.times import SECOND_MS, format_ms
+from hookline.model.errors import Conflict
+from hookline.model.times import SECOND_MS, format_ms
 from hookline.runtime import Runtime
 
 _MAX_SIGNING = 3

@@ -12,8 +12,8 @@ from hookline.integrations.access import with_access
 from hookline.integrations.integration import Integration
 from hookline.integrations.policies import read_policy
 from hookline.integrations.specs import Changes
-from hookline.platform import rawjson
-from hookline.platform.errors import Invalid
+from hookline.model import rawjson
+from hookline.model.errors import Invalid
 from hookline.runtime import Runtime
 
 

@@ -8,7 +8,7 @@ from hookline.feed.feed import Snapshot
 from hookline.feed.subscription import Subscription, Types, check_cataloged, covers, in_both
 from hookline.integrations import audiences, endpoints
 from hookline.integrations.integration import Integration
-from hookline.platform.errors import Conflict, quoted
+from hookline.model.errors import Conflict, quoted
 from hookline.runtime import Runtime
 
 _EVENTS_TRIED = 100

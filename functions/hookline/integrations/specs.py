@@ -10,8 +10,8 @@ from hookline.delivery.templates import Template
 from hookline.feed import names
 from hookline.feed.shape import Body, IdFormat
 from hookline.integrations.policies import PolicyChanges, Preset, read_changes
-from hookline.platform import rawjson
-from hookline.platform.errors import Invalid, explain, quoted
+from hookline.model import rawjson
+from hookline.model.errors import Invalid, explain, quoted
 
 MAX_AUDIENCES = 5000
 MAX_SEQUENCE = 2**52  # Leaves room below 2**53, past which JavaScript receivers would misread it.

@@ -8,7 +8,7 @@ from dataclasses import replace
 from hookline.feed.event import Content, Event
 from hookline.feed.feed import Snapshot
 from hookline.feed.shape import ID_RANDOM_BYTES
-from hookline.platform.observability import LogMessage, Metric
+from hookline.model.observability import LogMessage, Metric
 from hookline.runtime import Runtime
 from hookline.store.table import MAX_WRITE_BYTES, MAX_WRITES, Write
 

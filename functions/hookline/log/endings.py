@@ -9,7 +9,7 @@ from hookline.feed.feed import Snapshot
 from hookline.feed.lines import Line, line_of
 from hookline.feed.policy import Order
 from hookline.log import report
-from hookline.platform.errors import NotFound
+from hookline.model.errors import NotFound
 from hookline.runtime import Runtime
 from hookline.store.dynamo import Refused
 

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from itertools import chain, takewhile
 
 from hookline.feed.event import Event, Label
-from hookline.platform.times import MINUTE_MS
+from hookline.model.times import MINUTE_MS
 from hookline.runtime import Runtime
 
 INDEX_LAG_MS = 5 * MINUTE_MS

@@ -2,10 +2,10 @@
 
 from collections.abc import Sequence
 
+from hookline.aws.telemetry import Telemetry
 from hookline.feed.event import Attempt, Event, EventStatus
 from hookline.feed.feed import Feed
-from hookline.platform.observability import LogMessage, Metric
-from hookline.platform.telemetry import Telemetry
+from hookline.model.observability import LogMessage, Metric
 
 _METRICS = {
     EventStatus.PENDING: Metric.RETRIED,

@@ -11,8 +11,8 @@ from hookline.delivery.request import Request
 from hookline.egress.addresses import parse_url
 from hookline.egress.trust import Trust
 from hookline.feed.event import Outcome
+from hookline.model.times import SECOND_MS
 from hookline.oauth.client import OAuthClient
-from hookline.platform.times import SECOND_MS
 
 FETCH_SECONDS = 10
 FAILED = "token endpoint: "

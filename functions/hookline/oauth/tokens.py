@@ -2,14 +2,14 @@
 
 from collections.abc import Callable, Hashable
 
+from hookline.aws.clock import Clock
+from hookline.aws.vault import Vault
 from hookline.delivery.request import Request, user_agent
 from hookline.feed.event import Attempt, Outcome
 from hookline.feed.feed import Snapshot
+from hookline.model.settings import Settings
 from hookline.oauth.client import OAuthClient
 from hookline.oauth.protocol import Token, read_token, token_request
-from hookline.platform.clock import Clock
-from hookline.platform.settings import Settings
-from hookline.platform.vault import Vault
 
 _MAX_KEPT = 1024
 

@@ -11,15 +11,15 @@ from dataclasses import dataclass, replace
 from functools import partial
 from itertools import chain, islice
 
+from hookline.aws.clock import Budget
 from hookline.background.jobs import FanOut, Recheck
 from hookline.feed import transitions
 from hookline.feed.event import Event, EventStatus, Label
 from hookline.feed.feed import CLAIM_MS, Counter, Snapshot
 from hookline.feed.names import main_of
 from hookline.log import endings, labelled, tombstones
-from hookline.platform.clock import Budget
-from hookline.platform.errors import Invalid
-from hookline.platform.times import DAY_MS, MINUTE_MS
+from hookline.model.errors import Invalid
+from hookline.model.times import DAY_MS, MINUTE_MS
 from hookline.publishing.rejection import stated, stated_labels
 from hookline.runtime import Runtime
 from hookline.state import index, removal

@@ -12,9 +12,9 @@ from hookline.feed.feed import Snapshot
 from hookline.feed.overtaking import Trace, can_be_overtaken, is_overtaken, resource_hash
 from hookline.log import labelled
 from hookline.log.gate import Gate
+from hookline.model.errors import Conflict
+from hookline.model.times import format_ms
 from hookline.operations import history
-from hookline.platform.errors import Conflict
-from hookline.platform.times import format_ms
 from hookline.runtime import Runtime
 
 MAX_NAMED = 100

@@ -3,14 +3,14 @@
 from dataclasses import dataclass, field, replace
 from functools import partial
 
+from hookline.aws.clock import Budget
 from hookline.feed.event import Content, Event, EventStatus
 from hookline.feed.feed import FeedStatus, Snapshot
 from hookline.feed.overtaking import NO_RESOURCE
 from hookline.log.gate import Bar, Gate
+from hookline.model.errors import Conflict, HooklineError
 from hookline.operations import history, overtaking
 from hookline.operations.overtaking import Later, Overtaken
-from hookline.platform.clock import Budget
-from hookline.platform.errors import Conflict, HooklineError
 from hookline.runtime import Runtime
 from hookline.state import truth
 from hookline.state.arrival import IndexedAppend

@@ -9,6 +9,7 @@ from dataclasses import dataclass, replace
 from functools import partial
 from typing import NamedTuple
 
+from hookline.aws.clock import Budget
 from hookline.background.jobs import digest
 from hookline.feed.event import Content, Event, EventStatus
 from hookline.feed.feed import Snapshot
@@ -18,7 +19,6 @@ from hookline.log.gate import Bar, Gate
 from hookline.operations import history, overtaking
 from hookline.operations.overtaking import Later, Overtaken
 from hookline.operations.redelivery import connected
-from hookline.platform.clock import Budget
 from hookline.runtime import Runtime
 from hookline.state import truth
 from hookline.state.arrival import IndexedAppend

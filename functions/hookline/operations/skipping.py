@@ -2,8 +2,8 @@
 
 from hookline.feed.event import Event, EventStatus
 from hookline.log import backlog, endings
+from hookline.model.errors import Conflict
 from hookline.operations import history
-from hookline.platform.errors import Conflict
 from hookline.runtime import Runtime
 
 

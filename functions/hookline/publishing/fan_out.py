@@ -5,12 +5,12 @@ from contextlib import suppress
 from dataclasses import replace
 from itertools import chain
 
+from hookline.aws.clock import Budget
 from hookline.background.jobs import FanOut
 from hookline.feed.subscription import covers
 from hookline.integrations import audiences, endpoints
 from hookline.integrations.integration import Integration
-from hookline.platform.clock import Budget
-from hookline.platform.errors import NotFound, TooNew
+from hookline.model.errors import NotFound, TooNew
 from hookline.publishing import recording, rejecting
 from hookline.publishing.publication import Publication
 from hookline.runtime import Runtime

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 
-from hookline.platform.errors import Invalid, NotFound, TooNew
+from hookline.model.errors import Invalid, NotFound, TooNew
 from hookline.publishing import recording, rejecting
 from hookline.publishing.publication import Publication, from_bus
 from hookline.publishing.recorder import Receipt, Result

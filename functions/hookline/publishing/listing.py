@@ -5,7 +5,7 @@ from dataclasses import replace
 from functools import partial
 
 from hookline.background.jobs import digest
-from hookline.platform.errors import Invalid
+from hookline.model.errors import Invalid
 from hookline.publishing.publication import Publication, from_request
 from hookline.runtime import Runtime
 from hookline.store.keys import in_ledger

@@ -9,9 +9,9 @@ from datetime import date
 
 from hookline.feed import names
 from hookline.feed.event import OUR_MEMBERS, PING, Content, Event
-from hookline.platform import rawjson
-from hookline.platform.errors import Invalid, quoted
-from hookline.platform.times import MINUTE_MS, parse_us
+from hookline.model import rawjson
+from hookline.model.errors import Invalid, quoted
+from hookline.model.times import MINUTE_MS, parse_us
 from hookline.state.window import ALL, Window
 
 MAX_BODY_BYTES = 256 * 1024

@@ -8,7 +8,7 @@ from hookline.feed.event import Content
 from hookline.feed.feed import Snapshot
 from hookline.integrations import endpoints
 from hookline.log import tombstones
-from hookline.platform.errors import NotFound, quoted
+from hookline.model.errors import NotFound, quoted
 from hookline.publishing.publication import Publication
 from hookline.runtime import Runtime
 from hookline.state.arrival import IndexedAppend

@@ -5,10 +5,10 @@ from dataclasses import replace
 from functools import partial
 from itertools import takewhile
 
+from hookline.aws.clock import Budget
 from hookline.feed.names import endpoint_id
 from hookline.log import tombstones
-from hookline.platform.clock import Budget
-from hookline.platform.observability import LogMessage, Metric
+from hookline.model.observability import LogMessage, Metric
 from hookline.publishing import recording
 from hookline.publishing.publication import Publication
 from hookline.publishing.recorder import Receipt, Result

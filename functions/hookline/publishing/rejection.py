@@ -5,9 +5,9 @@ import re
 from contextlib import suppress
 
 from hookline.feed.event import Label
-from hookline.platform import rawjson
-from hookline.platform.errors import Invalid
-from hookline.platform.times import format_us, parse_us
+from hookline.model import rawjson
+from hookline.model.errors import Invalid
+from hookline.model.times import format_us, parse_us
 from hookline.publishing.publication import Publication
 
 _STRING = r'"[^"\\]*(?:\\.[^"\\]*)*"?'

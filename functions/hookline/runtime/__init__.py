@@ -4,21 +4,21 @@ from collections.abc import Callable
 from functools import cached_property
 from typing import TYPE_CHECKING, TypeVar
 
-from hookline.background.dispatch import Dispatcher
-from hookline.background.queues import Queues
+from hookline.aws.clients import Aws
+from hookline.aws.clock import Clock
+from hookline.aws.dispatch import Dispatcher
+from hookline.aws.provider import StateProvider
+from hookline.aws.queues import Queues
+from hookline.aws.telemetry import Telemetry
+from hookline.aws.threads import Threads
+from hookline.aws.vault import Vault
 from hookline.egress.guard import Guard
 from hookline.feed import names
 from hookline.feed.feed import Snapshot
+from hookline.model.errors import NotFound, Unavailable, quoted
+from hookline.model.infrastructure import Infrastructure
+from hookline.model.settings import Settings
 from hookline.oauth.tokens import Tokens
-from hookline.platform.aws import Aws
-from hookline.platform.clock import Clock
-from hookline.platform.errors import NotFound, Unavailable, quoted
-from hookline.platform.infrastructure import Infrastructure
-from hookline.platform.settings import Settings
-from hookline.platform.telemetry import Telemetry
-from hookline.platform.threads import Threads
-from hookline.platform.vault import Vault
-from hookline.state.provider import StateProvider
 from hookline.store.audiences import AudienceStore
 from hookline.store.audits import AuditStore
 from hookline.store.dynamo import Dynamo, Refused, Transport

@@ -8,8 +8,8 @@ from pydantic import AfterValidator, Field, ValidationError
 from hookline.feed import names
 from hookline.feed.subscription import ANY
 from hookline.integrations.specs import Strict
-from hookline.platform import rawjson
-from hookline.platform.errors import Invalid, explain, quoted
+from hookline.model import rawjson
+from hookline.model.errors import Invalid, explain, quoted
 from hookline.self_service import schema_check
 
 MAX_ENTRIES = 1000

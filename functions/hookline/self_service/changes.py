@@ -8,6 +8,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import count, takewhile
 
+from hookline.aws.clock import Budget
 from hookline.egress.addresses import parse_url
 from hookline.feed import names, transitions
 from hookline.feed.feed import FeedStatus, Snapshot
@@ -15,10 +16,9 @@ from hookline.feed.signals import Alert
 from hookline.feed.subscription import Types, check_allowed, read_types
 from hookline.integrations import access, credentials, endpoints, registry, revisions, rotation, slips
 from hookline.integrations.specs import NewIntegration
-from hookline.platform.clock import Budget
-from hookline.platform.errors import Conflict, Forbidden, RateLimited, Unavailable, quoted
-from hookline.platform.observability import LogMessage
-from hookline.platform.times import MINUTE_MS
+from hookline.model.errors import Conflict, Forbidden, RateLimited, Unavailable, quoted
+from hookline.model.observability import LogMessage
+from hookline.model.times import MINUTE_MS
 from hookline.runtime import Runtime
 from hookline.self_service.signing_in import Caller, identify
 from hookline.store.dynamo import Refused

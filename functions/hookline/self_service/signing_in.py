@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from hookline.feed.feed import Snapshot
 from hookline.integrations import credentials, revisions
 from hookline.integrations.credentials import Link
-from hookline.platform.errors import Unauthorized
+from hookline.model.errors import Unauthorized
 from hookline.runtime import Runtime
 
 

@@ -9,7 +9,7 @@ from datetime import UTC, datetime
 from functools import partial
 
 from hookline.background.jobs import Expire
-from hookline.platform.times import DAY_MS
+from hookline.model.times import DAY_MS
 from hookline.runtime import Runtime
 from hookline.state import removal
 from hookline.state.index import Entry

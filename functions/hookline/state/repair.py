@@ -4,10 +4,10 @@ from collections.abc import Sequence
 from functools import partial
 from itertools import accumulate
 
+from hookline.aws.clock import Budget
 from hookline.background.jobs import Repair
 from hookline.feed.feed import FeedStatus, Snapshot
 from hookline.log.gate import Gate
-from hookline.platform.clock import Budget
 from hookline.runtime import Runtime
 from hookline.state import index, plan
 from hookline.state.arrival import IndexedAppend

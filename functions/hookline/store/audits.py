@@ -5,7 +5,7 @@ from dataclasses import astuple, dataclass
 
 from hookline.audit.findings import Fault, Finding, Position, Progress
 from hookline.feed.signals import dump_signals
-from hookline.platform.times import DAY_MS
+from hookline.model.times import DAY_MS
 from hookline.store.codec import read_choice, ttl
 from hookline.store.schema import Partition
 from hookline.store.table import Item, Key, Put, Table, Update, Write

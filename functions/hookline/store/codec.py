@@ -7,7 +7,7 @@ from enum import StrEnum
 from typing import TypeVar
 
 from hookline.feed.event import Attempt, Content, Outcome
-from hookline.platform.errors import TooNew, quoted
+from hookline.model.errors import TooNew, quoted
 from hookline.state.window import Window
 from hookline.store.table import Item
 

@@ -11,8 +11,8 @@ from zlib import crc32
 
 from botocore import exceptions, xform_name
 
-from hookline.platform.clock import Clock
-from hookline.platform.errors import Unavailable
+from hookline.aws.clock import Clock
+from hookline.model.errors import Unavailable
 
 Transport = Callable[[str, dict[str, Any]], dict[str, Any]]
 """Makes one try of an operation. Binary values go as bytes, and come back in base64, as they do in a stream record.

@@ -17,8 +17,8 @@ from hookline.background.jobs import (
     job_group,
 )
 from hookline.feed.signals import Work, dump_signals
-from hookline.platform.errors import TooNew
-from hookline.platform.times import DAY_MS
+from hookline.model.errors import TooNew
+from hookline.model.times import DAY_MS
 from hookline.store.codec import content_values, read_content, received_of, ttl
 from hookline.store.dynamo import Refused
 from hookline.store.schema import Partition

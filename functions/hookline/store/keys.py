@@ -13,11 +13,11 @@ from dataclasses import dataclass
 from functools import partial
 from itertools import count
 
+from hookline.aws.threads import Threads
 from hookline.feed.event import Content, Event
 from hookline.feed.fingerprint import fingerprint
 from hookline.integrations.integration import Integration
-from hookline.platform.threads import Threads
-from hookline.platform.times import DAY_MS
+from hookline.model.times import DAY_MS
 from hookline.store.codec import ttl
 from hookline.store.schema import Partition
 from hookline.store.table import ABSENT, Item, Key, Put, Table, Write

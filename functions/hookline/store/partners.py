@@ -6,8 +6,8 @@ from dataclasses import dataclass
 
 from hookline.feed.signals import Alert, dump_signals
 from hookline.integrations.credentials import Link
-from hookline.platform.errors import Invalid
-from hookline.platform.times import DAY_MS
+from hookline.model.errors import Invalid
+from hookline.model.times import DAY_MS
 from hookline.store.codec import ttl
 from hookline.store.schema import Partition
 from hookline.store.table import Key, Put, Table, Write

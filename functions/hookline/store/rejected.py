@@ -7,7 +7,7 @@ from dataclasses import asdict, dataclass
 
 from botocore.exceptions import ClientError
 
-from hookline.platform.aws import Aws
+from hookline.aws.clients import Aws
 from hookline.publishing.rejection import stated_time_us
 
 _PREFIX = "rejected/"

@@ -3,7 +3,7 @@
 from dataclasses import asdict, fields
 
 from hookline.feed.replays import Run
-from hookline.platform.times import MINUTE_MS
+from hookline.model.times import MINUTE_MS
 from hookline.store.codec import ttl
 from hookline.store.schema import Partition
 from hookline.store.table import Put, Table, Write

@@ -10,8 +10,8 @@ from hookline.feed.policy import MAX_PARALLEL, Policy
 from hookline.feed.shape import Body, IdFormat, Shape
 from hookline.feed.subscription import EVERY_TYPE, Subscription
 from hookline.integrations.integration import Authorities, ClientCertificate, Further, Integration, OldSecret
+from hookline.model.errors import TooNew
 from hookline.oauth.client import OAuthClient
-from hookline.platform.errors import TooNew
 from hookline.store.codec import read_choice
 from hookline.store.table import FITTED_FORMAT, FORMAT, Item
 

@@ -7,7 +7,7 @@ import hashlib
 from collections.abc import Sequence
 
 from hookline.feed.event import Event
-from hookline.platform.times import DAY_MS
+from hookline.model.times import DAY_MS
 from hookline.store.codec import ttl
 from hookline.store.schema import Partition
 from hookline.store.table import Delete, Key, Put, Table, Update, Write

@@ -10,9 +10,9 @@ from dataclasses import dataclass, field
 from itertools import chain, islice
 from typing import Any, TypeVar
 
-from hookline.platform.clock import Clock
-from hookline.platform.errors import TooNew, Unavailable
-from hookline.platform.threads import Threads
+from hookline.aws.clock import Clock
+from hookline.aws.threads import Threads
+from hookline.model.errors import TooNew, Unavailable
 from hookline.store.dynamo import Dynamo
 
 FORMAT = 1

@@ -12,7 +12,7 @@ from aws_cdk import aws_lambda as lambda_
 from uv import find_uv_bin
 
 import hookline.handlers
-from hookline.platform.errors import HooklineError
+from hookline.model.errors import HooklineError
 
 _SOURCE = Path(hookline.handlers.__file__).parent.parent
 _NOT_FOR_LAMBDA = {"cli", "client", "verify", "cdk", "local", "__pycache__"}

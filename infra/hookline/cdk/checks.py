@@ -11,8 +11,8 @@ from aws_cdk import aws_kms as kms
 from aws_cdk import aws_lambda as lambda_
 from aws_cdk import aws_sns as sns
 
-from hookline.platform.errors import Invalid
-from hookline.platform.infrastructure import SETTINGS_VARIABLE
+from hookline.model.errors import Invalid
+from hookline.model.infrastructure import SETTINGS_VARIABLE
 
 _MAX_VARIABLES_BYTES = 4096
 _GENERATED = "x" * 140

@@ -26,10 +26,10 @@ from hookline.cdk.monitoring.alerts import NOBODY, Alerts
 from hookline.cdk.monitoring.dashboard import Dashboard
 from hookline.cdk.storage import Storage
 from hookline.delivery.slow_feeds import slow_senders
-from hookline.platform.errors import Invalid
-from hookline.platform.infrastructure import SETTINGS_VARIABLE, Infrastructure
-from hookline.platform.outputs import Output
-from hookline.platform.settings import Settings
+from hookline.model.errors import Invalid
+from hookline.model.infrastructure import SETTINGS_VARIABLE, Infrastructure
+from hookline.model.outputs import Output
+from hookline.model.settings import Settings
 from hookline.publishing.sources import DEFAULT_SOURCE, RULE_DESCRIPTION
 
 EMULATOR_CONTEXT = "hookline:emulator"

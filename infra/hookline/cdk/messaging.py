@@ -7,7 +7,7 @@ from aws_cdk import aws_stepfunctions_tasks as tasks
 from constructs import Construct
 
 from hookline.cdk.findings import accept_role_dependency, acknowledge
-from hookline.platform.infrastructure import WAKEUP_MAX_RECEIVES, WAKEUP_VISIBILITY_SECONDS
+from hookline.model.infrastructure import WAKEUP_MAX_RECEIVES, WAKEUP_VISIBILITY_SECONDS
 
 CONSUMER_TIMEOUT = Duration.seconds(45)
 """A sender's 10-second slice, then one attempt of up to 30 seconds, then its writes."""

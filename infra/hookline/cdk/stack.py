@@ -20,7 +20,7 @@ from botocore.exceptions import BotoCoreError, ClientError
 
 from hookline.cdk.checks import check_paired
 from hookline.cdk.construct import Hookline, for_emulator
-from hookline.platform.errors import Invalid
+from hookline.model.errors import Invalid
 
 
 def stack_from_context(app: App) -> Stack:

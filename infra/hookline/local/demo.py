@@ -10,7 +10,7 @@ from hookline.cli.receiver import Received, Receiver
 from hookline.cli.terminal import Terminal
 from hookline.client import Admin, HooklineError, Publisher
 from hookline.local.stack import LocalStack, local_stack
-from hookline.platform.outputs import Output
+from hookline.model.outputs import Output
 from hookline.verify import VerificationError, verify
 
 _PARTNER = "acme"

@@ -12,8 +12,8 @@ from hookline.cli.terminal import Terminal
 from hookline.local import log_lines
 from hookline.local.settings import read_settings
 from hookline.local.stack import LocalStack, local_stack
-from hookline.platform.errors import Invalid
-from hookline.platform.outputs import Output
+from hookline.model.errors import Invalid
+from hookline.model.outputs import Output
 
 _POLL_SECONDS = 0.5
 _OVERLAP_MS = 2000

@@ -13,7 +13,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from hookline.local.environment import isolated, replaced_environment
-from hookline.platform.errors import HooklineError
+from hookline.model.errors import HooklineError
 
 _START_SECONDS = 60
 

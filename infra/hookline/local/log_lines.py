@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from contextlib import suppress
 from typing import Any
 
-from hookline.platform.observability import LogMessage
+from hookline.model.observability import LogMessage
 
 _FEED = ("{integration}", " #{sequence}", " to #{through}")
 _PHRASES = {

@@ -2,8 +2,8 @@
 
 from collections.abc import Iterable
 
-from hookline.platform.errors import Invalid, quoted
-from hookline.platform.settings import Settings
+from hookline.model.errors import Invalid, quoted
+from hookline.model.settings import Settings
 
 TAKEN = (
     "brand",

@@ -21,8 +21,8 @@ from hookline.local import log_lines
 from hookline.local.emulator import Emulator, emulator
 from hookline.local.environment import ACCOUNT, REGION, local_variables
 from hookline.local.synth import local_context, synthesis
-from hookline.platform.errors import HooklineError
-from hookline.platform.outputs import Output
+from hookline.model.errors import HooklineError
+from hookline.model.outputs import Output
 
 _BUCKET = f"cdk-hnb659fds-assets-{ACCOUNT}-{REGION}"
 _POLLING: Any = {"Delay": 0.1, "MaxAttempts": 600}  # The stubs allow only whole seconds.

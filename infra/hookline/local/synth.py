@@ -15,7 +15,7 @@ from tempfile import TemporaryDirectory
 
 import hookline.handlers
 from hookline.local.environment import isolated
-from hookline.platform.errors import HooklineError
+from hookline.model.errors import HooklineError
 
 _KEPT = 8
 _APP = "import aws_cdk, hookline.cdk.stack as s; app = aws_cdk.App(); s.stack_from_context(app); app.synth()"
@@ -84,7 +84,7 @@ def _cdk_packages() -> list[str]:
 
 
 def _reason(log: Path) -> str:
-    return log.read_text().strip().rpartition("\n")[2].removeprefix("hookline.platform.errors.Invalid: ")
+    return log.read_text().strip().rpartition("\n")[2].removeprefix("hookline.model.errors.Invalid: ")
 
 
 def _keep(cached: Path) -> Path:

@@ -6,7 +6,7 @@ from math import ceil
 from statistics import median
 
 from hookline.delivery.sender import SLICE_MS
-from hookline.platform.outputs import Output
+from hookline.model.outputs import Output
 from tests.benchmarks import drains
 from tests.benchmarks.sink import POISONED
 

@@ -7,12 +7,12 @@ import json
 import sys
 from itertools import islice
 
+from hookline.aws.clock import Clock
 from hookline.integrations import lifecycle, registry
 from hookline.integrations.specs import NewIntegration
 from hookline.local.environment import isolated
-from hookline.platform.clock import Clock
-from hookline.platform.infrastructure import SETTINGS_VARIABLE
-from hookline.platform.settings import Settings
+from hookline.model.infrastructure import SETTINGS_VARIABLE
+from hookline.model.settings import Settings
 from hookline.publishing.publication import MAX_EVENTS_PER_REQUEST
 from tests.benchmarks import drains
 from tests.benchmarks.modelled import Modelled

@@ -8,8 +8,8 @@ from hookline.background.jobs import Stamp
 from hookline.background.sweeper import sweep
 from hookline.background.watch import PROBATION_MS, QUIET_MS
 from hookline.handlers import sweeper
-from hookline.platform.observability import Metric
-from hookline.platform.times import MINUTE_MS
+from hookline.model.observability import Metric
+from hookline.model.times import MINUTE_MS
 from tests.benchmarks.cost import MEMORY_GB, dollars
 from tests.benchmarks.modelled import Modelled
 from tests.simulation.store import READS

@@ -7,8 +7,8 @@ from typing import NamedTuple
 
 from hookline.feed.event import EventStatus
 from hookline.log import endings
+from hookline.model.times import DAY_MS, format_us
 from hookline.operations import history
-from hookline.platform.times import DAY_MS, format_us
 from tests.benchmarks.modelled import Modelled
 from tests.benchmarks.payloads import booking_text
 from tests.simulation.history import START_MS

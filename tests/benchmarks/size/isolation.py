@@ -7,7 +7,7 @@ from hookline.client import Admin, Publisher
 from hookline.feed.event import Outcome
 from hookline.feed.policy import MAX_TIMEOUT_SECONDS
 from hookline.local.stack import local_stack
-from hookline.platform.outputs import Output
+from hookline.model.outputs import Output
 from tests.benchmarks.drains import bookings
 from tests.benchmarks.modelled import Modelled
 from tests.benchmarks.sink import Sink

@@ -22,8 +22,8 @@ from hookline.cli import main
 from hookline.client import Admin, ApiError
 from hookline.handlers import staff_api
 from hookline.local.stack import local_stack
-from hookline.platform.errors import HooklineError
-from hookline.platform.outputs import Output
+from hookline.model.errors import HooklineError
+from hookline.model.outputs import Output
 from tests.benchmarks.modelled import Modelled
 from tests.benchmarks.payloads import booking
 from tests.support.doubles import lambda_context

@@ -4,8 +4,8 @@ import pytest
 
 from hookline.background.jobs import Stamp
 from hookline.integrations import lifecycle
+from hookline.model.observability import Metric
 from hookline.operations.stamping import stamp
-from hookline.platform.observability import Metric
 
 
 def publish_states(world, count, resource="room-1"):

@@ -3,7 +3,7 @@
 import pytest
 
 from hookline.handlers import sweeper
-from hookline.platform.observability import Metric
+from hookline.model.observability import Metric
 from hookline.store.table import Update
 from tests.contract.background.test_fan_outs import jobs, join, keys, publish
 

@@ -4,7 +4,7 @@ import pytest
 
 from hookline.cli.doctor import audit_findings
 from hookline.client import HooklineError
-from hookline.platform.observability import Metric
+from hookline.model.observability import Metric
 from hookline.store.table import Delete, Put, Update
 
 FEED = ("INTEGRATION#acme", "FEED")

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from hookline.background.dispatch import Dispatcher
+from hookline.aws.dispatch import Dispatcher
 from hookline.background.relay import relay
 from hookline.delivery.sender import SLICE_MS
 from hookline.feed.signals import Due

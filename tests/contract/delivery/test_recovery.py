@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from hookline.platform.observability import Metric
+from hookline.model.observability import Metric
 
 
 def lose_timers(world):

@@ -2,7 +2,7 @@
 
 import pytest
 
-from hookline.platform.observability import Metric
+from hookline.model.observability import Metric
 from hookline.store.table import Delete, Update
 from tests.support import command_line
 

@@ -9,8 +9,8 @@ from hookline.client import Admin
 from hookline.delivery import pings
 from hookline.feed.event import Outcome
 from hookline.handlers import staff_api, sweeper
-from hookline.platform.outputs import Output
-from hookline.platform.times import MINUTE_MS
+from hookline.model.outputs import Output
+from hookline.model.times import MINUTE_MS
 from tests.benchmarks.modelled import Modelled
 from tests.simulation.store import READS
 from tests.support import emulated

@@ -5,7 +5,7 @@ from itertools import pairwise
 import pytest
 
 from hookline.client import ApiError
-from hookline.platform.observability import Metric
+from hookline.model.observability import Metric
 from hookline.store.table import Delete
 from tests.contract.modes.model import by_resource, span
 

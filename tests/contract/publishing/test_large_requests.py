@@ -6,7 +6,7 @@ import pytest
 
 from hookline.client import ApiError
 from hookline.handlers import staff_api
-from hookline.platform.errors import Unavailable
+from hookline.model.errors import Unavailable
 from hookline.publishing import recording
 from hookline.store.dynamo import Refused
 from tests.benchmarks.size import publishing

@@ -5,7 +5,7 @@ import json
 import pytest
 
 from hookline.client import ApiError
-from hookline.platform.observability import Metric
+from hookline.model.observability import Metric
 
 EXACT = '{"z":1.10,"a":1152921506151679042,"c":123456789012345.123456,"text":"café 🛏️"}'
 

@@ -6,8 +6,8 @@ import pytest
 
 from hookline.background.jobs import digest
 from hookline.handlers import staff_api
-from hookline.platform.errors import Unavailable
-from hookline.platform.times import DAY_MS
+from hookline.model.errors import Unavailable
+from hookline.model.times import DAY_MS
 from tests.support.gateway import STAFF_ARN, gateway_event
 
 

@@ -9,8 +9,8 @@ from types import SimpleNamespace
 import pytest
 
 from hookline.client import ApiError
+from hookline.model.times import format_us
 from hookline.operations import redelivery
-from hookline.platform.times import format_us
 from tests.support.world import START_MS
 
 

@@ -6,7 +6,7 @@ from hashlib import sha256
 import pytest
 
 from hookline.api.staff.events import record_list
-from hookline.platform.observability import Metric
+from hookline.model.observability import Metric
 from tests.support import command_line
 from tests.support.doubles import Crash, bus_event
 from tests.support.world import START_MS

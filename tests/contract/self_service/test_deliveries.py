@@ -3,8 +3,8 @@
 import pytest
 
 from hookline.cli.receiver import Reply
+from hookline.model.times import format_ms
 from hookline.operations import recent
-from hookline.platform.times import format_ms
 
 
 @pytest.fixture

@@ -12,7 +12,7 @@ from botocore.exceptions import NoCredentialsError
 from hookline.client import ApiError, api
 from hookline.integrations.importing import import_integration
 from hookline.integrations.specs import NewIntegration
-from hookline.platform.errors import Invalid, Unavailable
+from hookline.model.errors import Invalid, Unavailable
 from hookline.verify import verify
 from tests.support import command_line
 from tests.support.command_line import jsonl

@@ -6,7 +6,7 @@ import pytest
 
 from hookline.handlers import staff_api
 from hookline.integrations import rotation
-from hookline.platform.errors import Conflict, Unavailable
+from hookline.model.errors import Conflict, Unavailable
 from hookline.verify import VerificationError, verify
 from tests.support.gateway import STAFF_ARN, gateway_event
 

@@ -5,8 +5,8 @@ import random
 import pytest
 
 from hookline.feed.event import EventStatus
+from hookline.model.times import DAY_MS, MINUTE_MS
 from hookline.operations import history
-from hookline.platform.times import DAY_MS, MINUTE_MS
 from hookline.store.table import Delete, Update
 from tests.benchmarks.size.history import History, event, keyed_log
 

@@ -5,7 +5,7 @@ import json
 import pytest
 
 from hookline.client import ApiError
-from hookline.platform.errors import TooNew
+from hookline.model.errors import TooNew
 from hookline.store.table import Put, Update
 from tests.support import emulated
 

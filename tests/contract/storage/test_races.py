@@ -5,7 +5,7 @@ from concurrent.futures import wait
 import pytest
 
 from hookline.client import ApiError
-from hookline.platform.errors import Unavailable
+from hookline.model.errors import Unavailable
 from tests.support import emulated
 
 

@@ -3,7 +3,7 @@
 from collections import Counter
 from math import inf
 
-from hookline.platform.times import format_us
+from hookline.model.times import format_us
 from tests.simulation.checker.facts import Facts
 
 

@@ -18,7 +18,7 @@ from hookline.feed.shape import Body, IdFormat
 from hookline.feed.subscription import covers
 from hookline.integrations import endpoints
 from hookline.integrations.specs import CustomDialect
-from hookline.platform import rawjson
+from hookline.model import rawjson
 from hookline.self_service import catalog
 
 router = PartnerRoutes()

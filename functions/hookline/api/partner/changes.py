@@ -13,7 +13,7 @@ from hookline.api.views import One
 from hookline.feed import names
 from hookline.feed.health import Condition, condition
 from hookline.integrations.specs import EventTypes, Strict, Url
-from hookline.platform.errors import Invalid
+from hookline.model.errors import Invalid
 from hookline.self_service import changes
 
 router = PartnerRoutes()

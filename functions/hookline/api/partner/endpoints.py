@@ -7,7 +7,7 @@ from hookline.feed.feed import FeedStatus, Snapshot
 from hookline.feed.names import name_of
 from hookline.feed.subscription import in_both
 from hookline.integrations.integration import Integration
-from hookline.platform.times import format_ms
+from hookline.model.times import format_ms
 
 
 class EndpointView(BaseModel):

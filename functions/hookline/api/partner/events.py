@@ -14,9 +14,9 @@ from hookline.feed.event import Event, EventStatus
 from hookline.feed.explanations import why_ended
 from hookline.feed.feed import Snapshot
 from hookline.feed.names import MAIN
+from hookline.model import rawjson
+from hookline.model.times import parse_us
 from hookline.operations import history, recent
-from hookline.platform import rawjson
-from hookline.platform.times import parse_us
 from hookline.publishing.publication import MAX_TEXT_LENGTH
 from hookline.state import truth
 

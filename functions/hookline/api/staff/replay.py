@@ -7,9 +7,9 @@ from hookline.api.staff.events import IdempotencyKey
 from hookline.api.views import One
 from hookline.feed.replays import Run, Scope
 from hookline.integrations.specs import Strict
+from hookline.model.errors import Invalid
+from hookline.model.times import parse_us
 from hookline.operations import replay
-from hookline.platform.errors import Invalid
-from hookline.platform.times import parse_us
 from hookline.publishing.publication import MAX_TEXT_LENGTH
 
 router = Routes()

@@ -7,8 +7,8 @@ import json
 import re
 from typing import NamedTuple
 
-from hookline.platform import rawjson
-from hookline.platform.errors import Invalid
+from hookline.model import rawjson
+from hookline.model.errors import Invalid
 
 NULLS = ("null", "NULL", r"\N")
 """The last is how PostgreSQL and MySQL write a null between tabs."""

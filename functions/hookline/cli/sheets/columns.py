@@ -12,8 +12,8 @@ from pydantic import BaseModel, TypeAdapter, ValidationError
 from hookline.cli.sheets import cells, lists
 from hookline.client.exporting import SPELLED
 from hookline.integrations.specs import NewIntegration
-from hookline.platform import rawjson
-from hookline.platform.errors import Invalid
+from hookline.model import rawjson
+from hookline.model.errors import Invalid
 
 _YES, _NO = ("true", "t", "yes", "y", "on", "1"), ("false", "f", "no", "n", "off", "0")
 _WHOLE = re.compile(r"(-?[0-9]{1,20})(?:[.,]0{1,2})?")

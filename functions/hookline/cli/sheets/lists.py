@@ -2,7 +2,7 @@
 
 import re
 
-from hookline.platform.errors import Invalid
+from hookline.model.errors import Invalid
 
 _BETWEEN_MEMBERS = re.compile(r"[,;\n]")
 _OF_ANOTHER_SPELLING = re.compile(r"""^["'\u2018\u201c\[{(]|\|""")

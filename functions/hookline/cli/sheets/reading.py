@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 from hookline.cli.sheets import grid
 from hookline.cli.sheets.grid import Row
-from hookline.platform.errors import Invalid, quoted
+from hookline.model.errors import Invalid, quoted
 
 if TYPE_CHECKING:  # Every command loads this module, and would wait for pydantic.
     from hookline.cli.sheets.columns import Column

@@ -13,7 +13,7 @@ from hookline.cdk.api import Api
 from hookline.cdk.functions import Functions
 from hookline.cdk.messaging import Messaging
 from hookline.cdk.monitoring.metrics import PERIOD, emitted
-from hookline.platform.observability import Metric
+from hookline.model.observability import Metric
 
 _SEE_ERRORS = "The dashboard's last table shows why."
 _DEAD_LETTERS = {

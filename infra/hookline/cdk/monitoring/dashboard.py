@@ -11,7 +11,7 @@ from hookline.cdk.api import Api
 from hookline.cdk.functions import Functions
 from hookline.cdk.messaging import Messaging
 from hookline.cdk.monitoring.metrics import emitted
-from hookline.platform.observability import LogMessage, Metric
+from hookline.model.observability import LogMessage, Metric
 
 _FAILED = f'message = "{LogMessage.ATTEMPT}" and status != "delivered"'
 _BEHIND = [

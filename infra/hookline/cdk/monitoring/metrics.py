@@ -4,7 +4,7 @@ from aws_cdk import Duration, Stack
 from aws_cdk import aws_cloudwatch as cloudwatch
 from constructs import Construct
 
-from hookline.platform.observability import DIMENSION, NAMESPACE, Metric
+from hookline.model.observability import DIMENSION, NAMESPACE, Metric
 
 PERIOD = Duration.minutes(5)
 

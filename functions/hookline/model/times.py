@@ -3,7 +3,7 @@
 import re
 from datetime import UTC, datetime, timedelta
 
-from hookline.platform.errors import Invalid, quoted
+from hookline.model.errors import Invalid, quoted
 
 SECOND_MS = 1000
 MINUTE_MS = 60 * SECOND_MS

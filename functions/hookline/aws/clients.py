@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, cast
 import boto3
 from botocore.config import Config
 
-from hookline.platform.threads import MAX_CALLS
+from hookline.aws.threads import MAX_CALLS
 
 if TYPE_CHECKING:
     from types_boto3_kms import KMSClient

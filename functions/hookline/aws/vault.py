@@ -2,7 +2,7 @@
 
 from functools import lru_cache
 
-from hookline.platform.aws import Aws
+from hookline.aws.clients import Aws
 
 
 class Vault:

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator
 from itertools import accumulate, cycle, islice
 from typing import Any, NoReturn
 
-from hookline.platform.errors import Invalid, quoted
+from hookline.model.errors import Invalid, quoted
 
 WHITESPACE = " \t\r\n"
 MAX_DEPTH = 64

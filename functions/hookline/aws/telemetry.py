@@ -7,7 +7,7 @@ from traceback import format_tb
 from aws_lambda_powertools import Logger
 from aws_lambda_powertools.metrics import EphemeralMetrics
 
-from hookline.platform.observability import DIMENSION, NAMESPACE, UNITS, LogMessage, Metric
+from hookline.model.observability import DIMENSION, NAMESPACE, UNITS, LogMessage, Metric
 
 _MAX_VALUES = 100
 """What EMF allows for one metric in one line."""

@@ -6,7 +6,7 @@ from typing import Any
 
 from botocore.exceptions import ClientError
 
-from hookline.platform.aws import Aws
+from hookline.aws.clients import Aws
 from hookline.store.schema import signal_of
 
 _RECEIVED = "received"

@@ -5,12 +5,12 @@ import json
 
 from botocore.exceptions import ClientError
 
+from hookline.aws.clients import Aws
 from hookline.feed.feed import Feed
 from hookline.feed.names import is_endpoint
 from hookline.feed.signals import Alert, Due
-from hookline.platform.aws import Aws
-from hookline.platform.infrastructure import Infrastructure
-from hookline.platform.times import format_second_after
+from hookline.model.infrastructure import Infrastructure
+from hookline.model.times import format_second_after
 
 
 class Dispatcher:

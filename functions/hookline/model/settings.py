@@ -5,8 +5,8 @@ import re
 from dataclasses import asdict, dataclass
 from ipaddress import IPv4Network, IPv6Network, ip_network
 
-from hookline.platform.errors import Invalid, quoted
-from hookline.platform.times import DAY_MS
+from hookline.model.errors import Invalid, quoted
+from hookline.model.times import DAY_MS
 
 
 @dataclass(frozen=True, slots=True)

@@ -5,10 +5,10 @@ from dataclasses import replace
 
 from botocore.exceptions import BotoCoreError, ClientError
 
+from hookline.aws.clients import Aws
 from hookline.feed.event import Content, Event
-from hookline.platform import rawjson
-from hookline.platform.aws import Aws
-from hookline.platform.errors import Invalid, ProviderFailed
+from hookline.model import rawjson
+from hookline.model.errors import Invalid, ProviderFailed
 from hookline.publishing import publication
 
 
