@@ -9,14 +9,15 @@ from collections import Counter, defaultdict
 from dataclasses import dataclass, replace
 from types import SimpleNamespace
 
-from hookline.delivery.slow_feeds import slow_senders
-from hookline.feed.event import Outcome
 from hookline.integrations import registry
 from hookline.integrations.specs import NewIntegration
+from hookline.model.event import Outcome
+from hookline.model.feed.slow_feeds import slow_senders
 from hookline.model.infrastructure import Infrastructure
+from hookline.model.intake import publication
 from hookline.model.settings import Settings
 from hookline.model.times import DAY_MS
-from hookline.publishing import publication, recording
+from hookline.publishing import recording
 from hookline.runtime import Runtime
 from tests.simulation.cloud import Cloud, Faults, in_base64
 from tests.simulation.history import START_MS

@@ -14,10 +14,10 @@ from packaging.requirements import Requirement
 
 from hookline.api.partner import changes
 from hookline.delivery.sender import SLICE_MS
-from hookline.feed.policy import MAX_TIMEOUT_SECONDS
 from hookline.local import settings as local
 from hookline.model.errors import Invalid
-from hookline.publishing.sources import DEFAULT_SOURCE, Route, route
+from hookline.model.intake.sources import DEFAULT_SOURCE, Route, route
+from hookline.model.partner.policy import MAX_TIMEOUT_SECONDS
 from tests.support.emulated import TABLE_SHAPE
 
 pytestmark = pytest.mark.xdist_group("infra")

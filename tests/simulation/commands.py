@@ -3,10 +3,10 @@
 from functools import partial
 
 from hookline.delivery import pings
-from hookline.feed.event import Label
-from hookline.feed.replays import Scope
 from hookline.integrations import audiences, importing, registry, rotation
 from hookline.integrations.specs import Changes, NewIntegration
+from hookline.model.event import Label
+from hookline.model.feed.replays import Scope
 from hookline.operations import redelivery, redrive, replay, skipping
 from hookline.operations.erasure import Erasure
 from hookline.publishing import intake

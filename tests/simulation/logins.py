@@ -3,7 +3,7 @@
 import json
 from urllib.parse import parse_qs
 
-from hookline.feed.event import Outcome
+from hookline.model.event import Outcome
 from tests.simulation.history import Fetch
 
 _FAILURES = (

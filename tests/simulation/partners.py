@@ -2,8 +2,8 @@
 
 from contextlib import suppress
 
-from hookline.feed.event import Outcome
 from hookline.model.errors import HooklineError
+from hookline.model.event import Outcome
 from hookline.operations import history
 from tests.simulation.commands import API_TIMEOUT_MS
 from tests.simulation.fittings import TOKEN_HOST

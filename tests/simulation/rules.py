@@ -6,30 +6,30 @@ from typing import NamedTuple
 
 from hookline.aws.dispatch import Dispatcher
 from hookline.background import relay, sweeper
-from hookline.delivery import sender, slow_feeds
+from hookline.delivery import sender
 from hookline.delivery.flights import Flights
 from hookline.delivery.lease import Claim, LeasedFeed
 from hookline.delivery.outcomes import Outcomes
 from hookline.delivery.picker import Picker
 from hookline.delivery.receipts import Receipts
-from hookline.delivery.schedules.by_resource import ByResource
 from hookline.delivery.skimming import Skimmer
-from hookline.feed import transitions
-from hookline.feed.batching import Batching
-from hookline.feed.feed import Snapshot
-from hookline.feed.replays import Run
-from hookline.feed.subscription import Subscription
+from hookline.egress import tokens
 from hookline.handlers import sender as sender_handler
 from hookline.integrations import endpoints, importing, lifecycle, registry, rotation
-from hookline.integrations.integration import Integration
 from hookline.log import endings, tombstones
 from hookline.log.gate import Gate
-from hookline.oauth import tokens
+from hookline.model.feed import slow_feeds, transitions
+from hookline.model.feed.batching import Batching
+from hookline.model.feed.feed import Snapshot
+from hookline.model.feed.replays import Run
+from hookline.model.partner.integration import Integration
+from hookline.model.partner.subscription import Subscription
+from hookline.model.schedules.by_resource import ByResource
+from hookline.model.state import plan
 from hookline.operations import cancellation, erasure, history, purge, redelivery, replay
 from hookline.operations.overtaking import Later
 from hookline.publishing import fan_out, intake, listing, recorder, recording, rejecting
 from hookline.self_service import changes
-from hookline.state import plan
 from hookline.state.repair import TopicRepair
 from hookline.state.view import TopicView
 from hookline.store import log

@@ -14,14 +14,14 @@ from botocore.exceptions import ClientError
 from hookline.audit import auditor
 from hookline.background import sweeper as sweeping
 from hookline.delivery import skimming
-from hookline.delivery.schedules import by_resource, in_sequence, unordered
+from hookline.egress.tokens import Tokens
 from hookline.handlers import ingest, relay, sender, sweeper, worker
 from hookline.log import dead
 from hookline.model.errors import HooklineError, Unavailable
 from hookline.model.infrastructure import Infrastructure
+from hookline.model.schedules import by_resource, in_sequence, unordered
 from hookline.model.settings import Settings
 from hookline.model.times import DAY_MS, MINUTE_MS
-from hookline.oauth.tokens import Tokens
 from hookline.operations import replay
 from hookline.publishing import rejecting
 from hookline.runtime import Runtime

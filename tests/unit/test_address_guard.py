@@ -6,9 +6,9 @@ from threading import Barrier, Event
 
 import pytest
 
-from hookline.egress.addresses import parse_url
 from hookline.egress.guard import Guard
 from hookline.model.errors import Invalid
+from hookline.model.http.addresses import parse_url
 
 NOT_PUBLIC = [
     *("127.0.0.1", "0.0.0.0", "10.1.2.3", "172.31.0.1", "192.168.0.1", "169.254.169.254", "169.254.100.1"),

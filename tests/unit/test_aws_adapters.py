@@ -11,8 +11,8 @@ from moto import mock_aws
 from hookline.aws.clients import Aws
 from hookline.aws.dispatch import Dispatcher
 from hookline.aws.vault import Vault
-from hookline.feed.signals import Alert
 from hookline.model.errors import TooNew, Unavailable
+from hookline.model.signals import Alert
 from hookline.store.dynamo import Dynamo, DynamoError, Refused
 from hookline.store.integrations import IntegrationStore
 from hookline.store.table import Table, encode_item

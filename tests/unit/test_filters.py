@@ -9,10 +9,10 @@ from pathlib import Path
 import pytest
 from moto.events.models import EventPattern
 
-from hookline.feed.event import Content
-from hookline.feed.filters import read_filter
 from hookline.model.errors import Invalid
-from hookline.publishing.publication import read_payload
+from hookline.model.event import Content
+from hookline.model.intake.publication import read_payload
+from hookline.model.partner.filters import read_filter
 
 
 def spelled(value):

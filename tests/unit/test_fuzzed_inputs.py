@@ -10,16 +10,15 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from hookline.cli import inputs
-from hookline.delivery.dialects import Dialect, signature, signing_key
-from hookline.feed import names
-from hookline.feed.event import Event, Outcome
-from hookline.feed.policy import ORDERED, UNORDERED, Policy
 from hookline.integrations.access import encode_staff_headers
 from hookline.integrations.policies import read_policy
-from hookline.model import rawjson
+from hookline.model import names, rawjson
 from hookline.model.errors import Invalid
+from hookline.model.event import Event, Outcome
+from hookline.model.http.dialects import Dialect, signature, signing_key
+from hookline.model.intake import publication
+from hookline.model.partner.policy import ORDERED, UNORDERED, Policy
 from hookline.model.times import format_us, parse_us, to_us
-from hookline.publishing import publication
 from hookline.verify import VerificationError, verify
 from tests.support.fuzzing import awkward_json, awkward_text, damaged
 

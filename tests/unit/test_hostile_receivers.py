@@ -18,12 +18,12 @@ import pytest
 import trustme
 from urllib3.util import SKIP_HEADER
 
-from hookline.delivery.request import Request
 from hookline.egress import dialling
-from hookline.egress.addresses import parse_url
 from hookline.egress.courier import Courier
 from hookline.egress.guard import Guard
-from hookline.feed.event import Outcome
+from hookline.model.event import Outcome
+from hookline.model.http.addresses import parse_url
+from hookline.model.partner.request import Request
 from tests.support.hostile import OK, hostile, says
 
 LOOPBACK = [ip_network("127.0.0.0/8"), ip_network("::1/128")]

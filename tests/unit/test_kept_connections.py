@@ -14,12 +14,12 @@ import pytest
 import time_machine
 import trustme
 
-from hookline.delivery.request import Request
-from hookline.egress.addresses import parse_url
 from hookline.egress.courier import Courier
 from hookline.egress.guard import Guard
-from hookline.feed.event import Outcome
-from hookline.feed.policy import MAX_PARALLEL
+from hookline.model.event import Outcome
+from hookline.model.http.addresses import parse_url
+from hookline.model.partner.policy import MAX_PARALLEL
+from hookline.model.partner.request import Request
 from tests.support.hostile import OK, hostile, read_request, says
 
 BUSY = b"HTTP/1.1 503 Service Unavailable\r\nContent-Length: 0\r\n\r\n"

@@ -84,7 +84,7 @@ def test_a_pure_module_imports_only_pure_ones():
 )
 def test_a_layer_imports_with_no_environment_and_without_what_it_must_not_need(modules, never):
     loaded = loaded_by(modules)
-    assert "hookline.feed.event" in loaded
+    assert "hookline.model.event" in loaded
     assert not loaded & never
 
 

@@ -9,13 +9,13 @@ import pytest
 from hypothesis import example, given
 from hypothesis import strategies as st
 
-from hookline.egress.addresses import parse_url
-from hookline.feed.event import Event
-from hookline.feed.policy import retry_after_ms
 from hookline.model import rawjson
 from hookline.model.errors import Invalid
+from hookline.model.event import Event
+from hookline.model.http.addresses import parse_url
+from hookline.model.intake import publication
+from hookline.model.partner.policy import retry_after_ms
 from hookline.model.times import format_us, parse_us, to_us
-from hookline.publishing import publication
 from tests.support.doubles import bus_event
 from tests.support.fuzzing import any_text
 

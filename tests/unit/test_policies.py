@@ -1,10 +1,10 @@
 import pytest
 
 from hookline.api.openapi import describe
-from hookline.feed.event import Outcome
-from hookline.feed.policy import ORDERED, PRESETS, UNORDERED, Policy
 from hookline.integrations.policies import read_policy
 from hookline.model.errors import Invalid
+from hookline.model.event import Outcome
+from hookline.model.partner.policy import ORDERED, PRESETS, UNORDERED, Policy
 
 
 def test_the_presets_give_up_after_the_documented_times():

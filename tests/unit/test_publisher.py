@@ -9,7 +9,7 @@ from botocore.exceptions import ClientError
 from moto import mock_aws
 
 from hookline.client import HooklineError, Publisher, PublishError
-from hookline.publishing.sources import RULE_DESCRIPTION
+from hookline.model.intake.sources import RULE_DESCRIPTION
 
 
 @pytest.fixture

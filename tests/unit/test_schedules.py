@@ -5,14 +5,14 @@ from dataclasses import replace
 from hypothesis import given
 from hypothesis import strategies as st
 
-from hookline.delivery.dialects import Dialect
-from hookline.delivery.schedules import schedule_for
-from hookline.delivery.schedules.wants import EventsWanted
-from hookline.feed import transitions
-from hookline.feed.event import Content, Event, EventStatus, Retry
-from hookline.feed.feed import Counter, Snapshot
-from hookline.feed.policy import ORDERED, UNORDERED
-from hookline.integrations.integration import Integration
+from hookline.model.event import Content, Event, EventStatus, Retry
+from hookline.model.feed import transitions
+from hookline.model.feed.feed import Counter, Snapshot
+from hookline.model.http.dialects import Dialect
+from hookline.model.partner.integration import Integration
+from hookline.model.partner.policy import ORDERED, UNORDERED
+from hookline.model.schedules import schedule_for
+from hookline.model.schedules.wants import EventsWanted
 
 
 class Table:

@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import hookline.verify
-from hookline.delivery.dialects import Dialect, signature
+from hookline.model.http.dialects import Dialect, signature
 from hookline.verify import VerificationError, verify
 
 # From a public ChatBeds receiver's tests.

@@ -19,15 +19,15 @@ from cryptography.hazmat.primitives.asymmetric import ec
 from cryptography.hazmat.primitives.hashes import SHA256
 from cryptography.hazmat.primitives.serialization import Encoding, NoEncryption, PrivateFormat
 
-from hookline.delivery.request import Request
-from hookline.egress.addresses import parse_url
 from hookline.egress.contexts import MAX_CONTEXTS, Contexts
 from hookline.egress.courier import Courier
 from hookline.egress.guard import Guard
-from hookline.egress.trust import Trust
-from hookline.feed.event import Outcome
-from hookline.feed.policy import MAX_PARALLEL
 from hookline.integrations.certificates import lock_key
+from hookline.model.event import Outcome
+from hookline.model.http.addresses import parse_url
+from hookline.model.http.trust import Trust
+from hookline.model.partner.policy import MAX_PARALLEL
+from hookline.model.partner.request import Request
 from tests.support.hostile import OK, hostile, says
 from tests.support.tls import TlsReceiver, client_name, client_pair, pem_of, server_context
 

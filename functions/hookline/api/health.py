@@ -5,14 +5,14 @@ from functools import partial
 from pydantic import BaseModel, Field
 
 from hookline.api.views import AttemptView, EventView, shown_time
-from hookline.delivery.slow_feeds import is_slow
-from hookline.feed.event import Event
-from hookline.feed.feed import Feed, FeedStatus, Snapshot
-from hookline.feed.health import Condition, condition
-from hookline.feed.policy import Order
-from hookline.feed.subscription import EVERY_TYPE
 from hookline.log import backlog, dead
 from hookline.log.backlog import MAX_BLOCKED_LISTED, Backlog
+from hookline.model.event import Event
+from hookline.model.feed.feed import Feed, FeedStatus, Snapshot
+from hookline.model.feed.health import Condition, condition
+from hookline.model.feed.slow_feeds import is_slow
+from hookline.model.partner.policy import Order
+from hookline.model.partner.subscription import EVERY_TYPE
 from hookline.model.times import SECOND_MS
 from hookline.runtime import Runtime
 

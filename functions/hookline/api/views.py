@@ -5,16 +5,16 @@ from typing import Annotated, Any, Generic, Literal, TypeVar
 
 from pydantic import BaseModel, Field, WithJsonSchema
 
-from hookline.audit.findings import Fault, Finding
-from hookline.delivery.templates import Template
-from hookline.egress.addresses import parse_url
-from hookline.feed.event import Attempt, Event, EventStatus
-from hookline.feed.feed import Feed, FeedStatus, Snapshot
-from hookline.feed.names import is_endpoint
-from hookline.feed.shape import Body, IdFormat
 from hookline.integrations.policies import shown_schema
 from hookline.integrations.specs import CustomDialect
 from hookline.log.backlog import next_attempt_ms
+from hookline.model.event import Attempt, Event, EventStatus
+from hookline.model.feed.feed import Feed, FeedStatus, Snapshot
+from hookline.model.feed.findings import Fault, Finding
+from hookline.model.http.addresses import parse_url
+from hookline.model.http.templates import Template
+from hookline.model.names import is_endpoint
+from hookline.model.partner.shape import Body, IdFormat
 from hookline.model.times import format_ms, format_us
 
 T = TypeVar("T")

@@ -4,17 +4,16 @@ from collections.abc import Sequence
 from contextlib import suppress
 from itertools import islice
 
-from hookline.audit import findings
-from hookline.audit.findings import Fault, Finding, Position, Progress
 from hookline.aws.clock import Budget
-from hookline.background.jobs import Expire
-from hookline.feed import transitions
-from hookline.feed.event import Event, Retry
-from hookline.feed.feed import Snapshot
-from hookline.feed.lines import Line, line_of
-from hookline.feed.policy import Order
 from hookline.log import report
+from hookline.model.event import Event, Retry
+from hookline.model.feed import findings, transitions
+from hookline.model.feed.feed import Snapshot
+from hookline.model.feed.findings import Fault, Finding, Position, Progress
+from hookline.model.feed.lines import Line, line_of
+from hookline.model.jobs import Expire
 from hookline.model.observability import LogMessage, Metric
+from hookline.model.partner.policy import Order
 from hookline.runtime import Runtime
 from hookline.store.dynamo import Refused
 from hookline.store.table import ABSENT, Write

@@ -6,10 +6,10 @@ import json
 from botocore.exceptions import ClientError
 
 from hookline.aws.clients import Aws
-from hookline.feed.feed import Feed
-from hookline.feed.names import is_endpoint
-from hookline.feed.signals import Alert, Due
+from hookline.model.feed.feed import Feed
 from hookline.model.infrastructure import Infrastructure
+from hookline.model.names import is_endpoint
+from hookline.model.signals import Alert, Due
 from hookline.model.times import format_second_after
 
 

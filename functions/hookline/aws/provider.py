@@ -6,10 +6,10 @@ from dataclasses import replace
 from botocore.exceptions import BotoCoreError, ClientError
 
 from hookline.aws.clients import Aws
-from hookline.feed.event import Content, Event
 from hookline.model import rawjson
 from hookline.model.errors import Invalid, ProviderFailed
-from hookline.publishing import publication
+from hookline.model.event import Content, Event
+from hookline.model.intake import publication
 
 
 class StateProvider:

@@ -5,7 +5,7 @@ from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 from functools import partial
 from typing import Any, TypeVar
 
-from hookline.feed.policy import MAX_PARALLEL
+from hookline.model.partner.policy import MAX_PARALLEL
 
 MAX_CALLS = 32
 """How many of one function's AWS calls are on their way at once."""

@@ -2,9 +2,9 @@
 
 from collections.abc import Iterable
 
-from hookline.feed.feed import EARLY_MS
-from hookline.feed.signals import Alert, Due, Recorded, Signal, Work
 from hookline.model.errors import TooNew
+from hookline.model.feed.feed import EARLY_MS
+from hookline.model.signals import Alert, Due, Recorded, Signal, Work
 from hookline.runtime import Runtime
 
 

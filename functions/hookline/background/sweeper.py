@@ -6,11 +6,11 @@ from dataclasses import dataclass
 from functools import partial
 
 from hookline.audit.auditor import audit_feeds
-from hookline.background.jobs import Unfinished, job_group
 from hookline.background.watch import Watch
-from hookline.feed import alerts
-from hookline.feed.feed import Feed, FeedStatus, Snapshot
 from hookline.log import backlog
+from hookline.model.feed import alerts
+from hookline.model.feed.feed import Feed, FeedStatus, Snapshot
+from hookline.model.jobs import Unfinished, job_group
 from hookline.model.observability import LogMessage, Metric
 from hookline.model.times import MINUTE_MS, SECOND_MS
 from hookline.publishing import rejecting

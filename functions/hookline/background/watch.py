@@ -7,8 +7,8 @@ signal. Only the sweeper takes marks off, on the condition that nothing has been
 from contextlib import suppress
 from zlib import crc32
 
-from hookline.audit.findings import Progress
-from hookline.feed.feed import FeedStatus, Snapshot
+from hookline.model.feed.feed import FeedStatus, Snapshot
+from hookline.model.feed.findings import Progress
 from hookline.model.times import MINUTE_MS
 from hookline.runtime import Runtime
 from hookline.store.audits import Listing

@@ -4,8 +4,8 @@ from contextlib import suppress
 from itertools import islice
 
 from hookline.aws.clock import Budget
-from hookline.background.jobs import Cancel, Expire, FanOut, Job, Purge, Recheck, Repair, Stamp, Unfinished, job_group
 from hookline.model.errors import TooNew
+from hookline.model.jobs import Cancel, Expire, FanOut, Job, Purge, Recheck, Repair, Stamp, Unfinished, job_group
 from hookline.operations.cancellation import cancel
 from hookline.operations.erasure import recheck
 from hookline.operations.purge import purge

@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from hookline.cli.session import Session, command, plural
-from hookline.feed import names
+from hookline.model import names
 
 app = typer.Typer(help="See and change who is in each audience.")
 

@@ -8,8 +8,8 @@ import typer
 from hookline.cli.session import Session, plural
 from hookline.client import ApiError
 from hookline.client.api import Json
-from hookline.feed.names import is_endpoint, main_of
 from hookline.model.errors import HooklineError, Invalid
+from hookline.model.names import is_endpoint, main_of
 
 Ids = Annotated[list[str] | None, typer.Argument(metavar="ID...", help="The integrations' ids.")]
 All = Annotated[bool, typer.Option("--all", help="Every integration that this would change.")]

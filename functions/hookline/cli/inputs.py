@@ -11,9 +11,9 @@ from pathlib import Path
 from typing import Any, TextIO
 
 from hookline.cli.sheets import lists
-from hookline.delivery.dialects import Dialect
-from hookline.feed.policy import PRESETS
 from hookline.model.errors import Invalid, quoted
+from hookline.model.http.dialects import Dialect
+from hookline.model.partner.policy import PRESETS
 
 _MAX_LINE = 2_000_000  # Room for the largest body with every character escaped.
 _MAX_TOML = 16_000

@@ -10,10 +10,10 @@ from hookline.cli.session import Id, Session, Yes, command, plural
 from hookline.cli.settings import Fields, takes_settings
 from hookline.cli.terminal import age, complain
 from hookline.client.exporting import SPELLED, USUAL
-from hookline.feed.health import Condition
-from hookline.feed.names import endpoint_id, endpoint_name, integration_id
 from hookline.model import rawjson
 from hookline.model.errors import HooklineError, Invalid
+from hookline.model.feed.health import Condition
+from hookline.model.names import endpoint_id, endpoint_name, integration_id
 
 app = typer.Typer(help="Create, inspect and change integrations.")
 endpoint_app = typer.Typer(help="Give a partner further endpoints. `integration` commands take their ids, ID.NAME.")

@@ -11,10 +11,10 @@ from botocore.exceptions import BotoCoreError, ClientError
 from hookline.cli import inputs
 from hookline.cli.session import Session
 from hookline.client import ApiError
-from hookline.feed.names import endpoint_id
 from hookline.model import rawjson
 from hookline.model.errors import HooklineError, Invalid, quoted
-from hookline.publishing import publication
+from hookline.model.intake import publication
+from hookline.model.names import endpoint_id
 
 _BATCH = 100
 _TARGETS = {"integration", "audience"}

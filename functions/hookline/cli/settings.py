@@ -9,9 +9,9 @@ from typing import Annotated, Any
 import typer
 
 from hookline.cli import inputs
-from hookline.delivery.dialects import Dialect
-from hookline.feed.policy import PRESETS
-from hookline.feed.shape import Body, IdFormat
+from hookline.model.http.dialects import Dialect
+from hookline.model.partner.policy import PRESETS
+from hookline.model.partner.shape import Body, IdFormat
 
 Fields = dict[str, Any]
 

@@ -15,10 +15,10 @@ from hookline.client.deployment import Deployment
 from hookline.client.exporting import as_import_line, has_certificates
 from hookline.client.publishing import Publishing
 from hookline.client.values import event_texts
-from hookline.feed import names
-from hookline.feed.subscription import EVERY_TYPE
+from hookline.model import names
+from hookline.model.intake.publication import MAX_EVENTS_PER_REQUEST
 from hookline.model.outputs import Output
-from hookline.publishing.publication import MAX_EVENTS_PER_REQUEST
+from hookline.model.partner.subscription import EVERY_TYPE
 
 _DETAIL = ("body", "subjects", "attempt_log", "superseded_by")
 _WORTH_A_LISTING = 50

@@ -7,8 +7,8 @@ from typing import Any
 
 from hookline.client.api import MAX_REQUEST_BYTES, Answer, Api, ApiError, Json
 from hookline.client.batching import batches
-from hookline.feed.names import is_endpoint, main_of
-from hookline.integrations.credentials import make_api_key, make_secret
+from hookline.model.names import is_endpoint, main_of
+from hookline.model.partner.credentials import make_api_key, make_secret
 
 ImportLine = Mapping[str, Any]
 

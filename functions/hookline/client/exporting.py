@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 
 from hookline.client.api import Json
-from hookline.feed.subscription import in_both
 from hookline.model import rawjson
+from hookline.model.partner.subscription import in_both
 
 USUAL = {"id_format": "ulid", "body": "envelope", "url_set_by": "staff"}
 SPELLED = ("extra", "filter")

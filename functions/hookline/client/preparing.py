@@ -10,8 +10,8 @@ from uuid import uuid4
 
 from hookline.client import values
 from hookline.model import rawjson
+from hookline.model.intake import publication
 from hookline.model.times import format_us
-from hookline.publishing import publication
 
 
 @dataclass(frozen=True, slots=True)

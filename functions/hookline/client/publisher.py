@@ -14,7 +14,7 @@ from botocore.exceptions import BotoCoreError, ClientError
 from hookline.client.batching import batches
 from hookline.client.preparing import Prepared, Preparer
 from hookline.model.errors import HooklineError, Invalid, quoted
-from hookline.publishing.sources import DEFAULT_SOURCE, Route, route
+from hookline.model.intake.sources import DEFAULT_SOURCE, Route, route
 
 if TYPE_CHECKING:
     from types_boto3_events.type_defs import PutEventsRequestEntryTypeDef as Entry

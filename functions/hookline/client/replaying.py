@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Sequence
 from uuid import uuid4
 
 from hookline.client.api import Answer, Api, Json
-from hookline.feed.overtaking import NO_RESOURCE
+from hookline.model.feed.overtaking import NO_RESOURCE
 
 Progress = Callable[[int, int], None]
 """Is told how many events have been read, and of how many."""

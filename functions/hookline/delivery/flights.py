@@ -7,14 +7,14 @@ from dataclasses import dataclass, replace
 from functools import partial
 from http import HTTPStatus
 
-from hookline.delivery import responses
 from hookline.delivery.lease import Claim
-from hookline.delivery.pace import Pace
-from hookline.delivery.request import Destination, build_request
-from hookline.feed.event import Attempt, Event, Outcome
-from hookline.feed.feed import Snapshot
-from hookline.integrations.integration import Integration
-from hookline.oauth.protocol import REFUSED_AGAIN, Token
+from hookline.model.event import Attempt, Event, Outcome
+from hookline.model.feed.feed import Snapshot
+from hookline.model.feed.oauth import REFUSED_AGAIN, Token
+from hookline.model.feed.pace import Pace
+from hookline.model.partner import responses
+from hookline.model.partner.integration import Integration
+from hookline.model.partner.request import Destination, build_request
 from hookline.runtime import Runtime
 
 

@@ -3,13 +3,13 @@
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 
-from hookline.delivery.pace import Pace
-from hookline.delivery.schedules import schedule_for
-from hookline.feed import transitions
-from hookline.feed.feed import CLAIM_MS, Feed, Lease, Snapshot
-from hookline.feed.policy import Policy
 from hookline.log import report
 from hookline.model.errors import NotFound
+from hookline.model.feed import transitions
+from hookline.model.feed.feed import CLAIM_MS, Feed, Lease, Snapshot
+from hookline.model.feed.pace import Pace
+from hookline.model.partner.policy import Policy
+from hookline.model.schedules import schedule_for
 from hookline.model.times import SECOND_MS
 from hookline.runtime import Runtime
 from hookline.store.dynamo import Refused

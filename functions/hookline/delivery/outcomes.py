@@ -10,11 +10,11 @@ from functools import partial
 from hookline.delivery.flights import Flight
 from hookline.delivery.lease import LeasedFeed
 from hookline.delivery.receipts import Receipts
-from hookline.feed import transitions
-from hookline.feed.event import Event
-from hookline.feed.feed import Feed
-from hookline.feed.lines import line_of
 from hookline.log import endings, report
+from hookline.model.event import Event
+from hookline.model.feed import transitions
+from hookline.model.feed.feed import Feed
+from hookline.model.feed.lines import line_of
 from hookline.runtime import Runtime
 from hookline.store.dynamo import Refused
 

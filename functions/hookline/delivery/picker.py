@@ -4,12 +4,12 @@ from collections.abc import Iterator, Sequence
 from itertools import islice
 
 from hookline.delivery.lease import LeasedFeed
-from hookline.delivery.schedules import wants
-from hookline.delivery.schedules.base import Delivery
 from hookline.delivery.skimming import Skimmer
-from hookline.feed import transitions
-from hookline.feed.event import Event, EventStatus
 from hookline.log import endings
+from hookline.model.event import Event, EventStatus
+from hookline.model.feed import transitions
+from hookline.model.schedules import wants
+from hookline.model.schedules.base import Delivery
 from hookline.runtime import Runtime
 from hookline.store.dynamo import Refused
 from hookline.store.table import MAX_WRITES

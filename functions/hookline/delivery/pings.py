@@ -1,10 +1,10 @@
 """Test pings. The sender sends them, so they leave from the same addresses as events and never overlap one."""
 
 from hookline.aws.clock import Budget
-from hookline.feed import transitions
-from hookline.feed.event import Attempt
-from hookline.feed.feed import Feed, FeedStatus
 from hookline.model.errors import Conflict
+from hookline.model.event import Attempt
+from hookline.model.feed import transitions
+from hookline.model.feed.feed import Feed, FeedStatus
 from hookline.runtime import Runtime
 
 _PATIENCE_MS = 15_000

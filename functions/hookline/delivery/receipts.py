@@ -2,11 +2,11 @@
 
 from hookline.delivery.flights import Flight
 from hookline.delivery.lease import LeasedFeed
-from hookline.feed import transitions
-from hookline.feed.batching import Receipt
-from hookline.feed.event import Event, EventStatus
-from hookline.feed.feed import Feed
 from hookline.log import endings
+from hookline.model.event import Event, EventStatus
+from hookline.model.feed import transitions
+from hookline.model.feed.batching import Receipt
+from hookline.model.feed.feed import Feed
 from hookline.runtime import Runtime
 
 

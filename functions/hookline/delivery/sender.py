@@ -8,14 +8,14 @@ from hookline.delivery.flights import Flight, Flights
 from hookline.delivery.lease import Claim, LeasedFeed
 from hookline.delivery.outcomes import Outcomes
 from hookline.delivery.picker import Picker
-from hookline.delivery.schedules.base import Delivery
-from hookline.feed.event import Attempt
-from hookline.feed.feed import EARLY_MS, Snapshot
-from hookline.feed.shape import ID_RANDOM_BYTES
 from hookline.log import report
 from hookline.model.errors import NotFound
+from hookline.model.event import Attempt
+from hookline.model.feed.feed import EARLY_MS, Snapshot
+from hookline.model.feed.oauth import FETCH_SECONDS, Token
+from hookline.model.partner.shape import ID_RANDOM_BYTES
+from hookline.model.schedules.base import Delivery
 from hookline.model.times import SECOND_MS
-from hookline.oauth.protocol import FETCH_SECONDS, Token
 from hookline.runtime import Runtime
 
 SLICE_MS = 10 * SECOND_MS

@@ -1,7 +1,7 @@
 """Gets a sender quickly past a backlog that is mostly superseded, as after an outage. A job stamps what it passes."""
 
-from hookline.background.jobs import Stamp
 from hookline.delivery.lease import LeasedFeed
+from hookline.model.jobs import Stamp
 from hookline.runtime import Runtime
 
 STRETCH = 1000

@@ -8,12 +8,12 @@ from requests.structures import CaseInsensitiveDict
 from urllib3 import HTTPConnectionPool, HTTPSConnectionPool
 from urllib3.util import SKIP_HEADER
 
-from hookline.delivery.request import Request
 from hookline.egress.connection import Connection, TlsConnection
 from hookline.egress.contexts import Contexts
 from hookline.egress.exchange import CURRENT
-from hookline.feed.event import Outcome
-from hookline.feed.policy import MAX_PARALLEL
+from hookline.model.event import Outcome
+from hookline.model.partner.policy import MAX_PARALLEL
+from hookline.model.partner.request import Request
 
 _MAX_POOLS = 20
 

@@ -13,10 +13,10 @@ from urllib3 import HTTPResponse
 from urllib3.connection import HTTPConnection, HTTPSConnection
 from urllib3.exceptions import NewConnectionError
 
-from hookline.egress.addresses import Address
 from hookline.egress.dialling import dial
 from hookline.egress.exchange import CURRENT, seconds_until
 from hookline.egress.wire import FinalResponse, Wire
+from hookline.model.http.addresses import Address
 
 # A NAT gateway forgets an idle flow without a word, and a request sent on it would wait out the whole timeout.
 _MAX_IDLE_SECONDS = 50

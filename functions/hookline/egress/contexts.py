@@ -7,8 +7,8 @@ from threading import Lock
 
 import certifi
 
-from hookline.egress.trust import Trust
 from hookline.model.errors import Invalid
+from hookline.model.http.trust import Trust
 
 MAX_CONTEXTS = 32
 """Each that trusts the public authorities holds its own copy of them."""

@@ -14,15 +14,15 @@ from threading import Lock
 
 from urllib3.exceptions import HTTPError
 
-from hookline.delivery.request import Request
 from hookline.egress.adapter import Adapter
-from hookline.egress.addresses import Origin
 from hookline.egress.exchange import CURRENT, Exchange
 from hookline.egress.failures import describe
 from hookline.egress.guard import Guard
 from hookline.egress.idle import IdleConnections
-from hookline.feed.event import Outcome
 from hookline.model.errors import Invalid
+from hookline.model.event import Outcome
+from hookline.model.http.addresses import Origin
+from hookline.model.partner.request import Request
 
 _DISTRUST_SECONDS = 3600
 

@@ -13,9 +13,9 @@ from collections import deque
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack, closing, suppress
 
-from hookline.egress.addresses import Address
 from hookline.egress.exchange import Exchange
 from hookline.model.errors import Invalid
+from hookline.model.http.addresses import Address
 
 _HEAD_START_SECONDS = 0.5
 _MAX_TRYING = 4

@@ -5,9 +5,9 @@ from collections.abc import Sequence
 from contextvars import ContextVar
 from dataclasses import dataclass, field
 
-from hookline.egress.addresses import Address, Endpoint
 from hookline.egress.idle import IdleConnections
-from hookline.egress.trust import Trust
+from hookline.model.http.addresses import Address, Endpoint
+from hookline.model.http.trust import Trust
 
 
 @dataclass(slots=True)

@@ -6,8 +6,8 @@ import ssl
 from requests import RequestException
 from urllib3.exceptions import HTTPError
 
-from hookline.delivery.request import Request
 from hookline.egress.wire import MAX_HEAD_BYTES, HeadTooLong
+from hookline.model.partner.request import Request
 
 _REFUSALS = {
     "UNKNOWN_CA": "unknown authority",

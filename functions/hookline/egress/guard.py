@@ -6,8 +6,8 @@ from concurrent.futures import Future
 from ipaddress import ip_address
 from threading import Lock, Thread
 
-from hookline.egress.addresses import Address, Endpoint, Network, literal_address, vet
 from hookline.model.errors import Invalid
+from hookline.model.http.addresses import Address, Endpoint, Network, literal_address, vet
 
 Resolver = Callable[[str], Sequence[str]]
 _Lookup = Future[Sequence[str]]

@@ -3,7 +3,7 @@
 from http.client import HTTPConnection
 from threading import Lock
 
-from hookline.feed.policy import MAX_PARALLEL
+from hookline.model.partner.policy import MAX_PARALLEL
 
 MAX_IDLE = 2 * MAX_PARALLEL
 """Lambda allows 1,024 open files, and the requests that are dialling may need half of them."""

@@ -1,8 +1,8 @@
 """Table stream to wake-ups, timers and alerts. It raises to have a batch retried; repeats are harmless."""
 
 from hookline.background.relay import relay
-from hookline.feed.signals import load_signals
 from hookline.handlers.wiring import Context, LambdaEvent, entry_point
+from hookline.model.signals import load_signals
 from hookline.runtime import Runtime
 from hookline.store.schema import signal_of
 

@@ -4,12 +4,12 @@ import json
 from functools import partial
 from typing import Any
 
-from hookline.delivery import slow_feeds
 from hookline.delivery.lease import Busy
 from hookline.delivery.sender import serve
-from hookline.feed.feed import Snapshot
 from hookline.handlers.batches import answer, backoff_seconds, came_from, put_off
 from hookline.handlers.wiring import Context, LambdaEvent, entry_point
+from hookline.model.feed import slow_feeds
+from hookline.model.feed.feed import Snapshot
 from hookline.model.infrastructure import WAKEUP_VISIBILITY_SECONDS
 from hookline.runtime import Runtime
 

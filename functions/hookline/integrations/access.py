@@ -5,15 +5,15 @@ from collections.abc import Mapping
 from dataclasses import replace
 from urllib.parse import urlsplit
 
-from hookline.delivery.dialects import built_in_header_names
-from hookline.delivery.templates import Template
-from hookline.egress.addresses import HIDDEN, parse_url, password_of, with_password
-from hookline.egress.headers import check_headers
 from hookline.integrations import certificates
-from hookline.integrations.integration import Authorities, ClientCertificate, Integration
 from hookline.integrations.specs import Changes, OAuth
 from hookline.model.errors import Conflict, Invalid, quoted
-from hookline.oauth.client import OAuthClient
+from hookline.model.http.addresses import HIDDEN, parse_url, password_of, with_password
+from hookline.model.http.dialects import built_in_header_names
+from hookline.model.http.headers import check_headers
+from hookline.model.http.templates import Template
+from hookline.model.partner.integration import Authorities, ClientCertificate, Integration
+from hookline.model.partner.oauth_client import OAuthClient
 from hookline.runtime import Runtime
 
 _DNS_SECONDS = 5

@@ -3,11 +3,11 @@
 from collections.abc import Collection, Sequence
 from dataclasses import replace
 
-from hookline.feed.feed import Snapshot
-from hookline.integrations.integration import Integration
 from hookline.integrations.revisions import revise, with_settings
 from hookline.integrations.specs import MAX_AUDIENCES
 from hookline.model.errors import Conflict
+from hookline.model.feed.feed import Snapshot
+from hookline.model.partner.integration import Integration
 from hookline.runtime import Runtime
 from hookline.store.dynamo import Refused
 from hookline.store.table import MAX_WRITES

@@ -6,12 +6,13 @@ What stops the main one is done to it first, which ends recording for all, and i
 from dataclasses import replace
 from functools import partial
 
-from hookline.feed import names, transitions
-from hookline.feed.feed import Snapshot
-from hookline.feed.subscription import Subscription
 from hookline.integrations import revisions
-from hookline.integrations.integration import Further, Integration
+from hookline.model import names
 from hookline.model.errors import Conflict, NotFound, quoted
+from hookline.model.feed import transitions
+from hookline.model.feed.feed import Snapshot
+from hookline.model.partner.integration import Further, Integration
+from hookline.model.partner.subscription import Subscription
 from hookline.runtime import Runtime
 
 MAX_ENDPOINTS = 10

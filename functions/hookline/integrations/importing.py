@@ -4,14 +4,14 @@ from dataclasses import dataclass, field
 from operator import attrgetter
 from typing import Any, Literal
 
-from hookline.feed.feed import Snapshot
-from hookline.feed.names import is_endpoint, main_of
-from hookline.feed.subscription import in_both, read_types
 from hookline.integrations import audiences, endpoints, registry, revisions
-from hookline.integrations.credentials import hash_api_key
-from hookline.integrations.integration import Integration
 from hookline.integrations.specs import Changes, NewIntegration
 from hookline.model.errors import Conflict
+from hookline.model.feed.feed import Snapshot
+from hookline.model.names import is_endpoint, main_of
+from hookline.model.partner.credentials import hash_api_key
+from hookline.model.partner.integration import Integration
+from hookline.model.partner.subscription import in_both, read_types
 from hookline.runtime import Runtime
 
 

@@ -3,11 +3,12 @@
 from collections.abc import Callable
 from dataclasses import replace
 
-from hookline.feed import transitions
-from hookline.feed.feed import Snapshot
-from hookline.integrations import credentials, endpoints
+from hookline.integrations import endpoints
 from hookline.integrations.revisions import commit, deleted, disconnected, revise, without_links
 from hookline.model.errors import Conflict
+from hookline.model.feed import transitions
+from hookline.model.feed.feed import Snapshot
+from hookline.model.partner import credentials
 from hookline.runtime import Runtime
 
 

@@ -10,8 +10,8 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, StrictBool, StrictInt, ValidationError
 
-from hookline.feed.policy import MAX_PARALLEL, MAX_TIMEOUT_SECONDS, OFF, PRESETS, Policy, usual_check
 from hookline.model.errors import Invalid, quoted
+from hookline.model.partner.policy import MAX_PARALLEL, MAX_TIMEOUT_SECONDS, OFF, PRESETS, Policy, usual_check
 
 _MAX_WAIT_SECONDS = 30 * 24 * 3600
 

@@ -3,20 +3,21 @@
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 
-from hookline.delivery.dialects import signing_key
-from hookline.feed import transitions
-from hookline.feed.feed import Counter, Feed, FeedStatus, Snapshot
-from hookline.feed.policy import Order
-from hookline.feed.shape import Body
-from hookline.feed.subscription import EVERY_TYPE, Subscription, read_types
-from hookline.integrations import audiences, credentials, endpoints, settings, slips
-from hookline.integrations.integration import Integration, default_dialect
+from hookline.integrations import audiences, endpoints, settings, slips
 from hookline.integrations.policies import read_policy
 from hookline.integrations.revisions import commit, disconnected, pinned, revise, with_credentials
 from hookline.integrations.rotation import free_key_hash
 from hookline.integrations.specs import Changes, NewIntegration
 from hookline.log import backlog
 from hookline.model.errors import Conflict, TooNew
+from hookline.model.feed import transitions
+from hookline.model.feed.feed import Counter, Feed, FeedStatus, Snapshot
+from hookline.model.http.dialects import signing_key
+from hookline.model.partner import credentials
+from hookline.model.partner.integration import Integration, default_dialect
+from hookline.model.partner.policy import Order
+from hookline.model.partner.shape import Body
+from hookline.model.partner.subscription import EVERY_TYPE, Subscription, read_types
 from hookline.runtime import Runtime
 from hookline.store.dynamo import Refused
 

@@ -4,13 +4,13 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from itertools import chain
 
-from hookline.background.jobs import Cancel, Job, Purge
-from hookline.feed import transitions
-from hookline.feed.feed import Snapshot
-from hookline.feed.names import is_endpoint
-from hookline.integrations.integration import Integration
 from hookline.log import report
 from hookline.model.errors import Conflict
+from hookline.model.feed import transitions
+from hookline.model.feed.feed import Snapshot
+from hookline.model.jobs import Cancel, Job, Purge
+from hookline.model.names import is_endpoint
+from hookline.model.partner.integration import Integration
 from hookline.runtime import Runtime
 from hookline.store.table import Write
 

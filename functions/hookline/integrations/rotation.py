@@ -2,13 +2,13 @@
 
 from dataclasses import replace
 
-from hookline.delivery.dialects import signing_key
-from hookline.delivery.templates import Template
-from hookline.feed.feed import Snapshot
-from hookline.integrations import credentials
-from hookline.integrations.integration import Integration, OldSecret
 from hookline.integrations.revisions import revise, with_credentials, with_settings
 from hookline.model.errors import Conflict
+from hookline.model.feed.feed import Snapshot
+from hookline.model.http.dialects import signing_key
+from hookline.model.http.templates import Template
+from hookline.model.partner import credentials
+from hookline.model.partner.integration import Integration, OldSecret
 from hookline.model.times import SECOND_MS, format_ms
 from hookline.runtime import Runtime
 

@@ -2,18 +2,18 @@
 
 from dataclasses import replace
 
-from hookline.delivery.dialects import signing_key
-from hookline.feed.filters import read_filter
-from hookline.feed.patterns import check_new_pattern
-from hookline.feed.shape import Body, Shape, read_extra
-from hookline.feed.subscription import EVERY_TYPE, Subscription, check_allowed, read_types
 from hookline.integrations import audiences, slips
 from hookline.integrations.access import with_access
-from hookline.integrations.integration import Integration
 from hookline.integrations.policies import read_policy
 from hookline.integrations.specs import Changes
 from hookline.model import rawjson
 from hookline.model.errors import Invalid
+from hookline.model.http.dialects import signing_key
+from hookline.model.partner.filters import read_filter
+from hookline.model.partner.integration import Integration
+from hookline.model.partner.patterns import check_new_pattern
+from hookline.model.partner.shape import Body, Shape, read_extra
+from hookline.model.partner.subscription import EVERY_TYPE, Subscription, check_allowed, read_types
 from hookline.runtime import Runtime
 
 

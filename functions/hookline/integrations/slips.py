@@ -4,11 +4,11 @@ import shlex
 from collections.abc import Collection
 from itertools import chain, islice
 
-from hookline.feed.feed import Snapshot
-from hookline.feed.subscription import Subscription, Types, check_cataloged, covers, in_both
 from hookline.integrations import audiences, endpoints
-from hookline.integrations.integration import Integration
 from hookline.model.errors import Conflict, quoted
+from hookline.model.feed.feed import Snapshot
+from hookline.model.partner.integration import Integration
+from hookline.model.partner.subscription import Subscription, Types, check_cataloged, covers, in_both
 from hookline.runtime import Runtime
 
 _EVENTS_TRIED = 100

@@ -5,13 +5,12 @@ from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, StringConstraints, ValidationError
 
-from hookline.delivery.dialects import Dialect
-from hookline.delivery.templates import Template
-from hookline.feed import names
-from hookline.feed.shape import Body, IdFormat
 from hookline.integrations.policies import PolicyChanges, Preset, read_changes
-from hookline.model import rawjson
+from hookline.model import names, rawjson
 from hookline.model.errors import Invalid, explain, quoted
+from hookline.model.http.dialects import Dialect
+from hookline.model.http.templates import Template
+from hookline.model.partner.shape import Body, IdFormat
 
 MAX_AUDIENCES = 5000
 MAX_SEQUENCE = 2**52  # Leaves room below 2**53, past which JavaScript receivers would misread it.

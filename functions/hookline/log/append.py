@@ -5,10 +5,10 @@ Events that may be state events go through its subclass, `state.arrival.IndexedA
 
 from dataclasses import replace
 
-from hookline.feed.event import Content, Event
-from hookline.feed.feed import Snapshot
-from hookline.feed.shape import ID_RANDOM_BYTES
+from hookline.model.event import Content, Event
+from hookline.model.feed.feed import Snapshot
 from hookline.model.observability import LogMessage, Metric
+from hookline.model.partner.shape import ID_RANDOM_BYTES
 from hookline.runtime import Runtime
 from hookline.store.table import MAX_WRITE_BYTES, MAX_WRITES, Write
 

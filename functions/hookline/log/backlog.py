@@ -4,11 +4,11 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import chain, islice
 
-from hookline.feed import transitions
-from hookline.feed.event import Event, EventStatus, Retry
-from hookline.feed.feed import FeedStatus, Snapshot
-from hookline.feed.lines import line_of
-from hookline.feed.policy import Order
+from hookline.model.event import Event, EventStatus, Retry
+from hookline.model.feed import transitions
+from hookline.model.feed.feed import FeedStatus, Snapshot
+from hookline.model.feed.lines import line_of
+from hookline.model.partner.policy import Order
 from hookline.runtime import Runtime
 
 _MAX_RETRIES_READ = 20_000

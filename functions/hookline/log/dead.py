@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 from itertools import islice
 
-from hookline.audit.findings import Progress
-from hookline.feed.feed import Snapshot
+from hookline.model.feed.feed import Snapshot
+from hookline.model.feed.findings import Progress
 from hookline.runtime import Runtime
 
 _MAX_PAGES = 20

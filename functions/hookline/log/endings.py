@@ -3,13 +3,13 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from hookline.feed import transitions
-from hookline.feed.event import Attempt, Event, EventStatus
-from hookline.feed.feed import Snapshot
-from hookline.feed.lines import Line, line_of
-from hookline.feed.policy import Order
 from hookline.log import report
 from hookline.model.errors import NotFound
+from hookline.model.event import Attempt, Event, EventStatus
+from hookline.model.feed import transitions
+from hookline.model.feed.feed import Snapshot
+from hookline.model.feed.lines import Line, line_of
+from hookline.model.partner.policy import Order
 from hookline.runtime import Runtime
 from hookline.store.dynamo import Refused
 

@@ -3,11 +3,11 @@
 from collections.abc import Sequence
 from enum import StrEnum
 
-from hookline.feed.event import Content
-from hookline.feed.feed import Snapshot
-from hookline.feed.names import is_endpoint, main_of
-from hookline.feed.subscription import EVERY_TYPE
 from hookline.log import tombstones
+from hookline.model.event import Content
+from hookline.model.feed.feed import Snapshot
+from hookline.model.names import is_endpoint, main_of
+from hookline.model.partner.subscription import EVERY_TYPE
 from hookline.runtime import Runtime
 
 

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 from itertools import chain, takewhile
 
-from hookline.feed.event import Event, Label
+from hookline.model.event import Event, Label
 from hookline.model.times import MINUTE_MS
 from hookline.runtime import Runtime
 

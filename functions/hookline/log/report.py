@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 
 from hookline.aws.telemetry import Telemetry
-from hookline.feed.event import Attempt, Event, EventStatus
-from hookline.feed.feed import Feed
+from hookline.model.event import Attempt, Event, EventStatus
+from hookline.model.feed.feed import Feed
 from hookline.model.observability import LogMessage, Metric
 
 _METRICS = {

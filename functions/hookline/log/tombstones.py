@@ -2,9 +2,9 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 
-from hookline.feed.event import Content, Label
-from hookline.feed.feed import Snapshot
-from hookline.publishing.rejection import stated, stated_labels
+from hookline.model.event import Content, Label
+from hookline.model.feed.feed import Snapshot
+from hookline.model.intake.rejection import stated, stated_labels
 from hookline.store.erasures import ErasureStore
 from hookline.store.rejected import Rejected
 

@@ -4,10 +4,10 @@ from contextlib import suppress
 from dataclasses import replace
 from itertools import islice
 
-from hookline.background.jobs import Cancel
-from hookline.feed.event import EventStatus
-from hookline.feed.feed import Snapshot
 from hookline.log import endings
+from hookline.model.event import EventStatus
+from hookline.model.feed.feed import Snapshot
+from hookline.model.jobs import Cancel
 from hookline.runtime import Runtime
 from hookline.store.dynamo import Refused
 from hookline.store.table import MAX_WRITES, Write

@@ -12,18 +12,19 @@ from functools import partial
 from itertools import chain, islice
 
 from hookline.aws.clock import Budget
-from hookline.background.jobs import FanOut, Recheck
-from hookline.feed import transitions
-from hookline.feed.event import Event, EventStatus, Label
-from hookline.feed.feed import CLAIM_MS, Counter, Snapshot
-from hookline.feed.names import main_of
 from hookline.log import endings, labelled, tombstones
 from hookline.model.errors import Invalid
+from hookline.model.event import Event, EventStatus, Label
+from hookline.model.feed import transitions
+from hookline.model.feed.feed import CLAIM_MS, Counter, Snapshot
+from hookline.model.intake.rejection import stated, stated_labels
+from hookline.model.jobs import FanOut, Recheck
+from hookline.model.names import main_of
+from hookline.model.state import index
+from hookline.model.state.index import Entry
 from hookline.model.times import DAY_MS, MINUTE_MS
-from hookline.publishing.rejection import stated, stated_labels
 from hookline.runtime import Runtime
-from hookline.state import index, removal
-from hookline.state.index import Entry
+from hookline.state import removal
 from hookline.store.rejected import Rejected
 
 _STRETCH_MS = 12_000

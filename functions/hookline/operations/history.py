@@ -6,12 +6,12 @@ from itertools import chain, groupby
 from operator import itemgetter
 
 from hookline.aws.clock import Budget
-from hookline.feed.event import Event, EventStatus, Label
-from hookline.feed.feed import Snapshot
 from hookline.integrations import registry
 from hookline.log import labelled
 from hookline.log.backlog import with_true_status
 from hookline.model.errors import Invalid, NotFound
+from hookline.model.event import Event, EventStatus, Label
+from hookline.model.feed.feed import Snapshot
 from hookline.model.times import MINUTE_MS
 from hookline.runtime import Runtime
 from hookline.store.keys import KEY_LIFETIME_MS, KnownKeys

@@ -7,12 +7,12 @@ from dataclasses import dataclass, replace
 from functools import partial
 from itertools import chain, islice
 
-from hookline.feed.event import Content, Event, Label
-from hookline.feed.feed import Snapshot
-from hookline.feed.overtaking import Trace, can_be_overtaken, is_overtaken, resource_hash
 from hookline.log import labelled
 from hookline.log.gate import Gate
 from hookline.model.errors import Conflict
+from hookline.model.event import Content, Event, Label
+from hookline.model.feed.feed import Snapshot
+from hookline.model.feed.overtaking import Trace, can_be_overtaken, is_overtaken, resource_hash
 from hookline.model.times import format_ms
 from hookline.operations import history
 from hookline.runtime import Runtime

@@ -4,10 +4,10 @@ from dataclasses import replace
 from functools import partial
 from itertools import islice
 
-from hookline.background.jobs import Purge
-from hookline.feed.feed import Snapshot
 from hookline.integrations import audiences, endpoints
-from hookline.publishing.rejection import stated
+from hookline.model.feed.feed import Snapshot
+from hookline.model.intake.rejection import stated
+from hookline.model.jobs import Purge
 from hookline.runtime import Runtime
 from hookline.store.table import Write
 

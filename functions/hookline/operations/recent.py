@@ -2,11 +2,11 @@
 
 from collections.abc import Callable, Iterator, Sequence
 
-from hookline.feed.event import Event, EventStatus
-from hookline.feed.feed import Snapshot
-from hookline.feed.policy import Order
-from hookline.feed.shape import IdFormat
 from hookline.log import labelled
+from hookline.model.event import Event, EventStatus
+from hookline.model.feed.feed import Snapshot
+from hookline.model.partner.policy import Order
+from hookline.model.partner.shape import IdFormat
 from hookline.operations import history
 from hookline.operations.history import Filter
 from hookline.runtime import Runtime

@@ -4,17 +4,17 @@ from dataclasses import dataclass, field, replace
 from functools import partial
 
 from hookline.aws.clock import Budget
-from hookline.feed.event import Content, Event, EventStatus
-from hookline.feed.feed import FeedStatus, Snapshot
-from hookline.feed.overtaking import NO_RESOURCE
 from hookline.log.gate import Bar, Gate
 from hookline.model.errors import Conflict, HooklineError
+from hookline.model.event import Content, Event, EventStatus
+from hookline.model.feed.feed import FeedStatus, Snapshot
+from hookline.model.feed.overtaking import NO_RESOURCE
+from hookline.model.state.index import Entry
 from hookline.operations import history, overtaking
 from hookline.operations.overtaking import Later, Overtaken
 from hookline.runtime import Runtime
 from hookline.state import truth
 from hookline.state.arrival import IndexedAppend
-from hookline.state.index import Entry
 
 _PAGE_MS = 10_000
 _PAGE = 100

@@ -10,19 +10,19 @@ from functools import partial
 from typing import NamedTuple
 
 from hookline.aws.clock import Budget
-from hookline.background.jobs import digest
-from hookline.feed.event import Content, Event, EventStatus
-from hookline.feed.feed import Snapshot
-from hookline.feed.replays import Run, Scope
 from hookline.log.backlog import with_true_status
 from hookline.log.gate import Bar, Gate
+from hookline.model.event import Content, Event, EventStatus
+from hookline.model.feed.feed import Snapshot
+from hookline.model.feed.replays import Run, Scope
+from hookline.model.jobs import digest
+from hookline.model.state.index import Entry
 from hookline.operations import history, overtaking
 from hookline.operations.overtaking import Later, Overtaken
 from hookline.operations.redelivery import connected
 from hookline.runtime import Runtime
 from hookline.state import truth
 from hookline.state.arrival import IndexedAppend
-from hookline.state.index import Entry
 from hookline.store.dynamo import Refused
 from hookline.store.table import Write
 

@@ -1,8 +1,8 @@
 """Gives up the event that blocks a feed, or its resource's line."""
 
-from hookline.feed.event import Event, EventStatus
 from hookline.log import backlog, endings
 from hookline.model.errors import Conflict
+from hookline.model.event import Event, EventStatus
 from hookline.operations import history
 from hookline.runtime import Runtime
 

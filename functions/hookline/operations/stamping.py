@@ -2,9 +2,9 @@
 
 from dataclasses import replace
 
-from hookline.background.jobs import Stamp
-from hookline.feed import transitions
 from hookline.log import endings
+from hookline.model.feed import transitions
+from hookline.model.jobs import Stamp
 from hookline.runtime import Runtime
 
 _EVENTS_PER_PAGE = 250

@@ -6,13 +6,13 @@ from dataclasses import replace
 from itertools import chain
 
 from hookline.aws.clock import Budget
-from hookline.background.jobs import FanOut
-from hookline.feed.subscription import covers
 from hookline.integrations import audiences, endpoints
-from hookline.integrations.integration import Integration
 from hookline.model.errors import NotFound, TooNew
+from hookline.model.intake.publication import Publication
+from hookline.model.jobs import FanOut
+from hookline.model.partner.integration import Integration
+from hookline.model.partner.subscription import covers
 from hookline.publishing import recording, rejecting
-from hookline.publishing.publication import Publication
 from hookline.runtime import Runtime
 from hookline.store.dynamo import Refused
 

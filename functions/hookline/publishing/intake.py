@@ -4,8 +4,8 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 
 from hookline.model.errors import Invalid, NotFound, TooNew
+from hookline.model.intake.publication import Publication, from_bus
 from hookline.publishing import recording, rejecting
-from hookline.publishing.publication import Publication, from_bus
 from hookline.publishing.recorder import Receipt, Result
 from hookline.runtime import Runtime
 from hookline.store.rejected import Rejected

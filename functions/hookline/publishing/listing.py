@@ -4,9 +4,9 @@ from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 
-from hookline.background.jobs import digest
 from hookline.model.errors import Invalid
-from hookline.publishing.publication import Publication, from_request
+from hookline.model.intake.publication import Publication, from_request
+from hookline.model.jobs import digest
 from hookline.runtime import Runtime
 from hookline.store.keys import in_ledger
 

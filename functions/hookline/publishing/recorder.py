@@ -4,12 +4,12 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import StrEnum
 
-from hookline.feed.event import Content
-from hookline.feed.feed import Snapshot
 from hookline.integrations import endpoints
 from hookline.log import tombstones
 from hookline.model.errors import NotFound, quoted
-from hookline.publishing.publication import Publication
+from hookline.model.event import Content
+from hookline.model.feed.feed import Snapshot
+from hookline.model.intake.publication import Publication
 from hookline.runtime import Runtime
 from hookline.state.arrival import IndexedAppend
 from hookline.store.keys import KnownKeys

@@ -7,15 +7,15 @@ from functools import partial
 from itertools import chain
 
 from hookline.aws.clock import Budget
-from hookline.background.jobs import FanOut
-from hookline.feed.fingerprint import fingerprint
-from hookline.feed.names import endpoint_id, is_endpoint, main_of, name_of
 from hookline.integrations import endpoints
-from hookline.integrations.integration import Further
 from hookline.log import tombstones
 from hookline.model.errors import HooklineError, NotFound, Unavailable
+from hookline.model.intake.fingerprint import fingerprint
+from hookline.model.intake.publication import Publication
+from hookline.model.jobs import FanOut
+from hookline.model.names import endpoint_id, is_endpoint, main_of, name_of
 from hookline.model.observability import LogMessage, Metric
-from hookline.publishing.publication import Publication
+from hookline.model.partner.integration import Further
 from hookline.publishing.recorder import MAX_AT_ONCE, Receipt, Recorder, Result
 from hookline.runtime import Runtime
 from hookline.store.dynamo import Refused

@@ -6,13 +6,13 @@ from functools import partial
 from itertools import takewhile
 
 from hookline.aws.clock import Budget
-from hookline.feed.names import endpoint_id
 from hookline.log import tombstones
+from hookline.model.intake.publication import Publication
+from hookline.model.intake.rejection import as_bus_event
+from hookline.model.names import endpoint_id
 from hookline.model.observability import LogMessage, Metric
 from hookline.publishing import recording
-from hookline.publishing.publication import Publication
 from hookline.publishing.recorder import Receipt, Result
-from hookline.publishing.rejection import as_bus_event
 from hookline.runtime import Runtime
 from hookline.store.rejected import Rejected
 

@@ -13,12 +13,12 @@ from hookline.aws.telemetry import Telemetry
 from hookline.aws.threads import Threads
 from hookline.aws.vault import Vault
 from hookline.egress.guard import Guard
-from hookline.feed import names
-from hookline.feed.feed import Snapshot
+from hookline.egress.tokens import Tokens
+from hookline.model import names
 from hookline.model.errors import NotFound, Unavailable, quoted
+from hookline.model.feed.feed import Snapshot
 from hookline.model.infrastructure import Infrastructure
 from hookline.model.settings import Settings
-from hookline.oauth.tokens import Tokens
 from hookline.store.audiences import AudienceStore
 from hookline.store.audits import AuditStore
 from hookline.store.dynamo import Dynamo, Refused, Transport

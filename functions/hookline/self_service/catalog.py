@@ -5,11 +5,10 @@ from typing import Annotated, Any
 
 from pydantic import AfterValidator, Field, ValidationError
 
-from hookline.feed import names
-from hookline.feed.subscription import ANY
 from hookline.integrations.specs import Strict
-from hookline.model import rawjson
+from hookline.model import names, rawjson
 from hookline.model.errors import Invalid, explain, quoted
+from hookline.model.partner.subscription import ANY
 from hookline.self_service import schema_check
 
 MAX_ENTRIES = 1000

@@ -9,15 +9,17 @@ from dataclasses import dataclass, field, replace
 from itertools import count, takewhile
 
 from hookline.aws.clock import Budget
-from hookline.egress.addresses import parse_url
-from hookline.feed import names, transitions
-from hookline.feed.feed import FeedStatus, Snapshot
-from hookline.feed.signals import Alert
-from hookline.feed.subscription import Types, check_allowed, read_types
-from hookline.integrations import access, credentials, endpoints, registry, revisions, rotation, slips
+from hookline.integrations import access, endpoints, registry, revisions, rotation, slips
 from hookline.integrations.specs import NewIntegration
+from hookline.model import names
 from hookline.model.errors import Conflict, Forbidden, RateLimited, Unavailable, quoted
+from hookline.model.feed import transitions
+from hookline.model.feed.feed import FeedStatus, Snapshot
+from hookline.model.http.addresses import parse_url
 from hookline.model.observability import LogMessage
+from hookline.model.partner import credentials
+from hookline.model.partner.subscription import Types, check_allowed, read_types
+from hookline.model.signals import Alert
 from hookline.model.times import MINUTE_MS
 from hookline.runtime import Runtime
 from hookline.self_service.signing_in import Caller, identify

@@ -2,10 +2,11 @@
 
 from dataclasses import dataclass
 
-from hookline.feed.feed import Snapshot
-from hookline.integrations import credentials, revisions
-from hookline.integrations.credentials import Link
+from hookline.integrations import revisions
 from hookline.model.errors import Unauthorized
+from hookline.model.feed.feed import Snapshot
+from hookline.model.partner import credentials
+from hookline.model.partner.credentials import Link
 from hookline.runtime import Runtime
 
 

@@ -4,9 +4,9 @@ from collections.abc import Callable, Collection, Sequence
 from dataclasses import replace
 from itertools import accumulate
 
+from hookline.model.state import index
+from hookline.model.state.index import Entry
 from hookline.runtime import Runtime
-from hookline.state import index
-from hookline.state.index import Entry
 from hookline.store.table import MAX_WRITE_BYTES, MAX_WRITES
 
 

@@ -5,16 +5,16 @@ from functools import partial
 from itertools import accumulate
 
 from hookline.aws.clock import Budget
-from hookline.background.jobs import Repair
-from hookline.feed.feed import FeedStatus, Snapshot
 from hookline.log.gate import Gate
+from hookline.model.feed.feed import FeedStatus, Snapshot
+from hookline.model.jobs import Repair
+from hookline.model.state import index, plan
+from hookline.model.state.index import Entry
+from hookline.model.state.plan import Plan
+from hookline.model.window import Dates
 from hookline.runtime import Runtime
-from hookline.state import index, plan
 from hookline.state.arrival import IndexedAppend
-from hookline.state.index import Entry
-from hookline.state.plan import Plan
 from hookline.state.view import TopicView
-from hookline.state.window import Dates
 from hookline.store.dynamo import Refused
 from hookline.store.table import MAX_WRITE_BYTES, MAX_WRITES
 

@@ -6,10 +6,10 @@ from dataclasses import replace
 from functools import partial
 from itertools import chain
 
+from hookline.model.state import plan
+from hookline.model.state.index import Entry, Name, Outline, Topic
+from hookline.model.window import ALL, Dates, Window
 from hookline.runtime import Runtime
-from hookline.state import plan
-from hookline.state.index import Entry, Name, Outline, Topic
-from hookline.state.window import ALL, Dates, Window
 
 _EVERY_DATE = Dates((ALL,))
 

@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 from dataclasses import astuple, dataclass
 
-from hookline.audit.findings import Fault, Finding, Position, Progress
-from hookline.feed.signals import dump_signals
+from hookline.model.feed.findings import Fault, Finding, Position, Progress
+from hookline.model.signals import dump_signals
 from hookline.model.times import DAY_MS
 from hookline.store.codec import read_choice, ttl
 from hookline.store.schema import Partition

@@ -6,9 +6,9 @@ from collections.abc import Sequence
 from enum import StrEnum
 from typing import TypeVar
 
-from hookline.feed.event import Attempt, Content, Outcome
 from hookline.model.errors import TooNew, quoted
-from hookline.state.window import Window
+from hookline.model.event import Attempt, Content, Outcome
+from hookline.model.window import Window
 from hookline.store.table import Item
 
 Choice = TypeVar("Choice", bound=StrEnum)

@@ -6,10 +6,10 @@ An erased event's trace is kept here too, for as long as an earlier event about 
 import hashlib
 from collections.abc import Iterable
 
-from hookline.feed.event import Event, Label
-from hookline.feed.names import main_of
-from hookline.feed.overtaking import Trace
-from hookline.state.window import Window
+from hookline.model.event import Event, Label
+from hookline.model.feed.overtaking import Trace
+from hookline.model.names import main_of
+from hookline.model.window import Window
 from hookline.store.codec import ttl
 from hookline.store.schema import Partition
 from hookline.store.table import FORMAT, Item, Key, Put, Table, Update, Write

@@ -2,11 +2,11 @@
 
 from dataclasses import astuple
 
-from hookline.feed.batching import Batching, Receipt
-from hookline.feed.brake import Brake
-from hookline.feed.event import Retry
-from hookline.feed.feed import Feed, FeedStatus, Lease, Touch
-from hookline.feed.renewal import Renewal
+from hookline.model.event import Retry
+from hookline.model.feed.batching import Batching, Receipt
+from hookline.model.feed.brake import Brake
+from hookline.model.feed.feed import Feed, FeedStatus, Lease, Touch
+from hookline.model.feed.renewal import Renewal
 from hookline.store.codec import dump_attempts, read_attempts, read_choice
 from hookline.store.table import Item
 

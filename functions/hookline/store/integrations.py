@@ -4,11 +4,11 @@ from collections.abc import Iterator
 from dataclasses import replace
 from zlib import crc32
 
-from hookline.feed.event import Event
-from hookline.feed.feed import Counter, Feed, Snapshot
-from hookline.feed.names import is_endpoint, main_of
-from hookline.feed.signals import Recorded, dump_signals
-from hookline.integrations.integration import Integration
+from hookline.model.event import Event
+from hookline.model.feed.feed import Counter, Feed, Snapshot
+from hookline.model.names import is_endpoint, main_of
+from hookline.model.partner.integration import Integration
+from hookline.model.signals import Recorded, dump_signals
 from hookline.store.audiences import member_key
 from hookline.store.codec import changes
 from hookline.store.dynamo import Refused

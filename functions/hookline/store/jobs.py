@@ -3,7 +3,8 @@
 from collections.abc import Iterator, Sequence
 from itertools import chain, islice
 
-from hookline.background.jobs import (
+from hookline.model.errors import TooNew
+from hookline.model.jobs import (
     Cancel,
     Expire,
     FanOut,
@@ -16,8 +17,7 @@ from hookline.background.jobs import (
     fan_out_group,
     job_group,
 )
-from hookline.feed.signals import Work, dump_signals
-from hookline.model.errors import TooNew
+from hookline.model.signals import Work, dump_signals
 from hookline.model.times import DAY_MS
 from hookline.store.codec import content_values, read_content, received_of, ttl
 from hookline.store.dynamo import Refused

@@ -14,9 +14,9 @@ from functools import partial
 from itertools import count
 
 from hookline.aws.threads import Threads
-from hookline.feed.event import Content, Event
-from hookline.feed.fingerprint import fingerprint
-from hookline.integrations.integration import Integration
+from hookline.model.event import Content, Event
+from hookline.model.intake.fingerprint import fingerprint
+from hookline.model.partner.integration import Integration
 from hookline.model.times import DAY_MS
 from hookline.store.codec import ttl
 from hookline.store.schema import Partition

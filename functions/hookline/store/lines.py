@@ -7,9 +7,9 @@ leaves them to the job that stamps their events.
 from collections.abc import Collection, Iterator
 from itertools import chain, islice
 
-from hookline.feed.event import Retry
-from hookline.feed.feed import Feed
-from hookline.feed.lines import Line, Parked
+from hookline.model.event import Retry
+from hookline.model.feed.feed import Feed
+from hookline.model.feed.lines import Line, Parked
 from hookline.store.schema import Partition
 from hookline.store.table import ABSENT, Delete, Item, Key, Put, Table, Write, key_of
 

@@ -3,8 +3,8 @@
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import chain, islice
 
-from hookline.feed.event import Event, EventStatus, Retry
-from hookline.feed.feed import Feed
+from hookline.model.event import Event, EventStatus, Retry
+from hookline.model.feed.feed import Feed
 from hookline.store.codec import content_values, dump_attempts, read_attempts, read_choice, read_content, ttl
 from hookline.store.lines import due_key
 from hookline.store.schema import Partition

@@ -4,9 +4,9 @@ import json
 import zlib
 from dataclasses import dataclass
 
-from hookline.feed.signals import Alert, dump_signals
-from hookline.integrations.credentials import Link
 from hookline.model.errors import Invalid
+from hookline.model.partner.credentials import Link
+from hookline.model.signals import Alert, dump_signals
 from hookline.model.times import DAY_MS
 from hookline.store.codec import ttl
 from hookline.store.schema import Partition

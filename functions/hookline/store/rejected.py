@@ -8,7 +8,7 @@ from dataclasses import asdict, dataclass
 from botocore.exceptions import ClientError
 
 from hookline.aws.clients import Aws
-from hookline.publishing.rejection import stated_time_us
+from hookline.model.intake.rejection import stated_time_us
 
 _PREFIX = "rejected/"
 _TIMED = "t"

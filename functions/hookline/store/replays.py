@@ -2,7 +2,7 @@
 
 from dataclasses import asdict, fields
 
-from hookline.feed.replays import Run
+from hookline.model.feed.replays import Run
 from hookline.model.times import MINUTE_MS
 from hookline.store.codec import ttl
 from hookline.store.schema import Partition

@@ -4,14 +4,14 @@ import json
 from dataclasses import astuple, replace
 from itertools import zip_longest
 
-from hookline.delivery.dialects import Dialect
-from hookline.delivery.templates import CUSTOM, Template
-from hookline.feed.policy import MAX_PARALLEL, Policy
-from hookline.feed.shape import Body, IdFormat, Shape
-from hookline.feed.subscription import EVERY_TYPE, Subscription
-from hookline.integrations.integration import Authorities, ClientCertificate, Further, Integration, OldSecret
 from hookline.model.errors import TooNew
-from hookline.oauth.client import OAuthClient
+from hookline.model.http.dialects import Dialect
+from hookline.model.http.templates import CUSTOM, Template
+from hookline.model.partner.integration import Authorities, ClientCertificate, Further, Integration, OldSecret
+from hookline.model.partner.oauth_client import OAuthClient
+from hookline.model.partner.policy import MAX_PARALLEL, Policy
+from hookline.model.partner.shape import Body, IdFormat, Shape
+from hookline.model.partner.subscription import EVERY_TYPE, Subscription
 from hookline.store.codec import read_choice
 from hookline.store.table import FITTED_FORMAT, FORMAT, Item
 

@@ -4,9 +4,9 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 
-from hookline.feed.event import Content, Event, EventStatus
-from hookline.state.index import Entry, Name, Outline, Topic, topic_id
-from hookline.state.window import ALL, Dates, Window
+from hookline.model.event import Content, Event, EventStatus
+from hookline.model.state.index import Entry, Name, Outline, Topic, topic_id
+from hookline.model.window import ALL, Dates, Window
 from hookline.store.codec import content_values, read_content
 from hookline.store.schema import Partition
 from hookline.store.table import ABSENT, ConditionCheck, Delete, Item, Key, Put, Table, Update, Write, key_of

@@ -6,7 +6,7 @@ An item has one place in an index, and an event may have ten subjects. So these 
 import hashlib
 from collections.abc import Sequence
 
-from hookline.feed.event import Event
+from hookline.model.event import Event
 from hookline.model.times import DAY_MS
 from hookline.store.codec import ttl
 from hookline.store.schema import Partition

@@ -8,7 +8,7 @@ import boto3
 
 from hookline.client.preparing import Prepared, Preparer
 from hookline.client.publisher import Publisher
-from hookline.publishing.sources import DEFAULT_SOURCE
+from hookline.model.intake.sources import DEFAULT_SOURCE
 
 __all__ = ["FakePublisher"]
 

@@ -25,12 +25,12 @@ from hookline.cdk.monitoring.alarms import Alarms
 from hookline.cdk.monitoring.alerts import NOBODY, Alerts
 from hookline.cdk.monitoring.dashboard import Dashboard
 from hookline.cdk.storage import Storage
-from hookline.delivery.slow_feeds import slow_senders
 from hookline.model.errors import Invalid
+from hookline.model.feed.slow_feeds import slow_senders
 from hookline.model.infrastructure import SETTINGS_VARIABLE, Infrastructure
+from hookline.model.intake.sources import DEFAULT_SOURCE, RULE_DESCRIPTION
 from hookline.model.outputs import Output
 from hookline.model.settings import Settings
-from hookline.publishing.sources import DEFAULT_SOURCE, RULE_DESCRIPTION
 
 EMULATOR_CONTEXT = "hookline:emulator"
 """Set for ministack, which speaks plain HTTP, runs handlers on its own Python, and lacks some of CloudWatch."""

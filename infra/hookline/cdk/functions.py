@@ -15,8 +15,8 @@ from constructs import Construct
 from hookline.cdk.findings import accept_role_dependency, acknowledge, acknowledge_wildcard
 from hookline.cdk.messaging import CONSUMER_TIMEOUT, Messaging
 from hookline.cdk.storage import Storage
-from hookline.delivery.slow_feeds import slow_senders
 from hookline.handlers.wiring import KEEP_ACTIVE
+from hookline.model.feed.slow_feeds import slow_senders
 from hookline.store.schema import SIGNAL
 
 _API_TIMEOUT = Duration.seconds(29)

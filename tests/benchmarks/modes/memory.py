@@ -12,8 +12,8 @@ from hookline.integrations import lifecycle, registry
 from hookline.integrations.specs import NewIntegration
 from hookline.local.environment import isolated
 from hookline.model.infrastructure import SETTINGS_VARIABLE
+from hookline.model.intake.publication import MAX_EVENTS_PER_REQUEST
 from hookline.model.settings import Settings
-from hookline.publishing.publication import MAX_EVENTS_PER_REQUEST
 from tests.benchmarks import drains
 from tests.benchmarks.modelled import Modelled
 from tests.benchmarks.modes.served import served

@@ -2,7 +2,7 @@
 
 import json
 
-from hookline.feed.event import Outcome
+from hookline.model.event import Outcome
 from tests.benchmarks.drains import bookings
 from tests.benchmarks.modelled import Modelled
 from tests.benchmarks.modes.local import EVENTS, POLICY, resource_of

@@ -4,7 +4,7 @@ import json
 from itertools import pairwise
 from statistics import mean, median_low
 
-from hookline.feed.event import Outcome
+from hookline.model.event import Outcome
 from tests.benchmarks.drains import bookings
 from tests.benchmarks.modelled import CALL_MS, Modelled
 

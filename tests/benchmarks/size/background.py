@@ -4,10 +4,10 @@ import json
 from collections import Counter
 from math import ceil
 
-from hookline.background.jobs import Stamp
 from hookline.background.sweeper import sweep
 from hookline.background.watch import PROBATION_MS, QUIET_MS
 from hookline.handlers import sweeper
+from hookline.model.jobs import Stamp
 from hookline.model.observability import Metric
 from hookline.model.times import MINUTE_MS
 from tests.benchmarks.cost import MEMORY_GB, dollars

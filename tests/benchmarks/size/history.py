@@ -5,8 +5,8 @@ import time
 from datetime import date, timedelta
 from typing import NamedTuple
 
-from hookline.feed.event import EventStatus
 from hookline.log import endings
+from hookline.model.event import EventStatus
 from hookline.model.times import DAY_MS, format_us
 from hookline.operations import history
 from tests.benchmarks.modelled import Modelled

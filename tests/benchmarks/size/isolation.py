@@ -4,10 +4,10 @@ import json
 from statistics import median
 
 from hookline.client import Admin, Publisher
-from hookline.feed.event import Outcome
-from hookline.feed.policy import MAX_TIMEOUT_SECONDS
 from hookline.local.stack import local_stack
+from hookline.model.event import Outcome
 from hookline.model.outputs import Output
+from hookline.model.partner.policy import MAX_TIMEOUT_SECONDS
 from tests.benchmarks.drains import bookings
 from tests.benchmarks.modelled import Modelled
 from tests.benchmarks.sink import Sink

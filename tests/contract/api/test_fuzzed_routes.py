@@ -14,8 +14,8 @@ from hookline.api import public, staff
 from hookline.api.openapi import describe
 from hookline.api.partner import account, changes, events
 from hookline.api.resolver import Resolver
-from hookline.feed.policy import ORDERED, UNORDERED
 from hookline.handlers import partner_api, partner_changes, staff_api
+from hookline.model.partner.policy import ORDERED, UNORDERED
 from tests.support.fuzzing import awkward_text, damaged
 from tests.support.gateway import STAFF_ARN, gateway_event
 from tests.support.world import API

@@ -1,7 +1,7 @@
 import pytest
 
 from hookline.background.relay import relay
-from hookline.feed.signals import Due
+from hookline.model.signals import Due
 from tests.benchmarks.modelled import OTHER_AWS_MS, Modelled
 
 

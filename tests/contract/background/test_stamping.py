@@ -2,8 +2,8 @@
 
 import pytest
 
-from hookline.background.jobs import Stamp
 from hookline.integrations import lifecycle
+from hookline.model.jobs import Stamp
 from hookline.model.observability import Metric
 from hookline.operations.stamping import stamp
 

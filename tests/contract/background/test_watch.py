@@ -6,8 +6,8 @@ import pytest
 
 from hookline.background.sweeper import sweep
 from hookline.background.watch import PROBATION_MS, QUIET_MS, ROTA_MINUTES
-from hookline.feed.transitions import ask_for_ping
 from hookline.integrations import lifecycle
+from hookline.model.feed.transitions import ask_for_ping
 from hookline.model.observability import Metric
 from hookline.store.dynamo import DynamoError
 from hookline.store.integrations import MARKS

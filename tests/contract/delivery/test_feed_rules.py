@@ -7,7 +7,7 @@ import pytest
 from hookline.aws.dispatch import Dispatcher
 from hookline.background.relay import relay
 from hookline.delivery.sender import SLICE_MS
-from hookline.feed.signals import Due
+from hookline.model.signals import Due
 from tests.support.doubles import Crash
 
 CLAIM = ["UpdateItem", '"FEED"', "#lease ="]

@@ -13,7 +13,7 @@ from types import SimpleNamespace
 import pytest
 import requests
 
-from hookline.delivery.dialects import Dialect, signature
+from hookline.model.http.dialects import Dialect, signature
 from tests.support.waiting import eventually
 
 SECRET = "whsec_c2VjcmV0c2VjcmV0"

@@ -8,10 +8,10 @@ import pytest
 
 from hookline.cli.receiver import Receiver, Reply
 from hookline.client import ApiError
-from hookline.delivery import slow_feeds
-from hookline.feed.event import Outcome
+from hookline.model.event import Outcome
+from hookline.model.feed import slow_feeds
+from hookline.model.feed.oauth import Token, read_token
 from hookline.model.infrastructure import WAKEUP_VISIBILITY_SECONDS
-from hookline.oauth.protocol import Token, read_token
 from hookline.store.dynamo import DynamoError
 from tests.support import emulated
 from tests.support.oauth import CLIENT_ID, CLIENT_SECRET, Authority

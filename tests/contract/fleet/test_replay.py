@@ -7,8 +7,8 @@ import pytest
 import requests
 
 from hookline.client import ApiError
-from hookline.feed.event import Label
-from hookline.feed.replays import Scope
+from hookline.model.event import Label
+from hookline.model.feed.replays import Scope
 from hookline.operations import replay
 from hookline.operations.erasure import Erasure
 from tests.support import command_line

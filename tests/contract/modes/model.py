@@ -7,8 +7,8 @@ from typing import NamedTuple
 
 from hookline.client import Admin
 from hookline.delivery import pings
-from hookline.feed.event import Outcome
 from hookline.handlers import staff_api, sweeper
+from hookline.model.event import Outcome
 from hookline.model.outputs import Output
 from hookline.model.times import MINUTE_MS
 from tests.benchmarks.modelled import Modelled

@@ -4,9 +4,9 @@ import json
 
 import pytest
 
-from hookline.background.jobs import digest
 from hookline.handlers import staff_api
 from hookline.model.errors import Unavailable
+from hookline.model.jobs import digest
 from hookline.model.times import DAY_MS
 from tests.support.gateway import STAFF_ARN, gateway_event
 

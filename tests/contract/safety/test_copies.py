@@ -9,7 +9,7 @@ from types import SimpleNamespace
 import pytest
 
 from hookline.client import ApiError
-from hookline.feed.replays import Scope
+from hookline.model.feed.replays import Scope
 from hookline.operations import replay
 from hookline.store.table import Delete
 from tests.support import command_line

@@ -8,9 +8,9 @@ import pytest
 import trustme
 
 from hookline.client import ApiError
-from hookline.egress.addresses import parse_url
 from hookline.integrations import lifecycle
 from hookline.model.errors import Invalid
+from hookline.model.http.addresses import parse_url
 from hookline.self_service import signing_in
 from hookline.store import schema
 from hookline.store.settings import settings_values

@@ -3,9 +3,9 @@
 import pytest
 
 from hookline.client import ApiError
-from hookline.feed.event import Label
-from hookline.feed.feed import CLAIM_MS
 from hookline.handlers import ingest
+from hookline.model.event import Label
+from hookline.model.feed.feed import CLAIM_MS
 from hookline.operations.erasure import Erasure
 from tests.support.doubles import Crash, bus_event
 from tests.support.harsh_table import SlowLanding, freeze_index

@@ -4,7 +4,7 @@ import random
 
 import pytest
 
-from hookline.feed.event import EventStatus
+from hookline.model.event import EventStatus
 from hookline.model.times import DAY_MS, MINUTE_MS
 from hookline.operations import history
 from hookline.store.table import Delete, Update

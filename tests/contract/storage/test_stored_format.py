@@ -9,18 +9,18 @@ from types import SimpleNamespace
 import pytest
 import trustme
 
-from hookline.background.jobs import Expire, Purge
 from hookline.background.worker import work
 from hookline.cli.receiver import Reply
 from hookline.client import ApiError
 from hookline.delivery import pings
 from hookline.egress.contexts import Contexts
-from hookline.feed import alerts
-from hookline.feed.event import Label
-from hookline.feed.signals import load_signals
 from hookline.handlers import sweeper
 from hookline.integrations import lifecycle
-from hookline.integrations.credentials import make_link_token
+from hookline.model.event import Label
+from hookline.model.feed import alerts
+from hookline.model.jobs import Expire, Purge
+from hookline.model.partner.credentials import make_link_token
+from hookline.model.signals import load_signals
 from hookline.store.table import Update
 from hookline.verify import verify
 from tests.support import emulated

@@ -11,14 +11,14 @@ from hookline.api.partner.routing import EndpointName, PartnerRoutes, discreet
 from hookline.api.resolver import raw_json
 from hookline.api.views import DialectName, IntegrationView, One, PingView, shown_time
 from hookline.delivery import pings
-from hookline.delivery.dialects import header_names
-from hookline.feed.feed import FeedStatus, Snapshot
-from hookline.feed.names import MAIN
-from hookline.feed.shape import Body, IdFormat
-from hookline.feed.subscription import covers
 from hookline.integrations import endpoints
 from hookline.integrations.specs import CustomDialect
 from hookline.model import rawjson
+from hookline.model.feed.feed import FeedStatus, Snapshot
+from hookline.model.http.dialects import header_names
+from hookline.model.names import MAIN
+from hookline.model.partner.shape import Body, IdFormat
+from hookline.model.partner.subscription import covers
 from hookline.self_service import catalog
 
 router = PartnerRoutes()

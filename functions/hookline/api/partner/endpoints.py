@@ -3,10 +3,10 @@
 from pydantic import BaseModel, Field
 
 from hookline.api.views import shown_time
-from hookline.feed.feed import FeedStatus, Snapshot
-from hookline.feed.names import name_of
-from hookline.feed.subscription import in_both
-from hookline.integrations.integration import Integration
+from hookline.model.feed.feed import FeedStatus, Snapshot
+from hookline.model.names import name_of
+from hookline.model.partner.integration import Integration
+from hookline.model.partner.subscription import in_both
 from hookline.model.times import format_ms
 
 

@@ -7,9 +7,9 @@ from aws_lambda_powertools.event_handler.openapi.params import Query
 from pydantic import BaseModel
 
 from hookline.api.resolver import Routes
-from hookline.egress.addresses import without_private_address
-from hookline.feed.feed import Snapshot
 from hookline.integrations import endpoints
+from hookline.model.feed.feed import Snapshot
+from hookline.model.http.addresses import without_private_address
 from hookline.self_service.signing_in import Caller, identify
 
 View = TypeVar("View", bound=BaseModel)

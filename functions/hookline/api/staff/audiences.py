@@ -7,10 +7,10 @@ from pydantic import BaseModel, Field
 
 from hookline.api.resolver import Routes
 from hookline.api.views import One, Page
-from hookline.feed import names
-from hookline.feed.feed import FeedStatus
 from hookline.integrations import audiences, registry
 from hookline.integrations.specs import Audiences, Strict
+from hookline.model import names
+from hookline.model.feed.feed import FeedStatus
 
 router = Routes()
 

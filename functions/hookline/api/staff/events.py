@@ -15,16 +15,17 @@ from hookline.api.resolver import Routes, raw_json
 from hookline.api.views import FindingView, LoggedAttempt, One, Page, StaffEventView
 from hookline.audit import auditor
 from hookline.aws.clock import Budget
-from hookline.background.jobs import digest
-from hookline.feed.event import EventStatus, Label
 from hookline.integrations.specs import Strict
 from hookline.model import rawjson
 from hookline.model.errors import Invalid, Unavailable
+from hookline.model.event import EventStatus, Label
+from hookline.model.intake import publication
+from hookline.model.jobs import digest
 from hookline.model.times import format_ms, parse_us
 from hookline.operations import history, redelivery, skipping
 from hookline.operations.erasure import Erasure
 from hookline.operations.redrive import Redriven, redrive
-from hookline.publishing import intake, listing, publication, recording, rejecting
+from hookline.publishing import intake, listing, recording, rejecting
 from hookline.publishing.recorder import Receipt, Result
 from hookline.runtime import Runtime
 from hookline.state import truth

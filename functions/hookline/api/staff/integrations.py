@@ -15,11 +15,11 @@ from hookline.api.resolver import Routes
 from hookline.api.views import IntegrationView, One, Page, PingView
 from hookline.aws.clock import Budget
 from hookline.delivery import pings
-from hookline.feed.feed import Snapshot
 from hookline.integrations import audiences, lifecycle, registry, rotation
 from hookline.integrations.importing import DryRun, Imported, import_integration
 from hookline.integrations.specs import NewIntegration, Strict, Update
 from hookline.model.errors import Conflict, Invalid, NotFound, explain
+from hookline.model.feed.feed import Snapshot
 from hookline.model.times import format_ms
 from hookline.publishing import fan_out
 

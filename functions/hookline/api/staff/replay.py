@@ -5,12 +5,12 @@ from pydantic import BaseModel, Field
 from hookline.api.resolver import Routes
 from hookline.api.staff.events import IdempotencyKey
 from hookline.api.views import One
-from hookline.feed.replays import Run, Scope
 from hookline.integrations.specs import Strict
 from hookline.model.errors import Invalid
+from hookline.model.feed.replays import Run, Scope
+from hookline.model.intake.publication import MAX_TEXT_LENGTH
 from hookline.model.times import parse_us
 from hookline.operations import replay
-from hookline.publishing.publication import MAX_TEXT_LENGTH
 
 router = Routes()
 

@@ -11,7 +11,7 @@ from typing import Any
 
 from hookline.cli.sheets.reading import Fault, Sheet
 from hookline.client import Admin
-from hookline.feed.names import is_endpoint, main_of
+from hookline.model.names import is_endpoint, main_of
 
 Line = dict[str, Any]
 _Inquiry = Generator[Line, str | None, list[tuple[str | None, str]]]

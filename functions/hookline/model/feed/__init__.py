@@ -1,0 +1,1 @@
+"""A feed, and every way in which it and its events change."""

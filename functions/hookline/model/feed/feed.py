@@ -1,0 +1,238 @@
+"""The state of a feed, and the questions asked of it. Every change to it is in `transitions`."""
+
+from dataclasses import dataclass
+from enum import StrEnum
+
+from hookline.model.event import Attempt, Event, Retry
+from hookline.model.feed.batching import Batching, Receipt
+from hookline.model.feed.brake import Brake
+from hookline.model.feed.renewal import Renewal
+from hookline.model.partner.integration import Integration
+from hookline.model.partner.policy import Order
+from hookline.model.signals import Signal
+from hookline.model.times import MINUTE_MS, SECOND_MS
+
+EARLY_MS = 2000
+"""A wake-up may come this much before its time. The sender sleeps it off, because no second one will follow."""
+
+CLAIM_MS = 2000
+"""A request starts within this time of its claim, or is claimed again. So a change by staff holds this long after."""
+
+_LATE_WRITE_MS = 5 * MINUTE_MS
+"""Far more than can pass between reading the clock and the landing of a write that holds that time."""
+
+_REFUSING_FROM = 3
+_FULL_BATCHES = Batching()
+_NO_RENEWAL = Renewal()
+
+
+class FeedStatus(StrEnum):
+    ACTIVE = "active"
+    PAUSED = "paused"
+    HELD = "held"
+    DISCONNECTED = "disconnected"
+
+
+@dataclass(frozen=True, slots=True)
+class Lease:
+    owner: str
+    until_ms: int
+
+
+@dataclass(frozen=True, slots=True)
+class Touch:
+    """An event that was changed in one transaction with its feed, and the wait that this gave it or its line."""
+
+    sequence: int
+    retry: Retry | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Feed:
+    """The sender's state. Staff write it too; ingest never does."""
+
+    id: str
+    status: FeedStatus
+    version: int
+    """Fences writes to the feed and a sender's claims. A lease holder's progress leaves it, so staff never starve."""
+    generation: int
+    """Names each wake-up and timer, so that SQS and Step Functions take none for a repeat of an earlier one."""
+    cursor: int
+    """Events up to here are finished, or are among the retries or in a stored line."""
+    healthy_ms: int
+    """The last 2xx, resume or creation: where the time until an automatic pause is counted from."""
+    epoch: int = 0
+    """Fences waits. It rises when staff or a ping end them, and a wait from an earlier epoch is void."""
+    saves: int = 0
+    """Fences senders' writes, many of which leave the version. One that was reported as failed may yet commit."""
+    cancelled_through: int = 0
+    reconnected_ms: int | None = None
+    """When its last disconnection ended, if that is known."""
+    due_ms: int | None = None
+    """When a sender is next needed. Nothing goes earlier if the feed is paused, or ordered as a whole."""
+    timers: tuple[int, ...] = ()
+    """Future due times that already have a timer."""
+    lease: Lease | None = None
+    failures: int = 0
+    last_ok_ms: int | None = None
+    last_error: str | None = None
+    reason: str | None = None
+    """Why the feed is not active."""
+    returns_to: FeedStatus | None = None
+    """For an endpoint that was stopped along with its main integration: its own status, which a resume brings back."""
+    deaths: int = 0
+    """How many events senders have given up. Only they write it, so the sweeper's alert can lose none of the count."""
+    deaths_told: int = 0
+    """How many of those an alert has counted."""
+    dead_alert_ms: int | None = None
+    told_behind: bool = False
+    """Staff have been alerted to the present backlog."""
+    ping_wanted: bool = False
+    ping_asked_ms: int | None = None
+    last_ping: Attempt | None = None
+    sender_touch: Touch | None = None
+    staff_touch: Touch | None = None
+    """The feed may land before the event. So whoever reads the log, or replaces one of these, first waits for both."""
+    last_start_ms: int = 0
+    """Under a rate limit, when the last request of the last turn started."""
+    batching: Batching = _FULL_BATCHES
+    receipt: Receipt | None = None
+    """A sender stamps its events before it replaces it or lets go of the lease."""
+    failing: tuple[str, ...] = ()
+    """By resource: a mark of each line that has failed since the last 2xx, until there are enough for the brake."""
+    brake: Brake | None = None
+    failed_ms: int = 0
+    """By resource: when the last failure that was counted ended."""
+    failing_ms: int = 0
+    """By resource: the latest end among the failures in `failing`, which may be stored in any order."""
+    refusals: int = 0
+    """How many events in a row have died of a 4xx."""
+    recent_refusals: int = 0
+    """Those of them since the last resume, which are the ones that count towards a pause."""
+    check: int | None = None
+    """Set while a ping must go before the next event. The value is the version that asked, so a ping that was sent
+    before a later change does not count for that change."""
+    renewal: Renewal = _NO_RENEWAL
+    warned_of_ms: int = 0
+    """The expiry of the client certificate that staff were last alerted to."""
+    signals: tuple[Signal, ...] = ()
+    """Signals for the next write to carry."""
+
+    @property
+    def passed(self) -> int:
+        """No event up to here awaits a first attempt."""
+        return max(self.cursor, self.cancelled_through)
+
+    @property
+    def touches(self) -> list[Touch]:
+        return [touch for touch in (self.sender_touch, self.staff_touch) if touch]
+
+    @property
+    def is_refusing(self) -> bool:
+        return self.status is FeedStatus.ACTIVE and self.refusals >= _REFUSING_FROM
+
+    def has_gap_after(self, sequence: int, since_ms: int | None) -> bool:
+        """Whether a disconnection kept events from being recorded after this sequence, and after that time."""
+        if self.status is FeedStatus.DISCONNECTED:
+            return True
+        if self.reconnected_ms is None:
+            return self.cancelled_through > 0 and sequence <= self.cancelled_through
+        return sequence <= self.cancelled_through and (since_ms or 0) <= self.reconnected_ms
+
+    def has_delivered(self, sequence: int) -> bool:
+        return self.receipt is not None and sequence in self.receipt.sequences
+
+    def leased(self, now_ms: int) -> bool:
+        return self.lease is not None and now_ms < self.lease.until_ms
+
+    def due_by(self, at_ms: int) -> bool:
+        return self.due_ms is not None and self.due_ms <= at_ms
+
+    def ping_due(self, at_ms: int) -> bool:
+        return self.ping_wanted or (self.status is FeedStatus.PAUSED and self.due_by(at_ms))
+
+    def retry_ms(self, retry: Retry) -> int:
+        return retry.due_ms if retry.epoch >= self.epoch else 0
+
+
+@dataclass(frozen=True, slots=True)
+class Counter:
+    """Ingest's state, apart from the sender's so that the two never conflict."""
+
+    version: int
+    """Fences appends. It rises with each, with an erasure, and with a staff change that rests on the last sequence."""
+    first_sequence: int
+    last_sequence: int
+    recorded_ms: int | None = None
+    """When the latest event was recorded, if that is known."""
+    fenced_ms: int = 0
+    """When an erasure last came by."""
+
+
+@dataclass(frozen=True, slots=True)
+class Snapshot:
+    """The three items of an integration, all as of one staff revision."""
+
+    integration: Integration
+    feed: Feed
+    counter: Counter
+    revision: int
+    """Fences staff changes, and an append that was decided under older settings. All three items carry it."""
+
+    @property
+    def has_unsent(self) -> bool:
+        return self.counter.last_sequence > self.feed.passed
+
+    @property
+    def is_connected(self) -> bool:
+        return self.feed.status is not FeedStatus.DISCONNECTED
+
+    @property
+    def order(self) -> Order:
+        return self.integration.policy.order
+
+    def may_have_erased(self, received_ms: int) -> bool:
+        """False if no erasure that has reached this feed, or came before it, can cover what was received then."""
+        return received_ms <= max(self.counter.fenced_ms, self.integration.created_ms) + _LATE_WRITE_MS
+
+    def repeats(self, first: Event) -> bool:
+        """Whether a request that begins with this event is the one repeat after a 401."""
+        return self.feed.renewal.is_repeat(self.integration.policy, first)
+
+    @property
+    def needs_check(self) -> bool:
+        return self.feed.check is not None and self.integration.policy.check_after_refusals is not None
+
+    def may_send(self, at_ms: int) -> bool:
+        feed = self.feed
+        waiting = self.order is Order.FEED and feed.due_ms is not None and at_ms < feed.due_ms
+        return feed.status is FeedStatus.ACTIVE and not waiting
+
+    def is_held_back(self, at_ms: int) -> bool:
+        """Whether the rate limit or the brake lets nothing go before the due time, not even a new event."""
+        feed, spacing_ms = self.feed, self.integration.policy.spacing_ms
+        opens_ms = max(feed.brake.opens_ms if feed.brake else 0, feed.last_start_ms + spacing_ms if spacing_ms else 0)
+        return feed.due_ms is not None and at_ms < feed.due_ms <= opens_ms
+
+    def has_work(self, at_ms: int) -> bool:
+        """A lease left behind counts: its holder never armed the next timer."""
+        feed = self.feed
+        if feed.lease is not None or feed.ping_due(at_ms):
+            return True
+        return self.may_send(at_ms) and not self.is_held_back(at_ms) and (self.has_unsent or feed.due_by(at_ms))
+
+    def is_unserved(self, pending_since_ms: int, now_ms: int) -> bool:
+        """Whether its sender has died, or none has come for a minute."""
+        feed = self.feed
+        if feed.lease:  # It lasts one attempt longer than its holder can.
+            return now_ms >= feed.lease.until_ms - self.integration.policy.timeout_seconds * SECOND_MS
+        return now_ms >= max(pending_since_ms, feed.due_ms or 0) + MINUTE_MS
+
+    def new_events_need_wakeup(self, now_ms: int) -> bool:
+        """False where a wake-up is owed anyway, which bounds how many a feed can have queued.
+
+        A lease holder reads the counter again after it lets go, and a due time has its own wake-up.
+        """
+        feed = self.feed
+        is_open = self.may_send(now_ms) and not self.is_held_back(now_ms)
+        return self.has_unsent and is_open and feed.lease is None and not feed.due_by(now_ms)

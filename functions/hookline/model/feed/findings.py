@@ -1,0 +1,113 @@
+"""What the audit looks for: states that no correct run leaves behind, told apart from work that is only waiting."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from enum import StrEnum
+
+from hookline.model.event import Event, EventStatus, Retry
+from hookline.model.feed.feed import FeedStatus, Snapshot
+from hookline.model.feed.lines import Line
+from hookline.model.partner.policy import Order
+from hookline.model.signals import Alert
+from hookline.model.times import DAY_MS, MINUTE_MS
+
+EVERY_MS = 5 * MINUTE_MS
+_IDLE_EVERY_MS = 6 * 60 * MINUTE_MS
+
+
+class Fault(StrEnum):
+    STRANDED = "stranded"
+    UNSTAMPED = "unstamped"
+    HOLE = "hole"
+    RETRY = "retry"
+
+
+@dataclass(frozen=True, slots=True)
+class Finding:
+    integration: str
+    created_ms: int
+    """The integration's."""
+    fault: Fault
+    sequence: int
+    through: int
+    """The last sequence of a hole, and otherwise the same as `sequence`."""
+    found_ms: int
+
+    def __str__(self) -> str:
+        event = f"Event {self.sequence} of {self.integration}"
+        match self.fault:
+            case Fault.STRANDED:
+                again = f"hookline redeliver {self.integration} {self.sequence} --same-data"
+                return f"{event} was pending where no sender would find it. It is now dead; `{again}` sends it."
+            case Fault.UNSTAMPED:
+                return f"{event} was cancelled or superseded, but would never have expired. That is mended."
+            case Fault.RETRY:
+                return f"{event} had a retry that no sender would have served. That is mended."
+        if self.through > self.sequence:
+            event = f"Each event from {self.sequence} to {self.through} of {self.integration}"
+        return f"{event} is missing from the table, and cannot have expired. Publish it again under a new key."
+
+    def as_alert(self) -> Alert:
+        return Alert(self.integration, f"{self.integration} failed its audit", str(self), "doctor", "audit")
+
+
+@dataclass(frozen=True, slots=True)
+class Position:
+    sequence: int
+    floor_ms: int
+    """Every later event was recorded after this, so none can expire until the retention has passed since."""
+
+
+@dataclass(frozen=True, slots=True)
+class Progress:
+    """Each event is looked at once it is recorded, and again once it must have ended. Usually one read does both."""
+
+    created_ms: int
+    """The integration's."""
+    at_ms: int
+    cancelled_through: int
+    seen: Position
+    ended: Position
+
+    @classmethod
+    def of(cls, snapshot: Snapshot, stored: "Progress | None") -> "Progress":
+        created_ms, before_first = snapshot.integration.created_ms, snapshot.counter.first_sequence - 1
+        if stored and stored.created_ms == created_ms and stored.ended.sequence >= before_first:
+            return stored
+        start = Position(before_first, created_ms)
+        return cls(created_ms, 0, 0, start, start)
+
+    def is_first_of_day(self, snapshot: Snapshot, now_ms: int) -> bool:
+        """Days are counted from the integration's creation, so that feeds do not all begin theirs at once."""
+        created_ms = snapshot.integration.created_ms
+        return (now_ms - created_ms) // DAY_MS > max(self.at_ms - created_ms, 0) // DAY_MS
+
+    def is_due(self, snapshot: Snapshot, now_ms: int) -> bool:
+        # An idle feed is visited only to raise its floor.
+        idle = self.ended.sequence >= snapshot.counter.last_sequence
+        return not snapshot.integration.deleting and now_ms >= self.at_ms + (_IDLE_EVERY_MS if idle else EVERY_MS)
+
+
+def ended_through(snapshot: Snapshot, waits: Iterable[Retry]) -> int:
+    """The sequence up to which every event must have ended, and be stamped. `waits` are those that senders serve."""
+    feed = snapshot.feed
+    open_ = [*(wait.sequence for wait in waits), *(feed.receipt.sequences if feed.receipt else ())]
+    return min(feed.passed, snapshot.counter.last_sequence, *(sequence - 1 for sequence in open_))
+
+
+def is_forgotten(event: Event, snapshot: Snapshot, *, listed: bool, line: Line | None) -> bool:
+    """Whether nothing will send or stamp it. `listed` says if senders can find its retry, and `line` is its own."""
+    feed = snapshot.feed
+    if event.status is not EventStatus.PENDING or event.sequence > feed.passed or feed.has_delivered(event.sequence):
+        return False
+    in_line = line is not None and line.wait.sequence <= event.sequence
+    return event.sequence <= feed.cancelled_through or not (in_line or (listed and snapshot.order is Order.NONE))
+
+
+def is_asleep(snapshot: Snapshot, wait: Retry, now_ms: int) -> bool:
+    """Whether the wait is over and the feed has no thought of it. The sweeper wakes only what the feed knows is due."""
+    feed = snapshot.feed
+    serving = feed.status is FeedStatus.ACTIVE and snapshot.order is not Order.FEED
+    coming = feed.lease is not None or feed.due_by(now_ms + MINUTE_MS)  # Another function's clock may be ahead.
+    due_ms = max(feed.retry_ms(wait), feed.brake.round_ms if feed.brake else 0)
+    return serving and due_ms <= now_ms and not coming

@@ -1,0 +1,50 @@
+"""When a copy *overtakes* an event: the partner would get it after a later event about the same resource."""
+
+import hashlib
+from dataclasses import dataclass
+
+from hookline.model.event import Content, Event, EventStatus
+from hookline.model.window import Window
+
+NO_RESOURCE = "Hookline cannot tell whether the copy of an event with no resource undoes a later event"
+_SENT = (EventStatus.DELIVERED, EventStatus.DEAD, EventStatus.PENDING)
+"""The statuses of an event that the partner has, or should have."""
+
+
+@dataclass(frozen=True, slots=True)
+class Trace:
+    """What is kept of an event that was erased for its subject, while earlier events about its resource remain."""
+
+    sequence: int
+    resource_hash: str
+    type: str
+    occurred_us: int
+    window: Window | None
+
+    @classmethod
+    def of(cls, event: Event) -> "Trace":
+        content = event.content
+        return cls(event.sequence, resource_hash(content), content.type, content.occurred_us, content.window)
+
+    def is_overtaken_by(self, copy: Content, origin: int) -> bool:
+        """`origin` is the sequence under which the copy's content was first recorded."""
+        if not (copy.window and self.window):
+            return self.sequence > origin
+        # Repair cannot send an erased state again, so it would not undo what an older one overwrites.
+        shares_dates = copy.window.first <= self.window.last and self.window.first <= copy.window.last
+        return (
+            copy.type == self.type and shares_dates and (self.occurred_us, self.sequence) > (copy.occurred_us, origin)
+        )
+
+
+def resource_hash(content: Content) -> str:
+    return hashlib.sha256((content.resource or "").encode()).hexdigest()[:32]
+
+
+def can_be_overtaken(event: Event) -> bool:
+    return event.is_original and event.status in _SENT
+
+
+def is_overtaken(later: Event, copy: Content, origin: int) -> bool:
+    """A state is copied as it is today, and repair keeps it in step with the other states."""
+    return later.sequence > origin and not (later.content.is_state and copy.is_state)

@@ -1,0 +1,42 @@
+"""What a feed remembers of refused OAuth tokens. The repeat after a 401 may fall in another sender's turn."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from hookline.model.event import PING, Event
+from hookline.model.feed.lines import MARK_LENGTH, line_of
+from hookline.model.partner.policy import Order, Policy
+
+
+@dataclass(frozen=True, slots=True)
+class Renewal:
+    generation: int = 0
+    """Rises when a token is refused. No sender uses a token that it fetched in an earlier generation."""
+    repeating: tuple[str, ...] = ()
+    """The places whose next request is the one repeat that a 401 earns."""
+
+    def is_repeat(self, policy: Policy, first: Event) -> bool:
+        return bool(self.repeating) and _place(policy, first) in self.repeating
+
+    def after_refusal(self, policy: Policy, first: Event, generation: int) -> "Renewal":
+        """The requests that were in flight with one token share its renewal."""
+        repeating = (*self.after_repeats(policy, [first]).repeating, _place(policy, first))
+        # A place is left behind if its event ends before the repeat.
+        return Renewal(max(self.generation, generation + 1), repeating[-2 * policy.parallel :])
+
+    def after_repeats(self, policy: Policy, firsts: Sequence[Event]) -> "Renewal":
+        places = {_place(policy, first) for first in firsts}
+        return Renewal(self.generation, tuple(each for each in self.repeating if each not in places))
+
+
+def _place(policy: Policy, event: Event) -> str:
+    """In order, an event takes over the repeat of one that was superseded, or churn would keep a 401 from counting."""
+    if event.content.type == PING:
+        return PING
+    match policy.order:
+        case Order.FEED:
+            return "feed"
+        case Order.RESOURCE:
+            return line_of(event)[:MARK_LENGTH]
+        case Order.NONE:
+            return str(event.sequence)

@@ -1,0 +1,387 @@
+"""Every way in which a feed or one of its events changes state.
+
+active ── failures for long enough, refusals, a refused check or a 410 ──► paused ── a ping's 2xx, or staff ──► active
+active, paused ── staff ──► held ── staff ──► active
+any ── staff ──► disconnected ── staff ──► active
+
+pending ──► delivered | dead | superseded | cancelled      (a 2xx in flight makes any of these `delivered`)
+"""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+from hookline.model.errors import Conflict, RateLimited
+from hookline.model.event import Attempt, Event, EventStatus, Outcome, Retry
+from hookline.model.feed import alerts
+from hookline.model.feed.batching import Receipt
+from hookline.model.feed.brake import Brake
+from hookline.model.feed.feed import EARLY_MS, Feed, FeedStatus, Lease, Touch
+from hookline.model.feed.lines import MARK_LENGTH, Line
+from hookline.model.partner.policy import Order, Policy
+from hookline.model.signals import Due
+from hookline.model.times import SECOND_MS
+
+PING_REQUEST_EVERY_MS = 10 * SECOND_MS
+_TIMERS_REMEMBERED = 12
+_STOPPED = {FeedStatus.ACTIVE: 0, FeedStatus.PAUSED: 0, FeedStatus.HELD: 1, FeedStatus.DISCONNECTED: 2}
+
+
+class Failed(NamedTuple):
+    feed: Feed
+    event: Event
+    line: Line | None = None
+    """The event's line, if that must now wait."""
+
+
+def new_feed(integration: str, first_sequence: int, now_ms: int, *, held: bool) -> Feed:
+    # Counting from the clock keeps timer names and deduplication ids apart from a deleted namesake's.
+    feed = Feed(integration, FeedStatus.ACTIVE, now_ms, now_ms, cursor=first_sequence - 1, healthy_ms=now_ms)
+    return hold(feed) if held else feed
+
+
+def continuing(feed: Feed, now_ms: int) -> Feed:
+    """Marks a new feed as the successor of a deleted one. To its partner, the time between was a disconnection."""
+    return replace(feed, cancelled_through=feed.cursor, reconnected_ms=now_ms)
+
+
+# The sender
+
+
+def claim(feed: Feed, lease: Lease) -> Feed:
+    return feed if feed.lease == lease else _control(feed, lease=lease)
+
+
+def advance(feed: Feed, cursor: int, ok_ms: int | None) -> Feed:
+    """Folds in the progress since the last write, which is why a delivery needs no feed write of its own."""
+    if ok_ms is not None:
+        return replace(
+            feed,
+            cursor=max(feed.cursor, cursor),
+            failures=0,
+            last_error=None,
+            last_ok_ms=ok_ms,
+            healthy_ms=max(feed.healthy_ms, ok_ms),
+            failing=(),
+            brake=None,
+            refusals=0,
+            recent_refusals=0,
+        )
+    return replace(feed, cursor=cursor) if cursor > feed.cursor else feed
+
+
+def release(feed: Feed, due_ms: int | None, now_ms: int, last_start_ms: int = 0) -> Feed:
+    """Ends a turn. Only here does the sender ask for a wake-up, so one wake-up begets at most one."""
+    timers = tuple(at_ms for at_ms in feed.timers if at_ms > now_ms + EARLY_MS)
+    feed = _control(feed, lease=None, due_ms=due_ms, timers=timers, sender_touch=None, staff_touch=None)
+    feed = replace(feed, receipt=None, last_start_ms=last_start_ms)
+    if feed.ping_wanted:
+        return _wake(feed, now_ms)
+    if due_ms is None or due_ms in timers:
+        return feed
+    if due_ms > now_ms + EARLY_MS:
+        feed = replace(feed, timers=(*timers, due_ms)[-_TIMERS_REMEMBERED:])
+    return _wake(feed, due_ms)
+
+
+def abandon(feed: Feed, now_ms: int) -> Feed:
+    """Ends a failed turn as a crash would, except that the next sender need not wait for the lease."""
+    return _control(feed, lease=feed.lease and Lease(feed.lease.owner, now_ms))
+
+
+def true_status(event: Event, feed: Feed, *, covered: bool) -> EventStatus:
+    """An event's true status. A batch's 2xx, a disconnect and superseding do not touch the events that they end."""
+    if feed.has_delivered(event.sequence):
+        return EventStatus.DELIVERED
+    if event.status is not EventStatus.PENDING:
+        return event.status
+    if event.sequence <= feed.cancelled_through:
+        return EventStatus.CANCELLED
+    return EventStatus.SUPERSEDED if covered else EventStatus.PENDING
+
+
+def as_it_stands(event: Event, feed: Feed, *, covered: bool) -> Event:
+    """The event as it will read once it is stamped, but for its expiry."""
+    status = true_status(event, feed, covered=covered)
+    if feed.receipt and status is EventStatus.DELIVERED and event.status is not status:
+        event = _attempted(event, feed.receipt.attempt)
+    return replace(event, status=status)
+
+
+def finish(event: Event, status: EventStatus, expires_ms: int) -> Event:
+    return replace(event, status=status, retry=None, expires_ms=expires_ms)
+
+
+def succeed(event: Event, attempt: Attempt, expires_ms: int) -> Event:
+    return finish(_attempted(event, attempt), EventStatus.DELIVERED, expires_ms)
+
+
+def fail(
+    feed: Feed,
+    policy: Policy,
+    event: Event,
+    attempt: Attempt,
+    *,
+    status: EventStatus,
+    epoch: int,
+    line_name: str,
+    expires_ms: int,
+) -> Failed:
+    """Applies a failed attempt that was claimed in `epoch`, to an event whose true status is now `status`.
+
+    `line_name` is that of the event as it was sent, since an erasure may have removed its resource meanwhile.
+    """
+    now_ms, outcome = attempt.ended_ms, attempt.outcome
+    event = _with_response(_attempted(event, attempt), outcome)
+    gone = outcome.status == 410 and not policy.retries(410)
+    fatal = len(event.attempts) >= policy.max_attempts or policy.kills(outcome.status)
+    wait_ms = 0 if fatal or gone else policy.wait_ms(len(event.attempts), outcome, now_ms)
+    retry = Retry(epoch, now_ms + wait_ms, event.sequence)
+
+    if status is not EventStatus.PENDING:
+        event = finish(event, status, event.expires_ms or expires_ms)  # An end that is stored stays as it is.
+    elif fatal:
+        event = finish(event, EventStatus.DEAD, expires_ms)
+        feed = alerts.of_death(_count_death(feed, policy, outcome), event, now_ms)
+    elif policy.order is Order.NONE:
+        event = replace(event, retry=retry)
+    # A wait holds even for an event that was superseded meanwhile, or churn would hammer a dead endpoint.
+    # Under the brake a line is stored even if its event dies. It has been tried, and must not take the next probe.
+    waits = (wait_ms > 0 or feed.brake is not None) and status in (EventStatus.PENDING, EventStatus.SUPERSEDED)
+    line = Line(line_name, retry) if waits and policy.order is Order.RESOURCE else None
+    feed = replace(feed, last_error=str(outcome), sender_touch=Touch(event.sequence, retry if line else event.retry))
+
+    # If staff cleared the waits meanwhile, this failure says nothing about what comes next.
+    if epoch == feed.epoch:
+        feed = _after_failure(_count_failure(feed, policy, line_name, attempt), policy, attempt, wait_ms, gone=gone)
+    return Failed(feed, event, line)
+
+
+def batch_delivered(feed: Feed, policy: Policy, events: tuple[Event, ...], attempt: Attempt) -> Feed:
+    """One write delivers them all. No later request can hold one of them, whatever happens before they are stamped."""
+    return replace(
+        advance(feed, events[-1].sequence, attempt.ended_ms),
+        receipt=Receipt(frozenset(event.sequence for event in events), attempt),
+        batching=feed.batching.after_success(policy, events[0], attempt.ended_ms),
+    )
+
+
+def batch_failed(feed: Feed, policy: Policy, events: tuple[Event, ...], attempt: Attempt) -> Feed:
+    return replace(feed, batching=feed.batching.after_failure(policy, events, attempt)) if len(events) > 1 else feed
+
+
+def token_refused(feed: Feed, policy: Policy, first: Event, generation: int) -> Feed:
+    """A first 401 is nobody's attempt. The request goes again, with a token of a later generation than it had."""
+    return replace(feed, renewal=feed.renewal.after_refusal(policy, first, generation))
+
+
+def repeated(feed: Feed, policy: Policy, firsts: Sequence[Event]) -> Feed:
+    return replace(feed, renewal=feed.renewal.after_repeats(policy, firsts))
+
+
+def line_stored(feed: Feed, line: Line) -> Feed:
+    return replace(feed, sender_touch=Touch(line.wait.sequence, line.wait))
+
+
+def pinged(feed: Feed, policy: Policy, attempt: Attempt, claimed: Feed, *, is_check: bool) -> Feed:
+    """Applies a ping that was sent when the feed was as `claimed`. A check is a ping that an event was waiting for."""
+    now_ms, outcome = attempt.ended_ms, attempt.outcome
+    still_wanted = feed.ping_wanted and feed.ping_asked_ms != claimed.ping_asked_ms
+    feed = _control(feed, last_ping=attempt, ping_wanted=still_wanted)
+    is_current, refused = feed.check == claimed.check, policy.kills(outcome.status)
+    # A refusal settles the check only where it leaves the feed paused. A held feed is checked again once it is resumed.
+    stops = feed.status is FeedStatus.PAUSED or (is_check and feed.status is FeedStatus.ACTIVE)
+    if is_current and (stops if refused else is_check or outcome.ok):
+        feed = replace(feed, check=None)
+    if outcome.ok:
+        feed = replace(feed, failing=(), brake=None)
+    if is_current and refused and stops and feed.status is FeedStatus.ACTIVE:
+        reason = f"the endpoint refused a ping with {outcome}, as it would with a wrong secret or URL"
+        return _pause(replace(feed, last_error=str(outcome)), policy, reason, now_ms)
+    if feed.status is not FeedStatus.PAUSED:
+        return feed
+    if outcome.ok:
+        feed = replace(_activate(feed, now_ms), last_ok_ms=now_ms, last_error=None)
+        return alerts.raised(feed, "resumed", "A ping was answered, and the backlog is being sent.")
+    due_ms = now_ms + policy.ping_every_seconds * SECOND_MS if feed.due_by(now_ms) and is_current else feed.due_ms
+    return replace(feed, last_error=str(outcome), due_ms=due_ms)
+
+
+# The audit
+
+
+def give_up_forgotten(event: Event, status: EventStatus, expires_ms: int) -> Event:
+    """Later events have gone, so sending it now would break the order. As a dead event it can be redelivered."""
+    if status is EventStatus.PENDING:
+        return replace(finish(event, EventStatus.DEAD, expires_ms), stranded=True)
+    return finish(event, status, expires_ms)
+
+
+def rouse(feed: Feed, now_ms: int) -> Feed:
+    """Has a sender look at the feed's retries or lines, and ends no wait."""
+    return _wake(_control(feed, due_ms=now_ms), now_ms) if feed.status is FeedStatus.ACTIVE else touch(feed)
+
+
+# Staff and partners. None of these touches the lease: a request may still be on its way.
+
+
+def touch(feed: Feed) -> Feed:
+    """Refuses the sender's next claim, so that it reads the settings and the log again."""
+    return _control(feed)
+
+
+def hold(feed: Feed) -> Feed:
+    if feed.status is FeedStatus.DISCONNECTED:
+        raise Conflict(f"{feed.id} is disconnected, so there is nothing to pause")
+    return _stop(feed, FeedStatus.HELD, "staff paused it")
+
+
+def disconnect(feed: Feed, last_sequence: int, reason: str) -> Feed:
+    return replace(_stop(feed, FeedStatus.DISCONNECTED, reason), cancelled_through=last_sequence)
+
+
+def resume(feed: Feed, now_ms: int) -> Feed:
+    return _wake(_activate(feed, now_ms), now_ms)
+
+
+def follow(feed: Feed, main: FeedStatus, last_sequence: int, now_ms: int) -> Feed:
+    """Stops a further endpoint as far as its main integration is stopped, or as far as staff have stopped it alone."""
+    own = feed.returns_to or (FeedStatus.ACTIVE if feed.status is FeedStatus.PAUSED else feed.status)
+    wanted = max(own, main, key=_STOPPED.__getitem__)
+    if _STOPPED[wanted] == _STOPPED[feed.status]:
+        return feed
+    if wanted is FeedStatus.DISCONNECTED:
+        moved = disconnect(feed, last_sequence, "its main endpoint was")
+    elif wanted is FeedStatus.HELD:
+        moved = hold(_activate(feed, now_ms) if feed.status is FeedStatus.DISCONNECTED else feed)
+    else:
+        moved = resume(feed, now_ms)
+    return replace(moved, returns_to=None if wanted is own else own)
+
+
+def retry_now(feed: Feed, now_ms: int) -> Feed:
+    _refuse_if_stopped(feed)
+    if feed.status is FeedStatus.PAUSED:
+        return resume(feed, now_ms)
+    return _wake(_clear_waits(feed, now_ms), now_ms)
+
+
+def url_changed(feed: Feed, policy: Policy, now_ms: int) -> Feed:
+    resumed = resume(feed, now_ms) if feed.status in (FeedStatus.ACTIVE, FeedStatus.PAUSED) else touch(feed)
+    return owe_check(resumed, policy)
+
+
+def credentials_changed(feed: Feed, policy: Policy, now_ms: int) -> Feed:
+    """A paused feed is pinged at once, because the change may be the remedy for its pause."""
+    feed = owe_check(feed, policy)
+    if feed.status is FeedStatus.PAUSED and policy.check_after_refusals:
+        return _wake(replace(feed, due_ms=now_ms), now_ms)
+    return feed
+
+
+def owe_check(feed: Feed, policy: Policy) -> Feed:
+    return _control(feed, check=feed.version) if policy.check_after_refusals else feed
+
+
+def unblocked(feed: Feed, now_ms: int) -> Feed:
+    """What the feed was waiting for is gone, and the wait goes with it."""
+    return retry_now(feed, now_ms) if feed.status is FeedStatus.ACTIVE else touch(feed)
+
+
+def ended_by_staff(feed: Feed, event: Event, line: Line | None) -> Feed:
+    return replace(feed, staff_touch=Touch(event.sequence, line.wait if line else None))
+
+
+def ask_for_ping(feed: Feed, now_ms: int, *, limited: bool) -> Feed:
+    _refuse_if_stopped(feed)
+    if limited and feed.ping_asked_ms is not None and now_ms < feed.ping_asked_ms + PING_REQUEST_EVERY_MS:
+        raise RateLimited(f"one test ping is allowed every {PING_REQUEST_EVERY_MS // SECOND_MS} seconds")
+    asked = _control(feed, ping_wanted=True, ping_asked_ms=now_ms)
+    return asked if feed.ping_wanted else _wake(asked, now_ms)
+
+
+def _refuse_if_stopped(feed: Feed) -> None:
+    if feed.status in (FeedStatus.HELD, FeedStatus.DISCONNECTED):
+        raise Conflict(f"{feed.id} is {feed.status}, and nothing is sent until staff resume it")
+
+
+def _control(feed: Feed, **changes: Any) -> Feed:
+    return replace(feed, version=feed.version + 1, **changes)
+
+
+def _wake(feed: Feed, at_ms: int) -> Feed:
+    generation = feed.generation + 1
+    return replace(feed, generation=generation, signals=(*feed.signals, Due(feed.id, generation, at_ms)))
+
+
+def _clear_waits(feed: Feed, now_ms: int) -> Feed:
+    return _control(feed, epoch=feed.epoch + 1, due_ms=now_ms, failing=(), brake=None)
+
+
+def _activate(feed: Feed, now_ms: int) -> Feed:
+    if feed.status is FeedStatus.DISCONNECTED:
+        feed = replace(feed, reconnected_ms=now_ms)
+    active = replace(_clear_waits(feed, now_ms), status=FeedStatus.ACTIVE, reason=None, returns_to=None)
+    return replace(active, failures=0, recent_refusals=0, healthy_ms=now_ms)
+
+
+def _stop(feed: Feed, status: FeedStatus, reason: str) -> Feed:
+    return _control(feed, status=status, reason=reason, returns_to=None, due_ms=None, ping_wanted=False)
+
+
+def _pause(feed: Feed, policy: Policy, reason: str, now_ms: int) -> Feed:
+    every = policy.ping_every_seconds
+    feed = _control(feed, status=FeedStatus.PAUSED, reason=reason, due_ms=now_ms + every * SECOND_MS)
+    detail = f"Paused because {reason}. Events are kept, a ping goes every {every} s, and the first 2xx resumes it."
+    return alerts.raised(feed, "paused", detail)
+
+
+def _after_failure(feed: Feed, policy: Policy, attempt: Attempt, wait_ms: int, *, gone: bool) -> Feed:
+    now_ms = attempt.ended_ms
+    if feed.status is not FeedStatus.ACTIVE:
+        return feed
+    if gone:
+        return _pause(feed, policy, "the endpoint answered 410 Gone", now_ms)
+    if policy.pauses_for(feed.recent_refusals):
+        reason = f"{feed.recent_refusals} events in a row were refused, the last with {attempt.outcome}"
+        return _pause(feed, policy, reason, now_ms)
+    if policy.pauses(feed.failures, now_ms - feed.healthy_ms):
+        reason = f"{feed.failures} attempts in a row failed, the last with {attempt.outcome}"
+        return _pause(feed, policy, reason, now_ms)
+    return _control(feed, due_ms=now_ms + wait_ms) if wait_ms and policy.order is Order.FEED else feed
+
+
+def _count_failure(feed: Feed, policy: Policy, line_name: str, attempt: Attempt) -> Feed:
+    if policy.order is not Order.RESOURCE:
+        return replace(feed, failures=feed.failures + 1)
+    if not feed.failures or attempt.started_ms > feed.failed_ms:  # Failures that overlap in time count as one.
+        feed = replace(feed, failures=feed.failures + 1, failed_ms=attempt.ended_ms)
+    if feed.brake:
+        return replace(feed, brake=feed.brake.after_failure(policy, attempt))
+    if not policy.retries(attempt.outcome.status):
+        return feed  # An endpoint that refuses an event is there.
+    failing = tuple(sorted({*feed.failing, line_name[:MARK_LENGTH]}))
+    latest_ms = max(feed.failing_ms, attempt.ended_ms)
+    if len(failing) < policy.parallel:
+        return replace(feed, failing=failing, failing_ms=latest_ms)
+    return replace(feed, failing=(), brake=Brake.after_first_round(policy, attempt, latest_ms))
+
+
+def _count_death(feed: Feed, policy: Policy, outcome: Outcome) -> Feed:
+    if not outcome.refuses:
+        return replace(feed, refusals=0, recent_refusals=0)
+    feed = replace(feed, refusals=feed.refusals + 1, recent_refusals=feed.recent_refusals + 1)
+    every = None if policy.pauses_for(feed.recent_refusals) else policy.check_after_refusals
+    return owe_check(feed, policy) if every and feed.recent_refusals % every == 0 else feed
+
+
+def _attempted(event: Event, attempt: Attempt) -> Event:
+    return replace(event, attempts=(*event.attempts, attempt))
+
+
+def _with_response(event: Event, outcome: Outcome) -> Event:
+    """An event that is stored as ended may have been erased since, and an answer may echo its payload."""
+    if event.status is not EventStatus.PENDING:
+        return event
+    new = {} if outcome.response is None else {len(event.attempts): outcome.response}
+    return replace(event, responses=tuple((event.recent_responses | new).items()))

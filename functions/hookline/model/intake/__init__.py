@@ -1,0 +1,1 @@
+"""What a producer publishes, as Hookline reads it."""

@@ -1,0 +1,1 @@
+"""A partner's integration: its settings, policy, credentials and choice of events."""

@@ -1,0 +1,246 @@
+"""The schedule of a feed that is ordered by resource. `feed.lines` has the terms.
+
+An event that is read from the log is first *sorted*: it is parked if its line is stored, and otherwise queued here.
+A stored line that is due is *visited*: its first event goes, and then up to a page of the parked ones.
+"""
+
+from collections import deque
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+
+from hookline.model.event import Event, EventStatus
+from hookline.model.feed.feed import Feed, Snapshot
+from hookline.model.feed.lines import Line, line_of
+from hookline.model.schedules.base import PAGE, Delivery, Schedule
+from hookline.model.schedules.wants import (
+    DueLinesWanted,
+    EventsWanted,
+    LinesWanted,
+    Park,
+    ParkedWanted,
+    StoreLine,
+    Wanted,
+)
+
+WINDOW = 500
+"""A line that holds the cursor this far back is stored, though it has not failed. Every turn reads from the cursor."""
+
+
+@dataclass(slots=True)
+class _Queue:
+    """The part of a line that is at hand. Only its first event's payload is kept."""
+
+    sequences: deque[int] = field(default_factory=deque)
+    first: Event | None = None
+    visiting: Line | None = None
+    reached: int = 0
+    """The last sequence that has left the queue."""
+    needs_read_to: int = 0
+    """A parked event may not go until the log has been read up to it: a crash may have left earlier ones unparked."""
+
+    @property
+    def due_ms(self) -> int:
+        return self.visiting.wait.due_ms if self.visiting else 0
+
+    def pop(self) -> None:
+        self.reached, self.first = self.sequences.popleft(), None
+
+
+class ByResource(Schedule):
+    """Each line has one event out at a time. Whatever goes wrong with it, the line is read from the table again."""
+
+    def __init__(self, snapshot: Snapshot, earlier: Schedule | None) -> None:
+        super().__init__(snapshot, earlier)
+        self._queues: dict[str, _Queue] = {}
+        self._busy = {line_of(event): sequence for sequence, event in self._out.items()}
+        self._unsorted: dict[str, list[int]] = {}
+        """By line: the owed events that are neither queued nor out."""
+        self._stored: set[str] | None = None
+        """Holds every stored line's name, if they are few."""
+        self._listed = False
+        self._next: Line | None = None
+        """Once `_listed`, the first stored line that is not being visited."""
+        self._visit_turn = False
+
+    def room(self, feed: Feed, now_ms: int) -> int:
+        if feed.brake is None:
+            # A line that has failed keeps its lane until a 2xx, so a dead endpoint gets `parallel` attempts in all.
+            return max(self._policy.parallel - len(feed.failing), 1) - len(self._out)
+        if _between_rounds(feed, now_ms):
+            return int(now_ms >= feed.brake.probe_ms and not self._out)
+        return super().room(feed, now_ms)
+
+    def next_due_ms(self, feed: Feed, now_ms: int) -> int | None:
+        untried = self._has_unread or self._unsorted or not self._listed or self._idle(untried=True)
+        if untried or (self._next and not self._next.has_failed):
+            return max(feed.brake.opens_ms if feed.brake else 0, now_ms)
+        due_ms = 0 if self._idle(untried=False) else feed.retry_ms(self._next.wait) if self._next else None
+        return None if due_ms is None else max(due_ms, feed.brake.round_ms if feed.brake else 0, now_ms)
+
+    def wants(self, feed: Feed, now_ms: int) -> Iterator[Wanted]:
+        untried = _between_rounds(feed, now_ms)
+        yield from self._sort()
+        if not self._listed or not any(queue.visiting for queue in self._idle(untried).values()):
+            yield from self._visit_due(feed, now_ms)
+        if self._has_unread and all(queue.visiting for queue in self._idle(untried).values()):
+            yield from self._store_the_hindmost() if self._is_far_ahead else self._read_page()
+        for name, queue in self._idle(untried).items():
+            if queue.visiting and not queue.sequences:
+                yield from self._go_on(name, queue, queue.visiting)
+                break
+        yield from self._load(self._idle(untried))
+
+    def take(self, feed: Feed, now_ms: int) -> Delivery | None:
+        idle = self._idle(_between_rounds(feed, now_ms))
+        ready = [(name, queue, queue.first) for name, queue in idle.items() if queue.first]
+        if not ready:
+            return None
+        # In turns, so that neither a flood of retries nor a long backlog starves the other.
+        ready = [each for each in ready if bool(each[1].visiting) == self._visit_turn] or ready
+        if feed.brake:  # The longest overdue, or a few poisoned resources could fill every round.
+            name, queue, event = min(ready, key=lambda each: each[1].due_ms)
+        else:
+            name, queue, event = min(ready, key=lambda each: each[2].sequence)
+        self._visit_turn = not queue.visiting
+        self._busy[name] = event.sequence
+        self._advance(name, queue)
+        return self._hand_out(event)
+
+    def runs_low(self, feed: Feed) -> bool:
+        return bool(self._unloaded(self._queues)) or self._may_read_ahead
+
+    def wants_ahead(self, feed: Feed) -> Iterator[Wanted]:
+        if self._may_read_ahead:
+            yield from self._read_page()
+        yield from self._load(self._queues)
+
+    def likely_after(self, ending: Sequence[Event]) -> list[Event]:
+        busy = self._busy.keys() - map(line_of, ending)
+        firsts = [queue.first for name, queue in self._queues.items() if queue.first and name not in busy]
+        return sorted(firsts, key=lambda event: event.sequence)[: len(ending)]
+
+    def done(self, event: Event) -> None:
+        name = line_of(self._out.pop(event.sequence))  # As it was taken, since an erasure removes the resource.
+        del self._busy[name]
+        if event.status is not EventStatus.PENDING:
+            self._owed.discard(event.sequence)
+        if event.status is EventStatus.PENDING or (event.attempts and event.status is not EventStatus.DELIVERED):
+            self._forget(name, event.sequence)
+
+    def _idle(self, untried: bool) -> dict[str, _Queue]:
+        """The queues that may move now. With `untried`, only those that are not visited for a retry."""
+        return {
+            name: queue
+            for name, queue in self._queues.items()
+            if name not in self._busy
+            and queue.needs_read_to <= self._read_to
+            and not (untried and queue.visiting and queue.visiting.has_failed)
+        }
+
+    def _advance(self, name: str, queue: _Queue) -> None:
+        queue.pop()
+        if not queue.sequences and not queue.visiting:
+            del self._queues[name]
+
+    def _forget(self, name: str, *also: int) -> None:
+        """The line may have been stored or moved. What is owed of it is sorted again."""
+        known = {*self._queues.pop(name, _Queue()).sequences, *self._unsorted.get(name, ()), *also}
+        self._unsorted[name], self._listed = sorted(known & self._owed - self._out.keys()), False
+        if self._stored is not None:
+            self._stored.add(name)
+
+    # Events from the log
+
+    @property
+    def _is_far_ahead(self) -> bool:
+        return self._read_to - self.cursor >= WINDOW
+
+    @property
+    def _may_read_ahead(self) -> bool:
+        return self._has_unread and not self._is_far_ahead and len(self._idle(untried=True)) < self._policy.parallel
+
+    def _read_page(self) -> Iterator[Wanted]:
+        events = yield from self._read_on(PAGE)
+        for event in events:
+            self._unsorted.setdefault(line_of(event), []).append(event.sequence)
+        yield from self._sort()
+        self._hold(self._queues, {event.sequence: event for event in events})
+
+    def _sort(self) -> Iterator[Wanted]:
+        unsorted = self._unsorted
+        yield (stored := LinesWanted([name for name in unsorted if self._stored is None or name in self._stored]))
+        lines = stored.found
+        yield Park([(name, n) for name, line in lines.items() for n in unsorted[name] if n > line.wait.sequence])
+        for name, sequences in unsorted.items():
+            if name in lines:
+                self._owed.difference_update(sequences)
+            elif sequences:
+                self._queues.setdefault(name, _Queue()).sequences += sequences
+        self._unsorted = {}
+
+    def _store_the_hindmost(self) -> Iterator[Wanted]:
+        """Otherwise a long run of one resource's events would keep the sender from those behind it."""
+        sequence = self.cursor + 1
+        queued = {queue.sequences[0]: name for name, queue in self._queues.items() if queue.sequences}
+        name = line_of(self._out[sequence]) if sequence in self._out else queued[sequence]
+        yield StoreLine(None, Line.ready(name, sequence))
+        self._owed.remove(sequence)
+        self._forget(name)
+        yield from self._sort()
+
+    def _unloaded(self, queues: dict[str, _Queue]) -> dict[str, _Queue]:
+        """Not one that begins with the event which is out, since that would be stale by the time that it could go."""
+        return {
+            name: queue
+            for name, queue in queues.items()
+            if queue.sequences and queue.first is None and queue.sequences[0] > self._busy.get(name, 0)
+        }
+
+    def _hold(self, queues: dict[str, _Queue], events: dict[int, Event]) -> None:
+        for queue in self._unloaded(queues).values():
+            queue.first = events.get(queue.sequences[0])
+
+    def _load(self, queues: dict[str, _Queue]) -> Iterator[Wanted]:
+        queues = dict(list(self._unloaded(queues).items())[:PAGE])
+        yield (events := EventsWanted([queue.sequences[0] for queue in queues.values()]))
+        self._hold(queues, {event.sequence: event for event in self._pending(events.found.values())})
+        for name, queue in self._unloaded(queues).items():
+            self._owed.discard(queue.sequences[0])
+            self._advance(name, queue)
+
+    # Stored lines
+
+    def _visit_due(self, feed: Feed, now_ms: int) -> Iterator[Wanted]:
+        def is_due(line: Line) -> bool:
+            return feed.retry_ms(line.wait) <= now_ms and not (line.has_failed and _between_rounds(feed, now_ms))
+
+        if self._listed and not (self._next and is_due(self._next)):
+            return
+        visits = sum(queue.visiting is not None for queue in self._queues.values())
+        yield (listed := DueLinesWanted(2 * (PAGE + visits)))  # Enough to hold a `_next`, though each be there twice.
+        waiting = [line for line in listed.found if line.name not in self._queues]
+        due = list(filter(is_due, waiting[: max(PAGE - len(self._idle(untried=False)), 1)]))
+        yield (stored := LinesWanted([line.name for line in due]))
+        for line in (line for line in due if stored.found.get(line.name) == line):
+            self._queues[line.name] = _Queue(deque([line.wait.sequence]), visiting=line)
+        self._listed, self._next = True, next((line for line in waiting if line not in due), None)
+        self._stored = {line.name for line in listed.found} if len(listed.found) < listed.count else None
+
+    def _go_on(self, name: str, queue: _Queue, line: Line) -> Iterator[Wanted]:
+        """A visit's queue is empty. After the line's first event it is filled; after a page, the visit ends."""
+        yield (parked := ParkedWanted(name, 2 * PAGE))
+        ended = [(name, sequence) for sequence in parked.found if sequence <= queue.reached]
+        behind = parked.found[len(ended) :]
+        if behind and behind[0] > self._read_to:
+            queue.needs_read_to = behind[0]
+        elif behind and queue.reached == line.wait.sequence:
+            queue.sequences += (sequence for sequence in behind[:PAGE] if sequence <= self._read_to)
+        else:
+            more = behind or len(parked.found) == parked.count
+            yield StoreLine(line, Line.ready(name, min(behind, default=queue.reached)) if more else None, ended)
+            del self._queues[name]
+            self._listed &= not more
+
+
+def _between_rounds(feed: Feed, now_ms: int) -> bool:
+    return feed.brake is not None and now_ms < feed.brake.round_ms

@@ -1,0 +1,91 @@
+"""What a repair must do: which entries to record again, in what order, and which to drop."""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from heapq import heappop, heappush
+from itertools import pairwise
+
+from hookline.model.state.index import Entry
+from hookline.model.window import Dates, Window
+
+_MAX_ROUNDS = 8
+"""Each may need a read, and any arrival meanwhile voids the plan. So a long chain is planned a part at a time."""
+
+
+@dataclass(frozen=True, slots=True)
+class Plan:
+    drops: Sequence[Entry] = ()
+    """One newer entry covers and follows each. Neither the truth nor the partner's view depends on them."""
+    copies: Sequence[Entry] = ()
+    """Lowest rank first, since a copy may in turn overwrite dates of entries that rank above it."""
+    later: Sequence[Window] = ()
+    """Where to look again, once the copies are made."""
+
+    def __bool__(self) -> bool:
+        return bool(self.drops or self.copies)
+
+    @property
+    def doubted(self) -> Dates:
+        return Dates.of([*self.later, *(entry.window for entry in (*self.drops, *self.copies))])
+
+    def after(self, done: Iterable[Entry]) -> "Plan":
+        gone = {entry.origin for entry in done}
+        drops, copies = ([e for e in entries if e.origin not in gone] for entries in (self.drops, self.copies))
+        return replace(self, drops=drops, copies=copies)
+
+
+def for_dates(doubted: Dates, overlapping: Callable[[Dates], Sequence[Entry]]) -> Plan:
+    """All other dates must be right. `overlapping` gives the entries that include any of some dates."""
+    entries = overlapping(doubted)
+    copies = found = {owner for run, owner, shown in _runs(entries) if owner is not shown and doubted.overlaps(run)}
+    met, overwritten = set(entries), Dates()
+    for _ in range(_MAX_ROUNDS):
+        if not found:
+            break
+        fresh = Dates.of(entry.window for entry in found) - overwritten
+        entries, overwritten = overlapping(fresh), overwritten | fresh
+        found = {owner for run, owner, _ in _runs(entries) if fresh.overlaps(run)} - copies
+        copies = copies | found
+        met.update(entries)
+    # What the last to be found will overwrite is not known, but it ranks above them.
+    ranked = sorted(copies, key=lambda entry: entry.rank)
+    sure = next((place for place, entry in enumerate(ranked) if entry in found), len(ranked))
+    drops, outdated = _outdated(list(met))
+    return Plan(drops, ranked[:sure], [entry.window for entry in (*ranked[sure:], *outdated)] if copies else [])
+
+
+def _runs(entries: Sequence[Entry]) -> Iterator[tuple[Window, Entry, Entry]]:
+    """Each run of dates between window ends, with its entry of the highest rank and that of the highest sequence."""
+    waiting = sorted(entries, key=lambda entry: entry.window.first, reverse=True)
+    edges = sorted({edge for entry in entries for edge in (entry.window.first, entry.window.last + 1)})
+    by_rank: list[tuple[tuple[int, ...], Entry]] = []
+    by_sequence: list[tuple[tuple[int, ...], Entry]] = []
+    for first, end in pairwise(edges):
+        while waiting and waiting[-1].window.first == first:
+            entry = waiting.pop()
+            heappush(by_rank, ((-entry.occurred_us, -entry.origin, len(waiting)), entry))
+            heappush(by_sequence, ((-entry.sequence, len(waiting)), entry))
+        for heap in (by_rank, by_sequence):
+            while heap and heap[0][1].window.last < first:
+                heappop(heap)
+        if by_rank:
+            yield Window(first, end - 1), by_rank[0][1], by_sequence[0][1]
+
+
+def _outdated(entries: Sequence[Entry]) -> tuple[list[Entry], list[Entry]]:
+    """The entries that a newer one covers: those that it also follows, and those that only a copy of it would."""
+    owners = {owner.origin for _, owner, _ in _runs(entries)}
+    followed: list[Entry] = []
+    others: list[Entry] = []
+    begun: list[Entry] = []
+    for entry in sorted(entries, key=lambda e: (e.window.first, -e.window.last, -e.occurred_us, -e.origin)):
+        if entry.origin not in owners:
+            begun = [other for other in begun if other.window.last >= entry.window.first]
+            covers = [other for other in begun if other.outdates(entry)]
+            if any(cover.sequence > entry.sequence for cover in covers):
+                followed.append(entry)
+                continue  # Whatever this one covers and follows, so does its cover.
+            if covers:
+                others.append(entry)
+        begun.append(entry)
+    return followed, others
