@@ -4,13 +4,13 @@ from functools import partial
 
 from hookline.delivery import pings
 from hookline.integrations import audiences, importing, registry, rotation
+from hookline.integrations.self_service import signing_in
 from hookline.integrations.specs import Changes, NewIntegration
 from hookline.model.event import Label
 from hookline.model.feed.replays import Scope
 from hookline.operations import redelivery, redrive, replay, skipping
 from hookline.operations.erasure import Erasure
 from hookline.publishing import intake
-from hookline.self_service import signing_in
 from tests.simulation.fittings import url_for
 
 API_TIMEOUT_MS = 29_000

@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 
-from hookline.self_service import changes, signing_in
+from hookline.integrations.self_service import changes, signing_in
 from tests.simulation.fittings import url_for
 from tests.simulation.history import Link
 

@@ -14,10 +14,13 @@ from hookline.delivery.picker import Picker
 from hookline.delivery.receipts import Receipts
 from hookline.delivery.skimming import Skimmer
 from hookline.egress import tokens
+from hookline.events import endings, tombstones
+from hookline.events.gate import Gate
+from hookline.events.state.repair import TopicRepair
+from hookline.events.state.view import TopicView
 from hookline.handlers import sender as sender_handler
 from hookline.integrations import endpoints, importing, lifecycle, registry, rotation
-from hookline.log import endings, tombstones
-from hookline.log.gate import Gate
+from hookline.integrations.self_service import changes
 from hookline.model.feed import slow_feeds, transitions
 from hookline.model.feed.batching import Batching
 from hookline.model.feed.feed import Snapshot
@@ -29,9 +32,6 @@ from hookline.model.state import plan
 from hookline.operations import cancellation, erasure, history, purge, redelivery, replay
 from hookline.operations.overtaking import Later
 from hookline.publishing import fan_out, intake, listing, recorder, recording, rejecting
-from hookline.self_service import changes
-from hookline.state.repair import TopicRepair
-from hookline.state.view import TopicView
 from hookline.store import log
 from hookline.store.erasures import ErasureStore
 from hookline.store.integrations import IntegrationStore

@@ -11,12 +11,12 @@ from unittest.mock import patch
 
 from botocore.exceptions import ClientError
 
-from hookline.audit import auditor
+from hookline.background import auditor
 from hookline.background import sweeper as sweeping
 from hookline.delivery import skimming
 from hookline.egress.tokens import Tokens
+from hookline.events import dead
 from hookline.handlers import ingest, relay, sender, sweeper, worker
-from hookline.log import dead
 from hookline.model.errors import HooklineError, Unavailable
 from hookline.model.infrastructure import Infrastructure
 from hookline.model.schedules import by_resource, in_sequence, unordered

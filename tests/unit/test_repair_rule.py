@@ -8,14 +8,14 @@ from types import SimpleNamespace
 
 import pytest
 
+from hookline.events.state import change, repair, truth
+from hookline.events.state.arrival import IndexedAppend
 from hookline.model.jobs import Repair
 from hookline.model.state import index, plan
 from hookline.model.state.index import Entry, topic_id
 from hookline.model.times import format_us
 from hookline.model.window import ALL, Dates, Window
 from hookline.operations import history
-from hookline.state import change, repair, truth
-from hookline.state.arrival import IndexedAppend
 from hookline.store.table import Update
 from tests.benchmarks.modelled import Modelled
 from tests.simulation.history import START_MS

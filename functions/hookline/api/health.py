@@ -5,8 +5,8 @@ from functools import partial
 from pydantic import BaseModel, Field
 
 from hookline.api.views import AttemptView, EventView, shown_time
-from hookline.log import backlog, dead
-from hookline.log.backlog import MAX_BLOCKED_LISTED, Backlog
+from hookline.events import backlog, dead
+from hookline.events.backlog import MAX_BLOCKED_LISTED, Backlog
 from hookline.model.event import Event
 from hookline.model.feed.feed import Feed, FeedStatus, Snapshot
 from hookline.model.feed.health import Condition, condition

@@ -7,8 +7,8 @@ from typing import Any
 from hookline.api.partner import account, changes, events
 from hookline.api.resolver import Resolver
 from hookline.api.staff import ROUTERS
+from hookline.integrations.self_service.catalog import MAX_ENTRIES, Entry
 from hookline.model.intake.publication import MAX_EVENTS_PER_REQUEST, MAX_LABELS
-from hookline.self_service.catalog import MAX_ENTRIES, Entry
 
 _STRING = {"type": "string"}
 _LABELS = {"type": "array", "maxItems": MAX_LABELS, "items": _STRING}

@@ -5,9 +5,9 @@ from typing import Annotated, Any, Generic, Literal, TypeVar
 
 from pydantic import BaseModel, Field, WithJsonSchema
 
+from hookline.events.backlog import next_attempt_ms
 from hookline.integrations.policies import shown_schema
 from hookline.integrations.specs import CustomDialect
-from hookline.log.backlog import next_attempt_ms
 from hookline.model.event import Attempt, Event, EventStatus
 from hookline.model.feed.feed import Feed, FeedStatus, Snapshot
 from hookline.model.feed.findings import Fault, Finding

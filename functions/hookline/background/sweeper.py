@@ -5,9 +5,9 @@ from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 
-from hookline.audit.auditor import audit_feeds
+from hookline.background.auditor import audit_feeds
 from hookline.background.watch import Watch
-from hookline.log import backlog
+from hookline.events import backlog
 from hookline.model.feed import alerts
 from hookline.model.feed.feed import Feed, FeedStatus, Snapshot
 from hookline.model.jobs import Unfinished, job_group

@@ -4,6 +4,8 @@ from contextlib import suppress
 from itertools import islice
 
 from hookline.aws.clock import Budget
+from hookline.events.state.expiry import expire
+from hookline.events.state.repair import TopicRepair
 from hookline.model.errors import TooNew
 from hookline.model.jobs import Cancel, Expire, FanOut, Job, Purge, Recheck, Repair, Stamp, Unfinished, job_group
 from hookline.operations.cancellation import cancel
@@ -12,8 +14,6 @@ from hookline.operations.purge import purge
 from hookline.operations.stamping import stamp
 from hookline.publishing.fan_out import fan_out
 from hookline.runtime import Runtime
-from hookline.state.expiry import expire
-from hookline.state.repair import TopicRepair
 from hookline.store.dynamo import Refused
 
 SLICE_MS = 15_000

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 
-from hookline.log import report
+from hookline.events import report
 from hookline.model.errors import NotFound
 from hookline.model.feed import transitions
 from hookline.model.feed.feed import CLAIM_MS, Feed, Lease, Snapshot

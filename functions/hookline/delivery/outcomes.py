@@ -10,7 +10,7 @@ from functools import partial
 from hookline.delivery.flights import Flight
 from hookline.delivery.lease import LeasedFeed
 from hookline.delivery.receipts import Receipts
-from hookline.log import endings, report
+from hookline.events import endings, report
 from hookline.model.event import Event
 from hookline.model.feed import transitions
 from hookline.model.feed.feed import Feed

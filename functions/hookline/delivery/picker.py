@@ -5,7 +5,7 @@ from itertools import islice
 
 from hookline.delivery.lease import LeasedFeed
 from hookline.delivery.skimming import Skimmer
-from hookline.log import endings
+from hookline.events import endings
 from hookline.model.event import Event, EventStatus
 from hookline.model.feed import transitions
 from hookline.model.schedules import wants

@@ -2,7 +2,7 @@
 
 from hookline.delivery.flights import Flight
 from hookline.delivery.lease import LeasedFeed
-from hookline.log import endings
+from hookline.events import endings
 from hookline.model.event import Event, EventStatus
 from hookline.model.feed import transitions
 from hookline.model.feed.batching import Receipt

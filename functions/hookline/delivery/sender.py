@@ -8,7 +8,7 @@ from hookline.delivery.flights import Flight, Flights
 from hookline.delivery.lease import Claim, LeasedFeed
 from hookline.delivery.outcomes import Outcomes
 from hookline.delivery.picker import Picker
-from hookline.log import report
+from hookline.events import report
 from hookline.model.errors import NotFound
 from hookline.model.event import Attempt
 from hookline.model.feed.feed import EARLY_MS, Snapshot

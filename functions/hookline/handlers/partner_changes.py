@@ -6,9 +6,9 @@ from hookline.api.partner import changes
 from hookline.api.partner.routing import bearer_token
 from hookline.api.resolver import refusal, resolver
 from hookline.handlers.wiring import Context, LambdaEvent, entry_point
+from hookline.integrations.self_service.changes import manager
 from hookline.model.errors import HooklineError
 from hookline.runtime import Runtime
-from hookline.self_service.changes import manager
 
 
 def handle(rt: Runtime, event: LambdaEvent, context: Context) -> dict[str, Any]:

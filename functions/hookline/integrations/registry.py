@@ -3,12 +3,12 @@
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 
+from hookline.events import backlog
 from hookline.integrations import audiences, endpoints, settings, slips
 from hookline.integrations.policies import read_policy
 from hookline.integrations.revisions import commit, disconnected, pinned, revise, with_credentials
 from hookline.integrations.rotation import free_key_hash
 from hookline.integrations.specs import Changes, NewIntegration
-from hookline.log import backlog
 from hookline.model.errors import Conflict, TooNew
 from hookline.model.feed import transitions
 from hookline.model.feed.feed import Counter, Feed, FeedStatus, Snapshot

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from itertools import chain
 
-from hookline.log import report
+from hookline.events import report
 from hookline.model.errors import Conflict
 from hookline.model.feed import transitions
 from hookline.model.feed.feed import Snapshot

@@ -4,7 +4,7 @@ from contextlib import suppress
 from dataclasses import replace
 from itertools import islice
 
-from hookline.log import endings
+from hookline.events import endings
 from hookline.model.event import EventStatus
 from hookline.model.feed.feed import Snapshot
 from hookline.model.jobs import Cancel

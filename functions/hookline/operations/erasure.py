@@ -12,7 +12,8 @@ from functools import partial
 from itertools import chain, islice
 
 from hookline.aws.clock import Budget
-from hookline.log import endings, labelled, tombstones
+from hookline.events import endings, labelled, tombstones
+from hookline.events.state import removal
 from hookline.model.errors import Invalid
 from hookline.model.event import Event, EventStatus, Label
 from hookline.model.feed import transitions
@@ -24,7 +25,6 @@ from hookline.model.state import index
 from hookline.model.state.index import Entry
 from hookline.model.times import DAY_MS, MINUTE_MS
 from hookline.runtime import Runtime
-from hookline.state import removal
 from hookline.store.rejected import Rejected
 
 _STRETCH_MS = 12_000

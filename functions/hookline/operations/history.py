@@ -6,9 +6,9 @@ from itertools import chain, groupby
 from operator import itemgetter
 
 from hookline.aws.clock import Budget
+from hookline.events import labelled
+from hookline.events.backlog import with_true_status
 from hookline.integrations import registry
-from hookline.log import labelled
-from hookline.log.backlog import with_true_status
 from hookline.model.errors import Invalid, NotFound
 from hookline.model.event import Event, EventStatus, Label
 from hookline.model.feed.feed import Snapshot

@@ -7,8 +7,8 @@ from dataclasses import dataclass, replace
 from functools import partial
 from itertools import chain, islice
 
-from hookline.log import labelled
-from hookline.log.gate import Gate
+from hookline.events import labelled
+from hookline.events.gate import Gate
 from hookline.model.errors import Conflict
 from hookline.model.event import Content, Event, Label
 from hookline.model.feed.feed import Snapshot

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 
-from hookline.log import labelled
+from hookline.events import labelled
 from hookline.model.event import Event, EventStatus
 from hookline.model.feed.feed import Snapshot
 from hookline.model.partner.policy import Order

@@ -4,7 +4,9 @@ from dataclasses import dataclass, field, replace
 from functools import partial
 
 from hookline.aws.clock import Budget
-from hookline.log.gate import Bar, Gate
+from hookline.events.gate import Bar, Gate
+from hookline.events.state import truth
+from hookline.events.state.arrival import IndexedAppend
 from hookline.model.errors import Conflict, HooklineError
 from hookline.model.event import Content, Event, EventStatus
 from hookline.model.feed.feed import FeedStatus, Snapshot
@@ -13,8 +15,6 @@ from hookline.model.state.index import Entry
 from hookline.operations import history, overtaking
 from hookline.operations.overtaking import Later, Overtaken
 from hookline.runtime import Runtime
-from hookline.state import truth
-from hookline.state.arrival import IndexedAppend
 
 _PAGE_MS = 10_000
 _PAGE = 100

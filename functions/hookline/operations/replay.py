@@ -10,8 +10,10 @@ from functools import partial
 from typing import NamedTuple
 
 from hookline.aws.clock import Budget
-from hookline.log.backlog import with_true_status
-from hookline.log.gate import Bar, Gate
+from hookline.events.backlog import with_true_status
+from hookline.events.gate import Bar, Gate
+from hookline.events.state import truth
+from hookline.events.state.arrival import IndexedAppend
 from hookline.model.event import Content, Event, EventStatus
 from hookline.model.feed.feed import Snapshot
 from hookline.model.feed.replays import Run, Scope
@@ -21,8 +23,6 @@ from hookline.operations import history, overtaking
 from hookline.operations.overtaking import Later, Overtaken
 from hookline.operations.redelivery import connected
 from hookline.runtime import Runtime
-from hookline.state import truth
-from hookline.state.arrival import IndexedAppend
 from hookline.store.dynamo import Refused
 from hookline.store.table import Write
 

@@ -1,6 +1,6 @@
 """Gives up the event that blocks a feed, or its resource's line."""
 
-from hookline.log import backlog, endings
+from hookline.events import backlog, endings
 from hookline.model.errors import Conflict
 from hookline.model.event import Event, EventStatus
 from hookline.operations import history

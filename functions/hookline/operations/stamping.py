@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from hookline.log import endings
+from hookline.events import endings
 from hookline.model.feed import transitions
 from hookline.model.jobs import Stamp
 from hookline.runtime import Runtime

@@ -4,14 +4,14 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import StrEnum
 
+from hookline.events import tombstones
+from hookline.events.state.arrival import IndexedAppend
 from hookline.integrations import endpoints
-from hookline.log import tombstones
 from hookline.model.errors import NotFound, quoted
 from hookline.model.event import Content
 from hookline.model.feed.feed import Snapshot
 from hookline.model.intake.publication import Publication
 from hookline.runtime import Runtime
-from hookline.state.arrival import IndexedAppend
 from hookline.store.keys import KnownKeys
 from hookline.store.table import MAX_WRITES
 

@@ -7,8 +7,8 @@ from functools import partial
 from itertools import chain
 
 from hookline.aws.clock import Budget
+from hookline.events import tombstones
 from hookline.integrations import endpoints
-from hookline.log import tombstones
 from hookline.model.errors import HooklineError, NotFound, Unavailable
 from hookline.model.intake.fingerprint import fingerprint
 from hookline.model.intake.publication import Publication

@@ -6,7 +6,7 @@ from functools import partial
 from itertools import takewhile
 
 from hookline.aws.clock import Budget
-from hookline.log import tombstones
+from hookline.events import tombstones
 from hookline.model.intake.publication import Publication
 from hookline.model.intake.rejection import as_bus_event
 from hookline.model.names import endpoint_id

@@ -5,7 +5,7 @@ import time
 from datetime import date, timedelta
 from typing import NamedTuple
 
-from hookline.log import endings
+from hookline.events import endings
 from hookline.model.event import EventStatus
 from hookline.model.times import DAY_MS, format_us
 from hookline.operations import history

@@ -2,9 +2,9 @@
 
 import pytest
 
+from hookline.events.state import truth
 from hookline.model.state import plan
 from hookline.operations import history, redelivery
-from hookline.state import truth
 from hookline.store.table import Update
 from tests.benchmarks.size.history import History, calendar, late_days, state
 from tests.support.harsh_table import SlowLanding

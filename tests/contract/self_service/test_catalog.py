@@ -4,7 +4,7 @@ import socket
 import pytest
 
 from hookline.client import ApiError
-from hookline.self_service.catalog import MAX_BYTES
+from hookline.integrations.self_service.catalog import MAX_BYTES
 from tests.support import command_line
 
 hookline, save = command_line.hookline, command_line.save

@@ -9,9 +9,9 @@ import trustme
 
 from hookline.client import ApiError
 from hookline.integrations import lifecycle
+from hookline.integrations.self_service import signing_in
 from hookline.model.errors import Invalid
 from hookline.model.http.addresses import parse_url
-from hookline.self_service import signing_in
 from hookline.store import schema
 from hookline.store.settings import settings_values
 from hookline.verify import VerificationError, verify

@@ -12,6 +12,7 @@ from hookline.api.resolver import raw_json
 from hookline.api.views import DialectName, IntegrationView, One, PingView, shown_time
 from hookline.delivery import pings
 from hookline.integrations import endpoints
+from hookline.integrations.self_service import catalog
 from hookline.integrations.specs import CustomDialect
 from hookline.model import rawjson
 from hookline.model.feed.feed import FeedStatus, Snapshot
@@ -19,7 +20,6 @@ from hookline.model.http.dialects import header_names
 from hookline.model.names import MAIN
 from hookline.model.partner.shape import Body, IdFormat
 from hookline.model.partner.subscription import covers
-from hookline.self_service import catalog
 
 router = PartnerRoutes()
 

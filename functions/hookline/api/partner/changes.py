@@ -10,11 +10,11 @@ from hookline.api.partner.endpoints import EndpointView
 from hookline.api.partner.routing import PartnerRoutes, discreet
 from hookline.api.resolver import raw_json
 from hookline.api.views import One
+from hookline.integrations.self_service import changes
 from hookline.integrations.specs import EventTypes, Strict, Url
 from hookline.model import names
 from hookline.model.errors import Invalid
 from hookline.model.feed.health import Condition, condition
-from hookline.self_service import changes
 
 router = PartnerRoutes()
 

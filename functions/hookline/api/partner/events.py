@@ -10,6 +10,7 @@ from hookline.api.paging import PageSpace
 from hookline.api.partner.routing import EndpointName, PartnerRoutes, discreet
 from hookline.api.resolver import raw_json
 from hookline.api.views import EventView, LoggedAttempt, One
+from hookline.events.state import truth
 from hookline.model import rawjson
 from hookline.model.event import Event, EventStatus
 from hookline.model.feed.explanations import why_ended
@@ -18,7 +19,6 @@ from hookline.model.intake.publication import MAX_TEXT_LENGTH
 from hookline.model.names import MAIN
 from hookline.model.times import parse_us
 from hookline.operations import history, recent
-from hookline.state import truth
 
 router = PartnerRoutes()
 

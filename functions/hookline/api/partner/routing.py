@@ -8,9 +8,9 @@ from pydantic import BaseModel
 
 from hookline.api.resolver import Routes
 from hookline.integrations import endpoints
+from hookline.integrations.self_service.signing_in import Caller, identify
 from hookline.model.feed.feed import Snapshot
 from hookline.model.http.addresses import without_private_address
-from hookline.self_service.signing_in import Caller, identify
 
 View = TypeVar("View", bound=BaseModel)
 _QUOTING_ERRORS = ("error", "last_error", "why", "ended")

@@ -13,8 +13,9 @@ from pydantic import BaseModel, Field
 from hookline.api.paging import PageSpace
 from hookline.api.resolver import Routes, raw_json
 from hookline.api.views import FindingView, LoggedAttempt, One, Page, StaffEventView
-from hookline.audit import auditor
 from hookline.aws.clock import Budget
+from hookline.background import auditor
+from hookline.events.state import truth
 from hookline.integrations.specs import Strict
 from hookline.model import rawjson
 from hookline.model.errors import Invalid, Unavailable
@@ -28,7 +29,6 @@ from hookline.operations.redrive import Redriven, redrive
 from hookline.publishing import intake, listing, recording, rejecting
 from hookline.publishing.recorder import Receipt, Result
 from hookline.runtime import Runtime
-from hookline.state import truth
 from hookline.store.rejected import Rejected
 
 router = Routes()

@@ -7,9 +7,9 @@ from pydantic import BaseModel, Field
 
 from hookline.api.resolver import Routes, raw_json
 from hookline.api.views import One
+from hookline.integrations.self_service import catalog, signing_in
 from hookline.integrations.specs import Strict
 from hookline.model.times import SECOND_MS, format_ms
-from hookline.self_service import catalog, signing_in
 
 router = Routes()
 

@@ -5,7 +5,9 @@ from functools import partial
 from itertools import accumulate
 
 from hookline.aws.clock import Budget
-from hookline.log.gate import Gate
+from hookline.events.gate import Gate
+from hookline.events.state.arrival import IndexedAppend
+from hookline.events.state.view import TopicView
 from hookline.model.feed.feed import FeedStatus, Snapshot
 from hookline.model.jobs import Repair
 from hookline.model.state import index, plan
@@ -13,8 +15,6 @@ from hookline.model.state.index import Entry
 from hookline.model.state.plan import Plan
 from hookline.model.window import Dates
 from hookline.runtime import Runtime
-from hookline.state.arrival import IndexedAppend
-from hookline.state.view import TopicView
 from hookline.store.dynamo import Refused
 from hookline.store.table import MAX_WRITE_BYTES, MAX_WRITES
 

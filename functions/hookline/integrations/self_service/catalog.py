@@ -5,11 +5,11 @@ from typing import Annotated, Any
 
 from pydantic import AfterValidator, Field, ValidationError
 
+from hookline.integrations.self_service import schema_check
 from hookline.integrations.specs import Strict
 from hookline.model import names, rawjson
 from hookline.model.errors import Invalid, explain, quoted
 from hookline.model.partner.subscription import ANY
-from hookline.self_service import schema_check
 
 MAX_ENTRIES = 1000
 MAX_BYTES = 1_000_000

@@ -2,13 +2,13 @@
 
 from collections.abc import Iterator, Sequence
 
+from hookline.events.state.view import TopicView
 from hookline.model.event import Content, Event
 from hookline.model.jobs import Repair
 from hookline.model.state import index
 from hookline.model.state.index import Entry, Outline, Topic, topic_id
 from hookline.model.window import ALL, Dates, Window
 from hookline.runtime import Runtime
-from hookline.state.view import TopicView
 from hookline.store.table import Write
 
 # An event that covers more entries than these allow leaves the rest to a repair job.

@@ -5,7 +5,7 @@ from contextlib import suppress
 from itertools import islice
 
 from hookline.aws.clock import Budget
-from hookline.log import report
+from hookline.events import report
 from hookline.model.event import Event, Retry
 from hookline.model.feed import findings, transitions
 from hookline.model.feed.feed import Snapshot

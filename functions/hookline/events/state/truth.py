@@ -2,12 +2,12 @@
 
 from dataclasses import replace
 
+from hookline.events.state.view import TopicView
 from hookline.model.event import Content, Event, EventStatus
 from hookline.model.state import index
 from hookline.model.state.index import Entry, topic_id
 from hookline.model.window import Dates, Window
 from hookline.runtime import Runtime
-from hookline.state.view import TopicView
 from hookline.store.dynamo import Refused
 
 

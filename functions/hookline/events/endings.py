@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from hookline.log import report
+from hookline.events import report
 from hookline.model.errors import NotFound
 from hookline.model.event import Attempt, Event, EventStatus
 from hookline.model.feed import transitions

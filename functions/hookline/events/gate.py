@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from enum import StrEnum
 
-from hookline.log import tombstones
+from hookline.events import tombstones
 from hookline.model.event import Content
 from hookline.model.feed.feed import Snapshot
 from hookline.model.names import is_endpoint, main_of

@@ -8,11 +8,11 @@ from dataclasses import replace
 from datetime import UTC, datetime
 from functools import partial
 
+from hookline.events.state import removal
 from hookline.model.jobs import Expire
 from hookline.model.state.index import Entry
 from hookline.model.times import DAY_MS
 from hookline.runtime import Runtime
-from hookline.state import removal
 
 
 def expire(rt: Runtime, job: Expire) -> Expire | None:

@@ -1,12 +1,12 @@
 """Keeps the state index in step with the log: an append that also says what supersedes what."""
 
-from hookline.log.append import Append
+from hookline.events.append import Append
+from hookline.events.state.change import MAX_DROPPED_BYTES, MAX_DROPS, TopicChange
+from hookline.events.state.view import TopicView
 from hookline.model.event import Content, Event
 from hookline.model.feed.feed import Snapshot
 from hookline.model.state.index import Entry, topic_id
 from hookline.runtime import Runtime
-from hookline.state.change import MAX_DROPPED_BYTES, MAX_DROPS, TopicChange
-from hookline.state.view import TopicView
 from hookline.store.dynamo import Refused
 from hookline.store.table import Write
 

@@ -10,6 +10,7 @@ from itertools import count, takewhile
 
 from hookline.aws.clock import Budget
 from hookline.integrations import access, endpoints, registry, revisions, rotation, slips
+from hookline.integrations.self_service.signing_in import Caller, identify
 from hookline.integrations.specs import NewIntegration
 from hookline.model import names
 from hookline.model.errors import Conflict, Forbidden, RateLimited, Unavailable, quoted
@@ -22,7 +23,6 @@ from hookline.model.partner.subscription import Types, check_allowed, read_types
 from hookline.model.signals import Alert
 from hookline.model.times import MINUTE_MS
 from hookline.runtime import Runtime
-from hookline.self_service.signing_in import Caller, identify
 from hookline.store.dynamo import Refused
 
 CHANGES_PER_MINUTE = 30

@@ -1,1 +1,0 @@
-"""The check, in production, that no event or retry has been forgotten."""

@@ -1,0 +1,1 @@
+"""The steps on a feed's log and state index that several capabilities share."""
