@@ -315,7 +315,7 @@ SLIPS = {
         recorder.Recorder._append, " and first.is_of(publication.content)", "", "accounting"
     ),
     "an audience's reused key is no repeat": Rule(
-        recording._queue, "Receipt.key_conflict(audience)", "Receipt(Result.QUEUED)", "accounting"
+        recording._queue, "Fate.key_conflict(audience)", "Fate(Result.QUEUED)", "accounting"
     ),
     "a dead letter is kept": Rule(
         rejecting.keep_dead_letters, "keep(rt, text, received_ms, _DEAD_LETTER)", "pass", "accounting"

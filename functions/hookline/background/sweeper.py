@@ -10,7 +10,7 @@ from hookline.background.watch import Watch
 from hookline.events import backlog
 from hookline.model.feed import alerts
 from hookline.model.feed.feed import Feed, FeedStatus, Snapshot
-from hookline.model.jobs import Unfinished, job_group
+from hookline.model.jobs import StoredJob, job_group
 from hookline.model.observability import LogMessage, Metric
 from hookline.model.times import MINUTE_MS, SECOND_MS
 from hookline.publishing import rejecting
@@ -85,7 +85,7 @@ def _report_refusing(rt: Runtime, feeds: Sequence[Feed]) -> None:
         rt.telemetry.log(LogMessage.REFUSING, integration=feed.id, events=feed.refusals, last_error=feed.last_error)
 
 
-def _run_stalled(rt: Runtime, jobs: Sequence[Unfinished]) -> None:
+def _run_stalled(rt: Runtime, jobs: Sequence[StoredJob]) -> None:
     """Most are only waiting their turn, so each group gets one message, and the worker finds which were lost."""
     before_ms = rt.clock.now_ms() - _STALLED_JOB_MS
     stalled = sorted((job for job in jobs if job.touched_ms < before_ms), key=lambda job: job.touched_ms)
@@ -94,7 +94,7 @@ def _run_stalled(rt: Runtime, jobs: Sequence[Unfinished]) -> None:
         rt.dispatcher.run_job(job.id, group, f"sweep-{job.touched_ms}", before_ms)
 
 
-def _fan_out_age_ms(rt: Runtime, jobs: Sequence[Unfinished]) -> int:
+def _fan_out_age_ms(rt: Runtime, jobs: Sequence[StoredJob]) -> int:
     now_ms, oldest_last = rt.clock.now_ms(), sorted(jobs, key=lambda job: -job.queued_ms)
     ages_ms = {job.audience: now_ms - job.queued_ms for job in oldest_last if job.audience}
     for audience, age_ms in ages_ms.items():

@@ -7,7 +7,7 @@ from hookline.aws.clock import Budget
 from hookline.events.state.expiry import expire
 from hookline.events.state.repair import TopicRepair
 from hookline.model.errors import TooNew
-from hookline.model.jobs import Cancel, Expire, FanOut, Job, Purge, Recheck, Repair, Stamp, Unfinished, job_group
+from hookline.model.jobs import Cancel, Expire, FanOut, Job, Purge, Recheck, Repair, Stamp, StoredJob, job_group
 from hookline.operations.cancellation import cancel
 from hookline.operations.erasure import recheck
 from hookline.operations.purge import purge
@@ -43,7 +43,7 @@ def signal_lost(rt: Runtime, job_id: str, stalled_before_ms: int) -> None:
     A group's messages are served in order, so all that were ahead of the sweeper's have been. These jobs had none.
     """
 
-    def signal(job: Unfinished) -> None:
+    def signal(job: StoredJob) -> None:
         with suppress(Refused):
             rt.table.write(rt.jobs.signal(job, rt.clock.now_ms()))
 

@@ -119,7 +119,7 @@ Job = FanOut | Repair | Cancel | Stamp | Purge | Recheck | Expire
 
 
 @dataclass(frozen=True, slots=True)
-class Unfinished:
+class StoredJob:
     """What can be said of a stored job of any kind, a later release's included."""
 
     id: str

@@ -28,7 +28,7 @@ Place = tuple[str, int]
 
 
 @dataclass(frozen=True, slots=True)
-class Filter:
+class Search:
     status: EventStatus | None = None
     type: str | None = None
     resource: str | None = None
@@ -102,7 +102,7 @@ def catch_up(
     return max(reached, last), missed or (may_miss and reached < last)
 
 
-def search(rt: Runtime, snapshot: Snapshot, wanted: Filter, after: int, limit: int) -> tuple[list[Event], int | None]:
+def search(rt: Runtime, snapshot: Snapshot, wanted: Search, after: int, limit: int) -> tuple[list[Event], int | None]:
     """Matching events without their payloads, and where to go on if the search stopped short of the end."""
     budget = Budget(rt.clock, _SEARCH_MS)
     found = []
@@ -115,7 +115,7 @@ def search(rt: Runtime, snapshot: Snapshot, wanted: Filter, after: int, limit: i
 
 
 def search_everywhere(
-    rt: Runtime, wanted: Filter, after: Place, limit: int
+    rt: Runtime, wanted: Search, after: Place, limit: int
 ) -> tuple[list[tuple[Snapshot, Event]], Place | None]:
     """`search` in every feed, in order of id. It takes a label, or it would read every log."""
     if wanted.label is None:
@@ -142,7 +142,7 @@ def is_past(event: Event, at_ms: int) -> bool:
     return event.created_ms > at_ms + SKEW_MS
 
 
-def _candidates(rt: Runtime, snapshot: Snapshot, wanted: Filter, after: int) -> Iterator[Event]:
+def _candidates(rt: Runtime, snapshot: Snapshot, wanted: Search, after: int) -> Iterator[Event]:
     """All that may match, in order: the log up to where a key or the list of the dead can name the rest."""
     integration, last = snapshot.feed.id, snapshot.counter.last_sequence
     low = max(after + 1, snapshot.counter.first_sequence)

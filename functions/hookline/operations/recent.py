@@ -8,7 +8,7 @@ from hookline.model.feed.feed import Snapshot
 from hookline.model.partner.policy import Order
 from hookline.model.partner.shape import IdFormat
 from hookline.operations import history
-from hookline.operations.history import Filter
+from hookline.operations.history import Search
 from hookline.runtime import Runtime
 
 _MAX_PASSED_OVER_BYTES = 5_000_000
@@ -17,7 +17,7 @@ _AT_ONCE = 25
 
 
 def search(
-    rt: Runtime, snapshot: Snapshot, wanted: Filter, before: int, limit: int, take: Callable[[Event], bool]
+    rt: Runtime, snapshot: Snapshot, wanted: Search, before: int, limit: int, take: Callable[[Event], bool]
 ) -> int | None:
     """Offers `take` the matching events, newest first, until it declines one. Returns the `before` to go on with."""
     passed_over = taken = 0
@@ -36,7 +36,7 @@ def search(
     return None
 
 
-def _candidates(rt: Runtime, snapshot: Snapshot, wanted: Filter, high: int, size: int) -> Iterator[Event]:
+def _candidates(rt: Runtime, snapshot: Snapshot, wanted: Search, high: int, size: int) -> Iterator[Event]:
     integration, low = snapshot.feed.id, snapshot.counter.first_sequence
     if wanted.since_ms:
         low = history.recorded_from(rt, snapshot, wanted.since_ms)

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from hookline.model.errors import Invalid, NotFound, TooNew
 from hookline.model.intake.publication import Publication, from_bus
 from hookline.publishing import recording, rejecting
-from hookline.publishing.recorder import Receipt, Result
+from hookline.publishing.recorder import Fate, Result
 from hookline.runtime import Runtime
 from hookline.store.rejected import Rejected
 
@@ -42,13 +42,13 @@ def retry_rejected(rt: Runtime, rejected: Rejected) -> str | None:
     """Tries a kept event again, and drops it if that works. Otherwise returns today's reason."""
     try:
         publication = from_bus(rejected.event, rejected.received_ms)
-        (receipt,) = recording.record_request(rt, [publication])
+        (fate,) = recording.record_request(rt, [publication])
     except (Invalid, NotFound, TooNew) as error:
         return str(error)
-    if not receipt.reason:
-        rejecting.keep_refused(rt, [publication], [receipt])
+    if not fate.reason:
+        rejecting.keep_refused(rt, [publication], [fate])
         rt.rejected.drop(rejected.id)
-    return receipt.reason
+    return fate.reason
 
 
 def _admit(rt: Runtime, message: Message) -> Publication | None:
@@ -67,15 +67,15 @@ def _admit(rt: Runtime, message: Message) -> Publication | None:
 def _record(rt: Runtime, integration: str, batch: Mapping[Message, Publication]) -> None:
     messages = sorted(batch, key=lambda message: batch[message].order_us)
     try:
-        receipts = recording.record(rt, integration, [batch[message] for message in messages])
+        fates = recording.record(rt, integration, [batch[message] for message in messages])
     except (NotFound, TooNew) as error:
-        receipts = [Receipt(Result.REJECTED, reason=str(error))] * len(messages)
-    for message, receipt in zip(messages, receipts, strict=True):
-        _keep_if_refused(rt, message, batch[message], receipt)
+        fates = [Fate(Result.REJECTED, reason=str(error))] * len(messages)
+    for message, fate in zip(messages, fates, strict=True):
+        _keep_if_refused(rt, message, batch[message], fate)
 
 
-def _keep_if_refused(rt: Runtime, message: Message, publication: Publication, receipt: Receipt) -> None:
-    if receipt.reason:
-        rejecting.keep(rt, message.text, message.received_ms, receipt.reason)
+def _keep_if_refused(rt: Runtime, message: Message, publication: Publication, fate: Fate) -> None:
+    if fate.reason:
+        rejecting.keep(rt, message.text, message.received_ms, fate.reason)
     else:
-        rejecting.keep_refused(rt, [publication], [receipt])
+        rejecting.keep_refused(rt, [publication], [fate])

@@ -37,17 +37,19 @@ class Result(StrEnum):
 
 
 @dataclass(frozen=True, slots=True)
-class Receipt:
+class Fate:
+    """What became of one publication in one feed."""
+
     result: Result
     sequence: int | None = None
     id: str | None = None
-    endpoints: Mapping[str, "Receipt"] = field(default_factory=dict)
+    endpoints: Mapping[str, "Fate"] = field(default_factory=dict)
     """What became of it in each further endpoint, by name."""
     reason: str | None = None
     """Set if the event was refused. It is then to be kept as rejected."""
 
     @classmethod
-    def key_conflict(cls, where: str) -> "Receipt":
+    def key_conflict(cls, where: str) -> "Fate":
         reason = f"its key was used for another event of {where} within 7 days; publish it again under a key of its own"
         return cls(Result.KEY_CONFLICT, reason=reason)
 
@@ -66,7 +68,7 @@ class Recorder:
         self._known: dict[tuple[int, int], KnownKeys] = {}
         """By the integration's creation and the version of its counter for which they are true."""
 
-    def record_some(self, publications: Sequence[Publication]) -> list[Receipt]:
+    def record_some(self, publications: Sequence[Publication]) -> list[Fate]:
         """As many from the front as one transaction holds. After `Refused`, call it again."""
         rt, publications = self._rt, publications[:MAX_AT_ONCE]
         snapshot, known = self._snapshot or rt.existing(self.integration), self._known
@@ -77,45 +79,45 @@ class Recorder:
         created_ms, version = snapshot.integration.created_ms, snapshot.counter.version
         keys = known.get((created_ms, version)) or KnownKeys(rt.keys, snapshot.integration, rt.clock.now_ms())
         keys.look_up(publication.key for publication in publications)
-        receipts = self._append(snapshot, keys, publications)
-        self._known = {(created_ms, version + any(each.result is Result.RECORDED for each in receipts)): keys}
-        return receipts
+        fates = self._append(snapshot, keys, publications)
+        self._known = {(created_ms, version + any(each.result is Result.RECORDED for each in fates)): keys}
+        return fates
 
-    def _append(self, snapshot: Snapshot, keys: KnownKeys, publications: Sequence[Publication]) -> list[Receipt]:
+    def _append(self, snapshot: Snapshot, keys: KnownKeys, publications: Sequence[Publication]) -> list[Fate]:
         erased = tombstones.erased_for_feed(self._rt.erasures, snapshot, [each.content for each in publications])
         append = IndexedAppend(self._rt, snapshot)
         unwanted = [self._why_unwanted(snapshot, each.content) for each in publications]
         if any(further.after for further in snapshot.integration.endpoints):
             # A key that is still landing refuses a second recording, but nothing is written for these. Each would then
             # pass for new, and reach an endpoint that was added after it.
-            keys.await_landed(each.key for each, receipt in zip(publications, unwanted, strict=True) if receipt)
-        receipts = []
-        for publication, receipt in zip(publications, unwanted, strict=True):
+            keys.await_landed(each.key for each, fate in zip(publications, unwanted, strict=True) if fate)
+        fates = []
+        for publication, fate in zip(publications, unwanted, strict=True):
             first = keys.first_use(publication.key)
             if first and first.is_of(publication.content):
-                receipts.append(Receipt(Result.DUPLICATE, first.sequence, first.id))
-            elif receipt:
-                receipts.append(receipt)
+                fates.append(Fate(Result.DUPLICATE, first.sequence, first.id))
+            elif fate:
+                fates.append(fate)
             elif publication.content in erased:
-                receipts.append(Receipt(Result.ERASED))
+                fates.append(Fate(Result.ERASED))
             elif first:
-                receipts.append(Receipt.key_conflict(self.integration))
+                fates.append(Fate.key_conflict(self.integration))
             elif append.fits(publication.content):
                 event = append.add(publication.content, publication.key)
                 append.reserve(keys.use(publication.key, event))
-                receipts.append(Receipt(Result.RECORDED, event.sequence, event.id))
+                fates.append(Fate(Result.RECORDED, event.sequence, event.id))
             else:
                 break
         append.commit(*keys.take_writes())
-        return receipts
+        return fates
 
-    def _why_unwanted(self, snapshot: Snapshot, content: Content) -> Receipt | None:
+    def _why_unwanted(self, snapshot: Snapshot, content: Content) -> Fate | None:
         if not snapshot.is_connected or (self._main and not self._main.is_connected):
-            return Receipt(Result.DISCONNECTED)
+            return Fate(Result.DISCONNECTED)
         own, main = snapshot.integration.subscription, self._main.integration.subscription if self._main else None
         if own.takes(content, main):
             return None
         if meant := own.in_another_case(content.type, main):
             reason = f"{self.integration} takes {quoted(meant)}, which differs from its type only in letter case"
-            return Receipt(Result.REJECTED, reason=reason)
-        return Receipt(Result.UNSUBSCRIBED)
+            return Fate(Result.REJECTED, reason=reason)
+        return Fate(Result.UNSUBSCRIBED)

@@ -16,7 +16,7 @@ from hookline.model.jobs import FanOut
 from hookline.model.names import endpoint_id, is_endpoint, main_of, name_of
 from hookline.model.observability import LogMessage, Metric
 from hookline.model.partner.integration import Further
-from hookline.publishing.recorder import MAX_AT_ONCE, Receipt, Recorder, Result
+from hookline.publishing.recorder import MAX_AT_ONCE, Fate, Recorder, Result
 from hookline.runtime import Runtime
 from hookline.store.dynamo import Refused
 from hookline.store.table import ABSENT
@@ -26,22 +26,22 @@ REQUEST_MS = 15_000
 
 
 class Unfinished(Unavailable):
-    """A request ran out of time, or met `fault`. There is a receipt for each of its events all the same."""
+    """A request ran out of time, or met `fault`. There is a fate for each of its events all the same."""
 
-    def __init__(self, receipts: list[Receipt], fault: HooklineError | None) -> None:
-        done = sum(not receipt.result.is_open for receipt in receipts)
-        super().__init__(f"{fault or 'time ran out'}, with {done} of {len(receipts)} events dealt with")
-        self.receipts = receipts
+    def __init__(self, fates: list[Fate], fault: HooklineError | None) -> None:
+        done = sum(not fate.result.is_open for fate in fates)
+        super().__init__(f"{fault or 'time ran out'}, with {done} of {len(fates)} events dealt with")
+        self.fates = fates
         self.fault = fault
 
 
-def record(rt: Runtime, integration: str, publications: Sequence[Publication]) -> list[Receipt]:
+def record(rt: Runtime, integration: str, publications: Sequence[Publication]) -> list[Fate]:
     """Records in the order given, and then in each further endpoint. Raises `NotFound` for an unknown integration."""
     recorder = Recorder(rt, integration)
-    receipts, main = _record_all(rt, recorder, publications), recorder.seen
+    fates, main = _record_all(rt, recorder, publications), recorder.seen
 
-    def pass_on(further: Further) -> dict[int, Receipt]:
-        owed = {at: publications[at] for at, receipt in enumerate(receipts) if _is_owed(further, receipt)}
+    def pass_on(further: Further) -> dict[int, Fate]:
+        owed = {at: publications[at] for at, fate in enumerate(fates) if _is_owed(further, fate)}
         if owed and (snapshot := endpoints.listed(rt, endpoint_id(integration, further.name))):
             with suppress(NotFound):
                 theirs = _record_all(rt, Recorder(rt, snapshot.integration.id, snapshot, main), list(owed.values()))
@@ -51,16 +51,16 @@ def record(rt: Runtime, integration: str, publications: Sequence[Publication]) -
     listed = main.integration.endpoints if main else ()
     by_name = {each.name: theirs for each, theirs in zip(listed, rt.threads.each(pass_on, listed), strict=True)}
     return [
-        replace(receipt, endpoints={name: theirs[at] for name, theirs in by_name.items() if at in theirs})
-        for at, receipt in enumerate(receipts)
+        replace(fate, endpoints={name: theirs[at] for name, theirs in by_name.items() if at in theirs})
+        for at, fate in enumerate(fates)
     ]
 
 
-def queue_for_audience(rt: Runtime, publication: Publication) -> Receipt:
+def queue_for_audience(rt: Runtime, publication: Publication) -> Fate:
     return _queue(rt, publication, erased=bool(tombstones.erased_everywhere(rt.erasures, [publication.content])))
 
 
-def record_request(rt: Runtime, publications: Sequence[Publication]) -> list[Receipt]:
+def record_request(rt: Runtime, publications: Sequence[Publication]) -> list[Fate]:
     """Records a request's events, each feed's in request order. An unknown integration refuses them all.
 
     Raises `Unfinished` if it has to stop midway.
@@ -87,10 +87,10 @@ class _Request:
         self._publications = publications
         self._budget = Budget(rt.clock, REQUEST_MS)
         self._recorders: dict[str, Recorder] = {}
-        self._receipts: dict[tuple[int, str | None], Receipt] = {}
+        self._fates: dict[tuple[int, str | None], Fate] = {}
         """By position and feed. An audience's have no feed."""
 
-    def run(self) -> list[Receipt]:
+    def run(self) -> list[Fate]:
         rt, (feeds, audiences) = self._rt, _lanes(self._publications)
         self._recorders = {
             s.integration.id: Recorder(rt, s.integration.id, s) for s in rt.threads.each(rt.existing, feeds)
@@ -99,10 +99,10 @@ class _Request:
         self._finish(partial(self._record, each, feeds[each.integration]) for each in mains)
         self._finish(partial(self._record_further, *each) for each in self._endpoints_lanes(feeds).items())
         self._finish(partial(self._queue, lane) for lane in audiences)
-        receipts = self._account()
-        if any(receipt.result.is_open for receipt in receipts):
-            raise Unfinished(receipts, None)
-        return receipts
+        fates = self._account()
+        if any(fate.result.is_open for fate in fates):
+            raise Unfinished(fates, None)
+        return fates
 
     def _finish(self, lanes: Iterable[Callable[[], None]]) -> None:
         try:
@@ -118,14 +118,14 @@ class _Request:
             publications = [self._publications[at] for at in positions]
             self._note(positions, feed, Result.IN_DOUBT)
             try:
-                receipts = _reported(self._rt, feed, publications, recorder.record_some(publications))
+                fates = _reported(self._rt, feed, publications, recorder.record_some(publications))
             except Refused:
                 self._rt.clock.back_off(refusals)
                 refusals += 1
                 continue
             self._note(positions, feed, Result.NOT_REACHED)
-            self._receipts |= {(at, feed): receipt for at, receipt in zip(positions, receipts, strict=False)}
-            lane, refusals = lane[len(receipts) :], 0
+            self._fates |= {(at, feed): fate for at, fate in zip(positions, fates, strict=False)}
+            lane, refusals = lane[len(fates) :], 0
 
     def _endpoints_lanes(self, feeds: dict[str, list[int]]) -> dict[str, list[int]]:
         """What was published to an endpoint itself takes its place among what it is owed as its partner's."""
@@ -153,46 +153,45 @@ class _Request:
         for at in lane:
             publication = self._publications[at]
             self._note([at], None, Result.IN_DOUBT)
-            self._receipts[at, None] = _queue(self._rt, publication, erased=publication.content in erased)
+            self._fates[at, None] = _queue(self._rt, publication, erased=publication.content in erased)
             if self._budget.spent:
                 return
 
     def _owed(self, at: int) -> list[str]:
         """The further endpoints that an event is to be offered to."""
         target = self._publications[at].target
-        main, receipt = self._recorders[target].seen, self._receipt(at, target)
+        main, fate = self._recorders[target].seen, self._fate(at, target)
         listed = main.integration.endpoints if main else ()
-        return [endpoint_id(target, each.name) for each in listed if _is_owed(each, receipt)]
+        return [endpoint_id(target, each.name) for each in listed if _is_owed(each, fate)]
 
-    def _account(self) -> list[Receipt]:
+    def _account(self) -> list[Fate]:
         return [
-            self._receipt(at, None) if each.to_audience else self._whole(at)
-            for at, each in enumerate(self._publications)
+            self._fate(at, None) if each.to_audience else self._whole(at) for at, each in enumerate(self._publications)
         ]
 
-    def _whole(self, at: int) -> Receipt:
+    def _whole(self, at: int) -> Fate:
         """An event is dealt with only once every endpoint has been."""
-        own = self._receipt(at, self._publications[at].target)
-        further = {name_of(feed): self._receipt(at, feed) for feed in self._owed(at)}
+        own = self._fate(at, self._publications[at].target)
+        further = {name_of(feed): self._fate(at, feed) for feed in self._owed(at)}
         if not own.result.is_open and any(each.result.is_open for each in further.values()):
-            own = Receipt(Result.IN_DOUBT)
+            own = Fate(Result.IN_DOUBT)
         return replace(own, endpoints=further)
 
-    def _receipt(self, at: int, feed: str | None) -> Receipt:
-        return self._receipts.get((at, feed), Receipt(Result.NOT_REACHED))
+    def _fate(self, at: int, feed: str | None) -> Fate:
+        return self._fates.get((at, feed), Fate(Result.NOT_REACHED))
 
     def _note(self, positions: Iterable[int], feed: str | None, result: Result) -> None:
-        self._receipts |= {(at, feed): Receipt(result) for at in positions}
+        self._fates |= {(at, feed): Fate(result) for at in positions}
 
 
-def _record_all(rt: Runtime, recorder: Recorder, publications: Sequence[Publication]) -> list[Receipt]:
-    receipts: list[Receipt] = []
-    while rest := publications[len(receipts) :]:
-        receipts += _reported(rt, recorder.integration, rest, rt.optimistically(partial(recorder.record_some, rest)))
-    return receipts
+def _record_all(rt: Runtime, recorder: Recorder, publications: Sequence[Publication]) -> list[Fate]:
+    fates: list[Fate] = []
+    while rest := publications[len(fates) :]:
+        fates += _reported(rt, recorder.integration, rest, rt.optimistically(partial(recorder.record_some, rest)))
+    return fates
 
 
-def _is_owed(further: Further, in_main: Receipt) -> bool:
+def _is_owed(further: Further, in_main: Fate) -> bool:
     """An event whose key conflicts goes to no endpoint, since its producer is to publish it again."""
     is_new = in_main.sequence is None or in_main.sequence > further.after
     return is_new and in_main.result is not Result.KEY_CONFLICT
@@ -212,10 +211,10 @@ def _lanes(publications: Sequence[Publication]) -> tuple[dict[str, list[int]], l
     return feeds, list(audiences.values())
 
 
-def _queue(rt: Runtime, publication: Publication, *, erased: bool) -> Receipt:
+def _queue(rt: Runtime, publication: Publication, *, erased: bool) -> Fate:
     if erased:
         report_ignored(rt, Result.ERASED.value, audience=publication.target, type=publication.content.type)
-        return Receipt(Result.ERASED)
+        return Fate(Result.ERASED)
 
     def claim(audience: str) -> bool:
         name, ours = f"audience {audience} {publication.key}", fingerprint(publication.content)
@@ -229,14 +228,14 @@ def _queue(rt: Runtime, publication: Publication, *, erased: bool) -> Receipt:
     now_ms = rt.clock.now_ms()
     for audience, is_ours in zip(publication.audiences, rt.threads.each(claim, publication.audiences), strict=True):
         if not is_ours:
-            return Receipt.key_conflict(audience)
+            return Fate.key_conflict(audience)
     rt.threads.each(start, publication.audiences)  # They share a key, so a member of several gets one copy.
-    return Receipt(Result.QUEUED)
+    return Fate(Result.QUEUED)
 
 
-def _reported(rt: Runtime, feed: str, publications: Sequence[Publication], receipts: list[Receipt]) -> list[Receipt]:
+def _reported(rt: Runtime, feed: str, publications: Sequence[Publication], fates: list[Fate]) -> list[Fate]:
     """That a further endpoint passes over some of its partner's events is what it is for, and not worth a line."""
-    for publication, receipt in zip(publications, receipts, strict=False):
-        if receipt.result is not Result.RECORDED and not receipt.reason and publication.target == feed:
-            report_ignored(rt, receipt.result.value, integration=publication.target, type=publication.content.type)
-    return receipts
+    for publication, fate in zip(publications, fates, strict=False):
+        if fate.result is not Result.RECORDED and not fate.reason and publication.target == feed:
+            report_ignored(rt, fate.result.value, integration=publication.target, type=publication.content.type)
+    return fates

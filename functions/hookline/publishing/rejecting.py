@@ -12,7 +12,7 @@ from hookline.model.intake.rejection import as_bus_event
 from hookline.model.names import endpoint_id
 from hookline.model.observability import LogMessage, Metric
 from hookline.publishing import recording
-from hookline.publishing.recorder import Receipt, Result
+from hookline.publishing.recorder import Fate, Result
 from hookline.runtime import Runtime
 from hookline.store.rejected import Rejected
 
@@ -34,12 +34,12 @@ def set_aside(rt: Runtime, publication: Publication, reason: str) -> None:
     keep(rt, as_bus_event(publication), publication.content.received_ms or rt.clock.now_ms(), reason)
 
 
-def keep_refused(rt: Runtime, publications: Sequence[Publication], receipts: Sequence[Receipt]) -> None:
+def keep_refused(rt: Runtime, publications: Sequence[Publication], fates: Sequence[Fate]) -> None:
     """Keeps each event that its target refused. If only a further endpoint did, it keeps that endpoint's copy."""
     keeps = []
-    for publication, receipt in zip(publications, receipts, strict=True):
-        further = {endpoint_id(publication.target, name): each for name, each in receipt.endpoints.items()}
-        for target, each in ({publication.target: receipt} if receipt.reason else further).items():
+    for publication, fate in zip(publications, fates, strict=True):
+        further = {endpoint_id(publication.target, name): each for name, each in fate.endpoints.items()}
+        for target, each in ({publication.target: fate} if fate.reason else further).items():
             if each.reason:
                 keeps.append(partial(set_aside, rt, replace(publication, target=target), each.reason))
     rt.threads.together(*keeps)
@@ -57,7 +57,7 @@ def keep_dead_letters(rt: Runtime) -> None:
 
 
 def put_in_order(rt: Runtime, budget: Budget) -> bool:
-    """Gives the events that an earlier release kept ids that sort by receipt. Returns False if time ran out first."""
+    """Gives the events that an earlier release kept ids that sort by fate. Returns False if time ran out first."""
     for old in takewhile(lambda each: not each.is_in_order, rt.rejected.each(None)):
         _store(rt, Rejected.of(old.event, old.reason, old.rejected_ms, old.received_ms))
         rt.rejected.drop(old.id)

@@ -13,7 +13,7 @@ from hookline.model.jobs import (
     Recheck,
     Repair,
     Stamp,
-    Unfinished,
+    StoredJob,
     fan_out_group,
     job_group,
 )
@@ -36,10 +36,10 @@ class JobStore:
         item = self._table.get((Partition.JOBS, job_id))
         return _read_job(item) if item else None
 
-    def unfinished(self, group: str | None = None) -> Iterator[Unfinished]:
+    def unfinished(self, group: str | None = None) -> Iterator[StoredJob]:
         between = None if group is None else _under(group)
         for item in self._table.all(Partition.JOBS, between=between, only=("touched", "queued", "audience")):
-            yield Unfinished(item["sk"], item["touched"], _queued_ms(item), item.get("audience"))
+            yield StoredJob(item["sk"], item["touched"], _queued_ms(item), item.get("audience"))
 
     def fan_outs(self) -> Iterator[FanOut]:
         return map(_read_fan_out, self._table.all(Partition.JOBS, between=_under("fan-out")))
@@ -72,7 +72,7 @@ class JobStore:
     def save_progress(self, job: Job, now_ms: int, *, signal: bool) -> Write:
         return Update((Partition.JOBS, job.id), _progress(job, now_ms, signal=signal), _still(job))
 
-    def signal(self, job: Unfinished, now_ms: int) -> Write:
+    def signal(self, job: StoredJob, now_ms: int) -> Write:
         values = {"touched": now_ms, "signal": _signal(job.id)}
         return Update((Partition.JOBS, job.id), values, {"touched": job.touched_ms})
 

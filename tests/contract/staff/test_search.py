@@ -99,7 +99,7 @@ def test_any_search_answers_as_the_whole_log_does(seed):
     for _ in range(100):
         some = rng.choice(everything)
         options = {"status": DEAD, "key": some.key, "since_ms": some.created_ms, "resource": some.content.resource}
-        wanted = history.Filter(**dict(rng.sample(sorted(options.items()), rng.choice([1, 1, 2, 3]))))
+        wanted = history.Search(**dict(rng.sample(sorted(options.items()), rng.choice([1, 1, 2, 3]))))
         found, after = [], 0
         while after is not None:
             page, after = history.search(rt, snapshot, wanted, after, rng.choice([3, 1000]))

@@ -119,7 +119,7 @@ def deliveries(
             found.append(delivery)
         return fits
 
-    wanted = history.Filter(status, type, resource, since_ms=_time_ms(since), id=id)
+    wanted = history.Search(status, type, resource, since_ms=_time_ms(since), id=id)
     next_before = recent.search(router.rt, snapshot, wanted, before_sequence, min(limit, MAX_LIMIT), take)
     return discreet(Deliveries(data=found, next_before_sequence=next_before))
 

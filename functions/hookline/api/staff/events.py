@@ -27,7 +27,7 @@ from hookline.operations import history, redelivery, skipping
 from hookline.operations.erasure import Erasure
 from hookline.operations.redrive import Redriven, redrive
 from hookline.publishing import intake, listing, recording, rejecting
-from hookline.publishing.recorder import Receipt, Result
+from hookline.publishing.recorder import Fate, Result
 from hookline.runtime import Runtime
 from hookline.store.rejected import Rejected
 
@@ -160,17 +160,17 @@ def record_list(rt: Runtime, body: str, idempotency_key: str | None) -> tuple[in
     publications = listing.read(rt, texts, idempotency_key)
     empty = recording.empty_audiences(rt, publications)
     try:
-        receipts = recording.record_request(rt, publications)
+        fates = recording.record_request(rt, publications)
     except recording.Unfinished as error:
         if isinstance(error.fault, Unavailable):
             rt.telemetry.error(error.fault)
-        rejecting.keep_refused(rt, publications, error.receipts)
+        rejecting.keep_refused(rt, publications, error.fates)
         # No 2xx, which a client that knows nothing of accounts would take for the whole request's success.
         problem = Problem(code=error.code, message=f"{error}. {_PARTLY_RECORDED}")
-        return 503, Account(error=problem, data=_published(publications, error.receipts, empty))
-    rejecting.keep_refused(rt, publications, receipts)
+        return 503, Account(error=problem, data=_published(publications, error.fates, empty))
+    rejecting.keep_refused(rt, publications, fates)
     status = 202 if any(each.to_audience for each in publications) else 200
-    return status, One(data=_published(publications, receipts, empty))
+    return status, One(data=_published(publications, fates, empty))
 
 
 @router.get(_EVENTS, summary="Search a feed's events, ascending")
@@ -185,7 +185,7 @@ def search(
     after: Annotated[int, Query(ge=0, le=2**53)] = 0,
 ) -> Page[StaffEventView]:
     rt, snapshot = router.rt, router.rt.existing(id)
-    wanted = history.Filter(status, type, resource, key, _since_ms(since), subject)
+    wanted = history.Search(status, type, resource, key, _since_ms(since), subject)
     events, next_after = history.search(rt, snapshot, wanted, after, _SEARCH_LIMIT)
     return Page(data=[StaffEventView.of(snapshot, event, rt.clock.now_ms()) for event in events], next_after=next_after)
 
@@ -201,7 +201,7 @@ def search_everywhere(
     after: Annotated[str, Query(pattern=r"^[\w.-]{0,128}/[0-9]{1,16}$")] = "/0",
 ) -> Page[Located]:
     rt, (owner, sequence) = router.rt, after.split("/")
-    wanted = history.Filter(status, type, resource, key, _since_ms(since), subject)
+    wanted = history.Search(status, type, resource, key, _since_ms(since), subject)
     found, reached = history.search_everywhere(rt, wanted, (owner, int(sequence)), _SEARCH_LIMIT)
     views = (StaffEventView.of(snapshot, event, rt.clock.now_ms()) for snapshot, event in found)
     rows = [Located(**dict(view), integration=event.integration) for view, (_, event) in zip(views, found, strict=True)]
@@ -269,7 +269,7 @@ def rejected(after: _Text = None) -> Page[RejectedView]:
     return _rejected_page(after, lambda each: each.reason)
 
 
-@router.post("/admin/rejected/retry", summary="Try the rejected events again, in order of receipt")
+@router.post("/admin/rejected/retry", summary="Try the rejected events again, in order of fate")
 def retry_rejected(after: _Text = None) -> Page[RejectedView]:
     if not rejecting.put_in_order(router.rt, Budget(router.rt.clock, _REJECTED_MS)):
         return Page(data=[], next_after=after or _FROM_THE_START)
@@ -309,16 +309,16 @@ def _rejected_page(after: str | None, reason_for: Callable[[Rejected], str | Non
 
 
 def _published(
-    publications: Sequence[publication.Publication], receipts: Sequence[Receipt], empty: set[str]
+    publications: Sequence[publication.Publication], fates: Sequence[Fate], empty: set[str]
 ) -> list[Published]:
     return [
         Published(
             integration=None if each.to_audience else each.target,
             audience=list(each.audiences) if each.other_audiences else each.target if each.to_audience else None,
             empty_audiences=[audience for audience in each.audiences if audience in empty],
-            **asdict(receipt),
+            **asdict(fate),
         )
-        for each, receipt in zip(publications, receipts, strict=True)
+        for each, fate in zip(publications, fates, strict=True)
     ]
 
 

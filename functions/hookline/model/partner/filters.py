@@ -1,6 +1,6 @@
 """Decides whether an event matches an integration's filter, in one pass over the event.
 
-As in EventBridge, conditions on a list of objects must hold in the same element, even across `$or` branches.
+As in EventBridge, clauses on a list of objects must hold in the same element, even across `$or` branches.
 So each of the pattern's combinations has one bit, and the pass judges all of them at once.
 """
 
@@ -11,7 +11,7 @@ from functools import lru_cache
 from typing import Any, NamedTuple
 
 from hookline.model.event import Content
-from hookline.model.partner.patterns import Condition, Leaf, decode, read_pattern
+from hookline.model.partner.patterns import Clause, Leaf, decode, read_pattern
 
 _Members = Iterable[tuple[str, Any]]
 
@@ -20,7 +20,7 @@ _Members = Iterable[tuple[str, Any]]
 class _Field:
     """A name in the pattern. Each `int` is a set of combinations."""
 
-    conditions: list[tuple[Condition, int]] = field(default_factory=list)
+    clauses: list[tuple[Clause, int]] = field(default_factory=list)
     members: dict[str, "_Field"] = field(default_factory=dict)
     needed_by: int = 0
     """Those that fail if the event has nothing here."""
@@ -50,16 +50,16 @@ class Filter:
 def read_filter(text: str) -> Filter:
     """`text` is an EventBridge pattern, in JSON."""
     root, combinations = _Field(), read_pattern(text)
-    users: dict[Condition, int] = defaultdict(int)
+    users: dict[Clause, int] = defaultdict(int)
     for bit, combination in enumerate(combinations):
-        for condition in combination:
-            users[condition] |= 1 << bit
-    for condition, bits in users.items():
+        for clause in combination:
+            users[clause] |= 1 << bit
+    for clause, bits in users.items():
         at = root
-        for name in condition.path:
+        for name in clause.path:
             at = at.members.setdefault(name, _Field())
-            at.needed_by |= 0 if condition.if_absent else bits
-        at.conditions.append((condition, bits))
+            at.needed_by |= 0 if clause.if_absent else bits
+        at.clauses.append((clause, bits))
     return Filter(root, (1 << len(combinations)) - 1)
 
 
@@ -90,10 +90,10 @@ def _judge_field(at: _Field, values: list[Any]) -> _Verdict:
             found |= verdict.found & ~verdict.failed
         # One element is enough to find a value, but absence alone must hold in them all.
         failed &= ~found
-    for condition, bits in at.conditions:
-        if any(map(condition.test, leaves)):
+    for clause, bits in at.clauses:
+        if any(map(clause.test, leaves)):
             found |= bits
-        elif leaves or not condition.if_absent:
+        elif leaves or not clause.if_absent:
             failed |= bits
     return _Verdict(failed, found)
 

@@ -1,4 +1,4 @@
-"""Reads an EventBridge pattern into conditions, and refuses one that is unsupported or surely a mistake."""
+"""Reads an EventBridge pattern into clauses, and refuses one that is unsupported or surely a mistake."""
 
 import json
 import operator
@@ -26,7 +26,7 @@ _FAR_EXPONENT = 10**17
 
 
 @dataclass(frozen=True, slots=True, eq=False)
-class Condition:
+class Clause:
     """One list of a pattern. It holds if a value at `path` passes the test."""
 
     path: Path
@@ -35,8 +35,8 @@ class Condition:
     """It also holds if there is no value there."""
 
 
-Combination = tuple[Condition, ...]
-"""Conditions that must all hold: the pattern with one branch chosen from each `$or`."""
+Combination = tuple[Clause, ...]
+"""Clauses that must all hold: the pattern with one branch chosen from each `$or`."""
 
 
 def read_pattern(text: str) -> list[Combination]:
@@ -50,7 +50,7 @@ def read_pattern(text: str) -> list[Combination]:
 def check_new_pattern(text: str) -> None:
     """Refuses the mistakes that `read_pattern` must let pass, because a stored filter may hold them."""
     for combination in read_pattern(text):
-        for name in (condition.path[0] for condition in combination if condition.path[0] in _OF_THE_BUS):
+        for name in (clause.path[0] for clause in combination if clause.path[0] in _OF_THE_BUS):
             raise Invalid(f"{_place((name,))} is the bus's name; a filter sees the body, so write data and type")
     if _excludes_every_string(decode(text)):
         raise Invalid("filter: anything-but with an empty prefix or suffix would drop every string")
@@ -117,7 +117,7 @@ def _field(raw: str, path: Path) -> list[Combination]:
         return _all_of(raw, path, place)
     if not raw.startswith("["):
         raise Invalid(f"{place} must be a list of values: write [{raw if len(raw) <= 64 else '...'}]")
-    return [(_condition(_elements(raw, place), path),)]
+    return [(_clause(_elements(raw, place), path),)]
 
 
 def _is_stray_operator(raw: str, path: Path) -> bool:
@@ -129,7 +129,7 @@ def _is_stray_operator(raw: str, path: Path) -> bool:
     return path[-1] == "anything-but" or not raw.startswith(("[", "{"))
 
 
-def _condition(elements: list[str], path: Path) -> Condition:
+def _clause(elements: list[str], path: Path) -> Clause:
     place, if_absent = _place(path), False
     values = [raw for raw in elements if not raw.startswith("{")]
     tests = [_one_of(values, place)] if values else []
@@ -148,7 +148,7 @@ def _condition(elements: list[str], path: Path) -> Condition:
                 tests.append(_anything_but(operand, here))
             case _:
                 tests.append(_affix(name, [operand], here))
-    return Condition(path, tests[0] if len(tests) == 1 else lambda leaf: any(test(leaf) for test in tests), if_absent)
+    return Clause(path, tests[0] if len(tests) == 1 else lambda leaf: any(test(leaf) for test in tests), if_absent)
 
 
 def _operator(raw: str, place: str, supported: tuple[str, ...]) -> tuple[str, str]:
