@@ -7,7 +7,6 @@ from typing import Any
 from botocore.exceptions import ClientError
 
 from hookline.aws.clients import Aws
-from hookline.store.schema import signal_of
 
 _RECEIVED = "received"
 
@@ -50,16 +49,15 @@ class Queues:
         kept: Any = {_RECEIVED: {"DataType": "Number", "StringValue": _first_arrival(message)}}
         self._aws.sqs.send_message(QueueUrl=queue_url, MessageBody=message["Body"], MessageAttributes=kept, **fifo)
 
-    def signals_given_up(self, failure: str) -> list[str] | None:
+    def records_given_up(self, failure: str) -> list[Any] | None:
         """Reads again the stream records that a failure notice points to. None once the stream has dropped them."""
         batch = json.loads(failure)["DDBStreamBatchInfo"]
         try:
-            records = list(self._records(batch))
+            return list(self._records(batch))
         except ClientError as error:
             if error.response["Error"]["Code"] not in ("TrimmedDataAccessException", "ResourceNotFoundException"):
                 raise
             return None
-        return [signal for record in records if (signal := signal_of(record))]
 
     def _records(self, batch: dict[str, Any]) -> Iterator[Any]:
         last = int(batch["endSequenceNumber"])

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 from hookline.runtime import Runtime
+from hookline.store.schema import signal_of
 
 
 @dataclass(frozen=True, slots=True)
@@ -37,7 +38,7 @@ def _move(rt: Runtime, dead_url: str, url: str) -> int:
 
 
 def _signal_again(rt: Runtime, failure: str) -> bool:
-    signals = rt.queues.signals_given_up(failure)
-    for each in signals or []:
+    records = rt.queues.records_given_up(failure)
+    for each in filter(None, map(signal_of, records or [])):
         rt.table.write(rt.jobs.signal_again(rt.clock.token(), each, rt.clock.now_ms()))
-    return signals is not None
+    return records is not None
