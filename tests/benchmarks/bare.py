@@ -12,7 +12,7 @@ import requests
 
 from hookline.aws.clients import Aws
 from hookline.store.dynamo import ClientTransport
-from tests.benchmarks.payloads import booking_text
+from tests.support.payloads import booking_text
 
 
 def writer(table):

@@ -16,8 +16,8 @@ from hookline.aws.telemetry import Telemetry
 from hookline.aws.threads import MAX_CALLS
 from hookline.handlers import ingest, relay, sender, staff_api, sweeper, worker
 from hookline.model.times import format_us
-from tests.benchmarks.payloads import booking_text
 from tests.support import emulated
+from tests.support.payloads import booking_text
 from tests.support.tracing import as_update
 from tests.support.world import World
 

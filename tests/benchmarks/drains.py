@@ -15,8 +15,8 @@ from uuid import uuid4
 
 import psutil
 
-from tests.benchmarks.payloads import booking
 from tests.benchmarks.sink import POISONED
+from tests.support.payloads import booking
 
 
 @dataclass

@@ -19,8 +19,8 @@ from hookline.local.environment import isolated
 from hookline.model.infrastructure import SETTINGS_VARIABLE
 from hookline.model.settings import Settings
 from tests.benchmarks.drains import bookings
-from tests.benchmarks.modelled import Modelled
 from tests.benchmarks.modes.served import served
+from tests.support.modelled import Modelled
 from tests.support.oauth import Authority
 from tests.support.tls import TlsReceiver, client_pair
 

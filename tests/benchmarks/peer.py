@@ -8,7 +8,7 @@ import django
 from celery import Celery
 from django.conf import settings
 
-from tests.benchmarks.payloads import booking_text
+from tests.support.payloads import booking_text
 
 settings.configure(
     INSTALLED_APPS=["django.contrib.contenttypes", "django_webhook"],

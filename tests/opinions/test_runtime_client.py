@@ -12,8 +12,8 @@ import pytest
 import requests
 import trustme
 
-from hookline.cli.receiver import Receiver
 from hookline.client import Admin, Publisher
+from hookline.console.receiver import Receiver
 from hookline.local.environment import local_variables
 from hookline.local.stack import LocalStack, local_stack
 from hookline.model.outputs import Output

@@ -9,8 +9,8 @@ from threading import Lock
 import psutil
 import pytest
 
-from hookline.cli.receiver import Receiver
 from hookline.client import Admin, Publisher
+from hookline.console.receiver import Receiver
 from hookline.local.stack import local_stack
 from hookline.model.outputs import Output
 from tests.support.waiting import eventually

@@ -14,8 +14,8 @@ import requests
 from botocore.exceptions import ClientError
 
 from hookline.cli import main
-from hookline.cli.receiver import Receiver
 from hookline.client import Admin, Publisher
+from hookline.console.receiver import Receiver
 from hookline.local import stack as local
 from hookline.local.emulator import emulator
 from hookline.local.synth import assembly, local_context

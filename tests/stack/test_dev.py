@@ -15,8 +15,8 @@ from axe_playwright_python.base import AXE_SCRIPT
 from playwright.sync_api import expect
 
 from hookline.cli import main
-from hookline.cli.receiver import Receiver, Reply
 from hookline.client import Admin
+from hookline.console.receiver import Receiver, Reply
 from tests.support import cdk_cli
 from tests.support.accessibility import faults_of
 from tests.support.browser import Portal, chromium

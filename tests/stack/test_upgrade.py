@@ -11,9 +11,9 @@ import pytest
 import requests
 import trustme
 
-from hookline.cli.receiver import Receiver
 from hookline.client import Admin
 from hookline.client.deployment import Deployment
+from hookline.console.receiver import Receiver
 from hookline.local import stack as local
 from hookline.local.emulator import emulator
 from hookline.local.synth import assembly, local_context

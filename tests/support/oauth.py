@@ -7,7 +7,7 @@ from urllib.parse import unquote_plus
 
 from oauthlib.oauth2 import BackendApplicationServer, RequestValidator
 
-from hookline.cli.receiver import Reply
+from hookline.console.receiver import Reply
 
 CLIENT_ID, CLIENT_SECRET = "hookline:eu 1", "SECRET p+a/s%s:w&o=rd é"
 _URI = "https://partner.test/"

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import trustme
 
-from hookline.cli.receiver import Received, Receiver
+from hookline.console.receiver import Received, Receiver
 
 
 class Pair(NamedTuple):

@@ -16,8 +16,8 @@ import time_machine
 
 from hookline.aws.clients import Aws
 from hookline.aws.clock import Clock
-from hookline.cli.receiver import Receiver
 from hookline.client import Admin
+from hookline.console.receiver import Receiver
 from hookline.egress.guard import Guard
 from hookline.handlers import ingest, partner_api, partner_changes, relay, sender, staff_api, sweeper, worker
 from hookline.model.infrastructure import WAKEUP_MAX_RECEIVES, WAKEUP_VISIBILITY_SECONDS, Infrastructure

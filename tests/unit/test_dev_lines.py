@@ -8,7 +8,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from hookline.cli.terminal import Terminal
+from hookline.console.terminal import Terminal
 from hookline.local import dev, log_lines
 from hookline.model.observability import LogMessage
 from tests.support import every_line

@@ -17,8 +17,8 @@ from hookline.model.times import format_us
 from hookline.model.window import ALL, Dates, Window
 from hookline.operations import history
 from hookline.store.table import Update
-from tests.benchmarks.modelled import Modelled
 from tests.simulation.history import START_MS
+from tests.support.modelled import Modelled
 
 FIRST_DAY, DAYS = date(2027, 1, 1).toordinal(), 40
 ONE_STEP = SimpleNamespace(spent=True)

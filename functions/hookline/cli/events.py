@@ -8,8 +8,8 @@ import typer
 
 from hookline.cli import publishing, times
 from hookline.cli.session import Id, Session, Since, Yes, command, plural
-from hookline.cli.terminal import complain
 from hookline.client.api import Json
+from hookline.console.terminal import complain
 from hookline.model import rawjson
 from hookline.model.errors import HooklineError, Invalid
 from hookline.model.event import EventStatus

@@ -12,9 +12,9 @@ import typer
 from hookline.cli import inputs
 from hookline.cli.session import Session, plural
 from hookline.cli.sheets import checking, reading
-from hookline.cli.terminal import complain
 from hookline.client import ApiError
 from hookline.client.exporting import SPELLED
+from hookline.console.terminal import complain
 from hookline.model import rawjson
 from hookline.model.errors import Invalid
 

@@ -8,8 +8,8 @@ import typer
 from hookline.cli import bulk, importing, inputs
 from hookline.cli.session import Id, Session, Yes, command, plural
 from hookline.cli.settings import Fields, takes_settings
-from hookline.cli.terminal import age, complain
 from hookline.client.exporting import SPELLED, USUAL
+from hookline.console.terminal import age, complain
 from hookline.model import rawjson
 from hookline.model.errors import HooklineError, Invalid
 from hookline.model.feed.health import Condition

@@ -8,7 +8,7 @@ import typer
 from botocore.exceptions import BotoCoreError, ClientError, NoCredentialsError, NoRegionError
 
 from hookline.cli import audiences, doctor, events, integrations, portal, resending, trying
-from hookline.cli.terminal import complain
+from hookline.console.terminal import complain
 from hookline.model.errors import HooklineError
 
 _NO_AWS = "set up AWS credentials and a region, or load the variables that `hookline dev` wrote"

@@ -7,8 +7,8 @@ import typer
 
 from hookline.cli import times
 from hookline.cli.session import Id, Session, Since, command, plural
-from hookline.cli.terminal import complain
 from hookline.client.api import Json
+from hookline.console.terminal import complain
 from hookline.model.errors import HooklineError, Invalid
 
 app = typer.Typer()

@@ -8,8 +8,8 @@ from typing import Annotated, Any
 import typer
 
 from hookline.cli import inputs
-from hookline.cli.terminal import Terminal, complain
 from hookline.client import Admin, ApiError, HooklineError
+from hookline.console.terminal import Terminal, complain
 from hookline.model.errors import NotFound, quoted
 
 Id = Annotated[str, typer.Argument(metavar="ID", help="The integration's id.")]

@@ -9,9 +9,9 @@ from typing import Annotated, Any
 import typer
 
 from hookline.cli import inputs
-from hookline.cli.receiver import Received, Receiver
 from hookline.cli.session import Session, command
-from hookline.cli.terminal import complain
+from hookline.console.receiver import Received, Receiver
+from hookline.console.terminal import complain
 from hookline.model.errors import HooklineError, Invalid
 from hookline.verify import VerificationError, verify
 

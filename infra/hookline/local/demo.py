@@ -6,9 +6,9 @@ from itertools import pairwise
 from threading import Lock
 from typing import Any
 
-from hookline.cli.receiver import Received, Receiver
-from hookline.cli.terminal import Terminal
 from hookline.client import Admin, HooklineError, Publisher
+from hookline.console.receiver import Received, Receiver
+from hookline.console.terminal import Terminal
 from hookline.local.stack import LocalStack, local_stack
 from hookline.model.outputs import Output
 from hookline.verify import VerificationError, verify

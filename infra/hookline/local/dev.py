@@ -8,7 +8,7 @@ from io import TextIOWrapper
 from pathlib import Path
 from typing import Any, cast
 
-from hookline.cli.terminal import Terminal
+from hookline.console.terminal import Terminal
 from hookline.local import log_lines
 from hookline.local.settings import read_settings
 from hookline.local.stack import LocalStack, local_stack

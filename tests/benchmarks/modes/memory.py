@@ -15,10 +15,10 @@ from hookline.model.infrastructure import SETTINGS_VARIABLE
 from hookline.model.intake.publication import MAX_EVENTS_PER_REQUEST
 from hookline.model.settings import Settings
 from tests.benchmarks import drains
-from tests.benchmarks.modelled import Modelled
 from tests.benchmarks.modes.served import served
-from tests.benchmarks.payloads import booking
 from tests.benchmarks.sink import POISONED, Sink
+from tests.support.modelled import Modelled
+from tests.support.payloads import booking
 from tests.support.waiting import eventually
 
 _PARALLEL = 64

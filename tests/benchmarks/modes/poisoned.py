@@ -4,9 +4,9 @@ import json
 
 from hookline.model.event import Outcome
 from tests.benchmarks.drains import bookings
-from tests.benchmarks.modelled import Modelled
 from tests.benchmarks.modes.local import EVENTS, POLICY, resource_of
 from tests.benchmarks.sink import POISONED
+from tests.support.modelled import Modelled
 
 
 def rows():

@@ -6,7 +6,7 @@ from statistics import mean, median_low
 
 from hookline.model.event import Outcome
 from tests.benchmarks.drains import bookings
-from tests.benchmarks.modelled import CALL_MS, Modelled
+from tests.support.modelled import CALL_MS, Modelled
 
 _EVENTS, _RECEIVER_MS = 500, 50
 

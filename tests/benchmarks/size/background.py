@@ -11,9 +11,9 @@ from hookline.model.jobs import Stamp
 from hookline.model.observability import Metric
 from hookline.model.times import MINUTE_MS
 from tests.benchmarks.cost import MEMORY_GB, dollars
-from tests.benchmarks.modelled import Modelled
 from tests.simulation.store import READS
 from tests.support.doubles import bus_event
+from tests.support.modelled import Modelled
 
 HOUR_MS = 60 * MINUTE_MS
 

@@ -3,9 +3,9 @@
 import json
 
 from hookline.handlers import staff_api
-from tests.benchmarks.modelled import Modelled
 from tests.support.doubles import lambda_context
 from tests.support.gateway import STAFF_ARN, gateway_event
+from tests.support.modelled import Modelled
 
 
 def rows(feeds=500):

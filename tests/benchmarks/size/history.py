@@ -9,9 +9,9 @@ from hookline.events import endings
 from hookline.model.event import EventStatus
 from hookline.model.times import DAY_MS, format_us
 from hookline.operations import history
-from tests.benchmarks.modelled import Modelled
-from tests.benchmarks.payloads import booking_text
 from tests.simulation.history import START_MS
+from tests.support.modelled import Modelled
+from tests.support.payloads import booking_text
 
 _PAYLOAD = booking_text(1)
 

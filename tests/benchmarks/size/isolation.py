@@ -9,10 +9,10 @@ from hookline.model.event import Outcome
 from hookline.model.outputs import Output
 from hookline.model.partner.policy import MAX_TIMEOUT_SECONDS
 from tests.benchmarks.drains import bookings
-from tests.benchmarks.modelled import Modelled
 from tests.benchmarks.sink import Sink
 from tests.benchmarks.timings import create_feeds, latencies_ms
 from tests.support.doubles import Crash
+from tests.support.modelled import Modelled
 from tests.support.waiting import eventually
 
 HANGING = 24

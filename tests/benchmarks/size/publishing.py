@@ -24,10 +24,10 @@ from hookline.handlers import staff_api
 from hookline.local.stack import local_stack
 from hookline.model.errors import HooklineError
 from hookline.model.outputs import Output
-from tests.benchmarks.modelled import Modelled
-from tests.benchmarks.payloads import booking
 from tests.support.doubles import lambda_context
 from tests.support.gateway import STAFF_ARN, Gateway
+from tests.support.modelled import Modelled
+from tests.support.payloads import booking
 
 PUBLISHERS = 20
 _API = "http://api.test"

@@ -4,8 +4,8 @@ import json
 from dataclasses import dataclass
 
 from hookline.integrations import lifecycle
-from tests.benchmarks.modelled import Modelled
-from tests.benchmarks.payloads import booking_text
+from tests.support.modelled import Modelled
+from tests.support.payloads import booking_text
 
 RESOURCES = 100
 

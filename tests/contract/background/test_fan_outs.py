@@ -4,7 +4,7 @@ import pytest
 
 from hookline.background.worker import SLICE_MS
 from hookline.store.dynamo import DynamoError
-from tests.benchmarks.modelled import Modelled
+from tests.support.modelled import Modelled
 
 
 def join(world, *members, audience="all", **settings):

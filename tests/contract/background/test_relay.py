@@ -2,7 +2,7 @@ import pytest
 
 from hookline.background.relay import relay
 from hookline.model.signals import Due
-from tests.benchmarks.modelled import OTHER_AWS_MS, Modelled
+from tests.support.modelled import OTHER_AWS_MS, Modelled
 
 
 @pytest.mark.parametrize("feeds", [1, 32])

@@ -6,8 +6,8 @@ from collections import Counter
 
 import pytest
 
-from hookline.cli.receiver import Receiver, Reply
 from hookline.client import ApiError
+from hookline.console.receiver import Receiver, Reply
 from hookline.model.event import Outcome
 from hookline.model.feed import slow_feeds
 from hookline.model.feed.oauth import Token, read_token

@@ -2,7 +2,7 @@
 
 import pytest
 
-from hookline.cli.receiver import Reply
+from hookline.console.receiver import Reply
 from tests.support import command_line
 from tests.support.oauth import Authority
 from tests.support.stored import stored_text

@@ -11,11 +11,11 @@ from hookline.handlers import staff_api, sweeper
 from hookline.model.event import Outcome
 from hookline.model.outputs import Output
 from hookline.model.times import MINUTE_MS
-from tests.benchmarks.modelled import Modelled
 from tests.simulation.store import READS
 from tests.support import emulated
 from tests.support.doubles import Crash, lambda_context
 from tests.support.gateway import STAFF_ARN, Gateway
+from tests.support.modelled import Modelled
 from tests.support.world import API
 
 HOUR = 3600

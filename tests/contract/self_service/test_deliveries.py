@@ -2,7 +2,7 @@
 
 import pytest
 
-from hookline.cli.receiver import Reply
+from hookline.console.receiver import Reply
 from hookline.model.times import format_ms
 from hookline.operations import recent
 

@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.benchmarks.payloads import booking_text
+from tests.support.payloads import booking_text
 
 STATE = {"resource": "r", "window": "all", "occurred_at": "2027-01-01T00:00:00Z"}
 

@@ -10,8 +10,8 @@ import pytest
 import trustme
 
 from hookline.background.worker import work
-from hookline.cli.receiver import Reply
 from hookline.client import ApiError
+from hookline.console.receiver import Reply
 from hookline.delivery import pings
 from hookline.egress.contexts import Contexts
 from hookline.handlers import sweeper

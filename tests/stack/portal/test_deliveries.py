@@ -3,7 +3,7 @@
 import pytest
 from playwright.sync_api import expect
 
-from hookline.cli.receiver import Reply
+from hookline.console.receiver import Reply
 
 pytestmark = pytest.mark.xdist_group("portal")
 

@@ -4,7 +4,7 @@ import pytest
 from axe_playwright_python.base import AXE_SCRIPT
 from playwright.sync_api import expect
 
-from hookline.cli.receiver import Reply
+from hookline.console.receiver import Reply
 from tests.support.accessibility import faults_of
 from tests.support.browser import TABLET
 
