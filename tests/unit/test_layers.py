@@ -1,50 +1,19 @@
-"""Imports run one way, the rules stay pure, and each function loads only what it needs."""
+"""Each function loads only what it needs. `lint-imports` checks that imports run one way."""
 
-import ast
 import re
 import subprocess
 import sys
-from graphlib import TopologicalSorter
+import tomllib
 from pathlib import Path
 
 import pytest
 
 ROOT = Path(__file__).parents[2]
 SOURCE = ROOT / "functions/hookline"
-FOLDERS = re.findall(r"\| `(\w+)/` \|", (ROOT / "docs/architecture.md").read_text())
-"""A module may import from its own folder and those before it, and any pure module."""
-PURE = {
-    *(f"feed.{path.stem}" for path in (SOURCE / "feed").glob("[!_]*.py")),
-    *(f"platform.{name}" for name in ("errors", "times", "rawjson", "settings", "observability", "outputs")),
-    *(f"delivery.schedules.{path.stem}" for path in (SOURCE / "delivery/schedules").glob("[!_]*.py")),
-    *("platform.infrastructure", "egress.addresses", "egress.headers", "egress.trust"),
-    *("state.window", "state.index", "state.plan"),
-    *("delivery.dialects", "delivery.pace", "delivery.request", "delivery.slow_feeds", "delivery.templates"),
-    *("delivery.schedules", "publishing.publication", "publishing.rejection", "publishing.sources"),
-    *("integrations.integration", "integrations.credentials", "background.jobs", "audit.findings"),
-    *("oauth.client", "oauth.protocol", "delivery.responses"),
+MODULES = {
+    ".".join(path.relative_to(SOURCE).with_suffix("").parts).removesuffix(".__init__"): path
+    for path in SOURCE.rglob("*.py")
 }
-ADAPTERS_OF_CAPABILITIES = {"background.dispatch", "background.queues", "state.provider"}
-"""The runtime gathers these too."""
-
-
-def name_of(path):
-    return ".".join(path.relative_to(SOURCE).with_suffix("").parts).removesuffix(".__init__")
-
-
-MODULES = {name_of(path): path for path in SOURCE.rglob("*.py")}
-
-
-def imported_by(module):
-    found = set()
-    for node in ast.walk(ast.parse(MODULES[module].read_text())):
-        if isinstance(node, ast.ImportFrom) and node.module.startswith("hookline."):
-            package = node.module.removeprefix("hookline.")
-            found |= {each if (each := f"{package}.{name.name}") in MODULES else package for name in node.names}
-    return found & MODULES.keys()
-
-
-IMPORTS = {module: imported_by(module) for module in MODULES}
 
 
 def loaded_by(modules):
@@ -53,23 +22,18 @@ def loaded_by(modules):
     return set(subprocess.run(command, env=environment, capture_output=True, check=True, text=True).stdout.split())
 
 
-def test_imports_run_one_way():
-    def rank(module):
-        return FOLDERS.index(module.partition(".")[0])
-
-    upwards = {(a, b) for a, imported in IMPORTS.items() for b in imported - PURE if rank(b) > rank(a)}
-    assert upwards == {("runtime", adapter) for adapter in ADAPTERS_OF_CAPABILITIES}
-    assert len(list(TopologicalSorter(IMPORTS).static_order())) == len(MODULES)
-
-
-def test_a_pure_module_imports_only_pure_ones():
-    assert {(module, other) for module in PURE for other in IMPORTS[module] - PURE} == set()
+def test_the_picture_of_the_house_shows_the_layers_that_are_enforced():
+    contracts = tomllib.loads((ROOT / "pyproject.toml").read_text())["tool"]["importlinter"]["contracts"]
+    pages = "".join(page.read_text() for page in (ROOT / "docs").glob("*.md"))
+    picture = re.search(r"```\n(cli/.*?)```", pages, re.DOTALL)[1]
+    shown = [re.findall(r"(\w+)/", re.split(r" {3,}", line)[0]) for line in picture.splitlines()]
+    assert [row for row in shown if row] == [layer.split(" | ") for layer in contracts[0]["layers"]]
 
 
 @pytest.mark.parametrize(
     ("modules", "never"),
     [
-        (PURE, {"boto3", "botocore", "requests", "urllib3", "hookline.aws.clock"}),
+        ([module for module in MODULES if module.startswith("model.")], {"boto3", "botocore", "requests", "urllib3"}),
         (
             [module for module in MODULES if module.startswith("handlers.")],
             {"requests", "rich", "typer", "hookline.client", "hookline.cli"},
