@@ -67,7 +67,8 @@ class CheckJudge(Facts):
     def _deaths(self):
         """The last request of each event that a sender gave up, in the order in which that was stored."""
         dead = sorted((event["given_up_ms"], n) for n, event in self.feed.events.items() if "given_up_ms" in event)
-        return [[seen for seen in self.tries[n] if seen.start_ms <= at_ms][-1] for at_ms, n in dead]
+        tries = ([s for s in self.tries[n] if sequence_of(s) == n and s.start_ms <= at_ms] for at_ms, n in dead)
+        return [each[-1] for each in tries if each]  # `endings` reports a death that had no request.
 
     def _runs_of_refusals(self):
         run = []
