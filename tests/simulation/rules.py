@@ -61,7 +61,6 @@ class Rule(NamedTuple):
 MOVING_AND_IN_ORDER = {
     "own deduplication ids": Rule(Dispatcher._send_wakeup, "-{cause}", "", "endings"),
     "sleep when woken early": Rule(sender.serve, " + EARLY_MS", "", "endings"),
-    "a sender's late write is refused": Rule(IntegrationStore.save_turn, ', "saves": old.saves or None', "", "endings"),
     "timers named by generation": Rule(Dispatcher.start_timer, "-{due.generation}", "", "endings"),
     "yielding signals": Rule(
         transitions.release, "due_ms is None or", "due_ms is None or due_ms <= now_ms or", "endings"

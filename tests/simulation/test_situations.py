@@ -1,7 +1,9 @@
-"""Situations that a rare seed once met, set up on purpose. A seed would drift away from them with the next change."""
+"""Situations that only a rare seed meets, set up on purpose. A seed would drift away from them with the next change."""
 
+import json
 from dataclasses import replace
 from functools import partial
+from math import inf
 from types import MappingProxyType
 
 import pytest
@@ -9,10 +11,11 @@ import pytest
 from hookline.delivery.outcomes import Outcomes
 from hookline.model.times import format_us
 from hookline.publishing.recorder import Recorder
+from hookline.store.integrations import IntegrationStore
 from tests.simulation.checker import violations
 from tests.simulation.commands import Commands
 from tests.simulation.fittings import STATE_TYPE
-from tests.simulation.history import START_MS, Erasing, Published, Refit, Row
+from tests.simulation.history import START_MS, Erasing, Mistake, Published, Refit, Row
 from tests.simulation.partners import Partners
 from tests.simulation.portal import Portal
 from tests.simulation.rules import Rule
@@ -79,7 +82,35 @@ class ErasureWhileARequestFails(Scripted):
         self.publish([20], "bill.paid", "b")
 
 
-@pytest.mark.parametrize("situation", [RepeatWhileItsKeyLands, ErasureWhileARequestFails])
+class HalvingThatCommitsLate(Scripted):
+    """A write that was reported as failed commits after the next halving, and must not bring back the larger size."""
+
+    policy = MappingProxyType({"batch_size": 16})
+    rule = Rule(IntegrationStore.save_turn, ', "saves": old.saves or None', "", "batches")
+
+    def script(self):
+        self._answer, self._is_first = self.cloud.store.answer, True
+        self.cloud.store.answer = self._with_a_late_halving
+        self.partners.draw_duration_ms = lambda: 1000
+        self.partners._mistakes.refusing = lambda feed, url, request: self._refusal(request)
+        for second, count in ((1, 16), (60, 8)):
+            self.act(second, "p0", "hold")
+            for _ in range(count):
+                self.publish([second + 1], "bill.paid")
+            self.act(second + 9, "p0", "resume")
+
+    def _refusal(self, request):
+        return Mistake(413, inf) if len(json.loads(request.body)["data"]) > 4 else None
+
+    def _with_a_late_halving(self, operation, request):
+        if self._is_first and "#batching = " in request.get("UpdateExpression", ""):
+            self._is_first = False
+            self.clock.at(self.clock.now_ms() + 1700, partial(self._answer, operation, request))
+            raise ConnectionError("timed out")
+        return self._answer(operation, request)
+
+
+@pytest.mark.parametrize("situation", [RepeatWhileItsKeyLands, ErasureWhileARequestFails, HalvingThatCommitsLate])
 def test_a_situation_holds_and_the_checker_would_not_excuse_its_fault(situation, monkeypatch):
     assert violations(situation(seed=0).play()) == []
     situation.rule.remove(monkeypatch)
