@@ -11,7 +11,7 @@ sandbox = test_runtime_client.sandbox
 
 def test_it_finds_the_example_that_does_not_fit(sandbox):
     cases = [["price", {"multipleOf": 0.01}, [19.99]], ["guest", {"pattern": r"^\p{L}+$"}, ["R2"]]]
-    command = [*sandbox.python, "-P", "-S", sandbox.task_root / "hookline/self_service/schema_check.py"]
+    command = [*sandbox.python, "-P", "-S", sandbox.task_root / "hookline/integrations/self_service/schema_check.py"]
     variables = os.environ | {"PYTHONPATH": str(sandbox.task_root)}
     printed = subprocess.check_output(command, input=json.dumps(cases), env=variables, text=True)
     position, fault = json.loads(printed.splitlines()[-1])

@@ -15,7 +15,7 @@ import hookline.handlers
 from hookline.model.errors import HooklineError
 
 _SOURCE = Path(hookline.handlers.__file__).parent.parent
-_NOT_FOR_LAMBDA = {"cli", "client", "verify", "cdk", "local", "__pycache__"}
+_NOT_FOR_LAMBDA = {"cli", "client", "console", "testing", "verify", "cdk", "local", "__pycache__"}
 _REQUIREMENTS = Path(__file__).with_name("requirements.txt")
 _RECIPE = Path(__file__)
 _NEVER_RUN = ("bin", ".lock", "*/tests", "**/__pycache__", "**/*.pyi", "**/py.typed")
