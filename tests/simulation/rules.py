@@ -30,14 +30,12 @@ from hookline.model.partner.subscription import Subscription
 from hookline.model.schedules.by_resource import ByResource
 from hookline.model.state import plan
 from hookline.operations import cancellation, erasure, history, purge, redelivery, replay
-from hookline.operations.overtaking import Later
 from hookline.publishing import fan_out, intake, listing, recorder, recording, rejecting
 from hookline.store import log
 from hookline.store.erasures import ErasureStore
 from hookline.store.integrations import IntegrationStore
 from hookline.store.keys import KeyStore, KnownKeys
 from hookline.store.log import LogStore
-from hookline.store.rejected import Rejected
 from hookline.store.replays import ReplayStore
 from hookline.store.states import StateStore
 from hookline.store.table import Table
@@ -303,11 +301,6 @@ COPIES = {
     "a narrowed replay does not overtake": Rule(
         replay._Step.__init__, "not self._scope.is_narrowed and ", "", "overtaking"
     ),
-    "a state that repair sent early goes again": Rule(
-        replay._Step._is_due, "self.run.may_have_undone(", "False and (", "overtaking"
-    ),
-    "an erased event is not overtaken": Rule(Later.overtaken, "for trace in traces", "for trace in ()", "overtaking"),
-    "a recent event is not overtaken": Rule(Later._latest_about, "self._recent[resource]", "set()", "overtaking"),
 }
 SLIPS = {
     "a reused key is no repeat": Rule(
@@ -321,9 +314,6 @@ SLIPS = {
     ),
     "a retry judges a time by its receipt": Rule(
         intake.retry_rejected, "rejected.received_ms", "rt.clock.now_ms()", "accounting"
-    ),
-    "rejected events sort by receipt": Rule(
-        Rejected.of.__func__, "{received_ms:013d}-{max(stated_time_us(event), 0):016d}", "", "accounting"
     ),
     "every try of a request has the same times": Rule(listing.read, "untimed < 2", "True", "accounting"),
     "an import leaves what the partner set": Rule(importing._plan, "[] if force else", "[] if True else", "imports"),

@@ -5,17 +5,21 @@ from dataclasses import replace
 from functools import partial
 from math import inf
 from types import MappingProxyType
+from unittest.mock import patch
 
 import pytest
 
 from hookline.delivery.outcomes import Outcomes
 from hookline.model.times import format_us
+from hookline.operations import replay
+from hookline.operations.overtaking import Later
 from hookline.publishing.recorder import Recorder
 from hookline.store.integrations import IntegrationStore
+from hookline.store.rejected import Rejected
 from tests.simulation.checker import violations
 from tests.simulation.commands import Commands
 from tests.simulation.fittings import STATE_TYPE
-from tests.simulation.history import START_MS, Erasing, Mistake, Published, Refit, Row
+from tests.simulation.history import START_MS, Erasing, Mistake, Published, Refit, Resending, Row, Stretch
 from tests.simulation.partners import Partners
 from tests.simulation.portal import Portal
 from tests.simulation.rules import Rule
@@ -40,14 +44,14 @@ class Scripted(Run):
     def act(self, second, *command):
         self.clock.at(START_MS + 1000 * second, partial(self.staff.act, *command))
 
-    def publish(self, seconds, event_type, resource=None):
+    def publish(self, seconds, event_type, resource=None, days=None, subjects=()):
         """The bus hands the event over at each of these times."""
         number, times_ms = len(self.history.published), [START_MS + 1000 * second for second in seconds]
-        days, occurred_us = range(1, 100) if event_type == STATE_TYPE else None, times_ms[0] * 1000
+        occurred_us, window = times_ms[0] * 1000, days and {"from": f"2027-01-0{days[0]}", "to": f"2027-01-0{days[-1]}"}
         detail = {"integration": "p0", "key": f"key-{number}", "data": number, "occurred_at": format_us(occurred_us)}
-        detail |= {"resource": resource, "window": days and "all"}
+        detail |= {"resource": resource, "window": window, "subjects": subjects}
         text = bus_event(f"id-{number}", event_type, detail, times_ms[0])
-        about = event_type, occurred_us, resource, days, [], []
+        about = event_type, occurred_us, resource, days, subjects, []
         self.history.published.append(
             Published(detail["key"], ["p0"], times_ms[0], number, *about, True, text, times_ms[-1])
         )
@@ -77,7 +81,7 @@ class ErasureWhileARequestFails(Scripted):
         self.partners.outages["p0"] = range(START_MS, START_MS + 30_000)
         self.partners.draw_duration_ms = lambda: 8000
         self.publish([1], "bill.paid")
-        self.publish([1], STATE_TYPE, "a")
+        self.publish([1], STATE_TYPE, "a", range(1, 9))
         self.act(4, "p0", "erase", Erasing("a", is_subject=False, integration="p0"))
         self.publish([20], "bill.paid", "b")
 
@@ -110,7 +114,69 @@ class HalvingThatCommitsLate(Scripted):
         return self._answer(operation, request)
 
 
-@pytest.mark.parametrize("situation", [RepeatWhileItsKeyLands, ErasureWhileARequestFails, HalvingThatCommitsLate])
+class RedeliveryBehindAnErasedEvent(Scripted):
+    """The later event was delivered, and then erased for its subject."""
+
+    rule = Rule(Later.overtaken, "for trace in traces", "for trace in ()", "overtaking")
+
+    def script(self):
+        self.publish([1], "bill.paid", "a")
+        self.publish([5], "room.cleaned", "a", subjects=["guest"])
+        self.act(30, "p0", "erase", Erasing("guest", is_subject=True, integration="p0"))
+        self.act(60, "p0", "redeliver", Resending(1, same_data=True, force=False))
+
+
+class RedeliveryBeforeTheIndexKnows(Scripted):
+    """The later event is in the log, and not yet in the index by resource."""
+
+    rule = Rule(Later._latest_about, "self._recent[resource]", "set()", "overtaking")
+
+    def script(self):
+        update = self.cloud.store._update_index
+        self.cloud.store._update_index = lambda *entry: self.clock.at(
+            self.clock.now_ms() + 60_000, partial(update, *entry)
+        )
+        self.publish([1], "bill.paid", "a")
+        self.publish([5], "room.cleaned", "a")
+        self.act(30, "p0", "redeliver", Resending(1, same_data=True, force=False))
+
+
+class RepairDuringAReplay(Scripted):
+    """Repair sends the newer state behind the older one's copy, and then the event between them is copied."""
+
+    rule = Rule(replay._Step._is_due, "self.run.may_have_undone(", "False and (", "overtaking")
+
+    def script(self):
+        self.publish([1], STATE_TYPE, "a", range(1, 9))
+        self.publish([15], "bill.paid", "a")
+        self.publish([30], STATE_TYPE, "a", range(3, 5))
+        self.act(60, "p0", "replay", Stretch("all", 0, None, None, None, skip_overtaking=False, force=False))
+
+    def _play(self):
+        commit = replay._Step.commit
+
+        def one_slowly(step, page, *place):
+            self.clock.sleep_ms(3000)
+            return commit(step, 1, *place)
+
+        with patch.object(replay._Step, "commit", one_slowly):
+            return super()._play()
+
+
+class RetryOfSeveralDeadLetters(Scripted):
+    """They are recorded in the order of their receipt, which their texts' hashes do not have."""
+
+    rule = Rule(Rejected.of.__func__, "{received_ms:013d}-{max(stated_time_us(event), 0):016d}", "", "accounting")
+
+    def script(self):
+        self.faults.rates = {"message that is dead-lettered": 1}
+        for second in range(1, 7):
+            self.publish([second], "bill.paid")
+        self.clock.at(START_MS + 20_000, self._keep_dead_letters)
+        self.act(30, "p0", "retry_rejected")
+
+
+@pytest.mark.parametrize("situation", Scripted.__subclasses__())
 def test_a_situation_holds_and_the_checker_would_not_excuse_its_fault(situation, monkeypatch):
     assert violations(situation(seed=0).play()) == []
     situation.rule.remove(monkeypatch)
