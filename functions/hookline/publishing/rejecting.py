@@ -57,7 +57,7 @@ def keep_dead_letters(rt: Runtime) -> None:
 
 
 def put_in_order(rt: Runtime, budget: Budget) -> bool:
-    """Gives the events that an earlier release kept ids that sort by fate. Returns False if time ran out first."""
+    """Gives the events that an earlier release kept ids that sort by receipt. Returns False if time ran out first."""
     for old in takewhile(lambda each: not each.is_in_order, rt.rejected.each(None)):
         _store(rt, Rejected.of(old.event, old.reason, old.rejected_ms, old.received_ms))
         rt.rejected.drop(old.id)

@@ -269,7 +269,7 @@ def rejected(after: _Text = None) -> Page[RejectedView]:
     return _rejected_page(after, lambda each: each.reason)
 
 
-@router.post("/admin/rejected/retry", summary="Try the rejected events again, in order of fate")
+@router.post("/admin/rejected/retry", summary="Try the rejected events again, in order of receipt")
 def retry_rejected(after: _Text = None) -> Page[RejectedView]:
     if not rejecting.put_in_order(router.rt, Budget(router.rt.clock, _REJECTED_MS)):
         return Page(data=[], next_after=after or _FROM_THE_START)
