@@ -11,7 +11,7 @@ from moto import mock_aws
 from hookline.aws.clients import Aws
 from hookline.aws.dispatch import Dispatcher
 from hookline.aws.vault import Vault
-from hookline.model.errors import TooNew, Unavailable
+from hookline.model.errors import Conflict, Unavailable
 from hookline.model.signals import Alert
 from hookline.store.dynamo import Dynamo, DynamoError, Refused
 from hookline.store.integrations import IntegrationStore
@@ -112,8 +112,8 @@ def test_a_query_that_sees_half_of_a_staff_change_waits_for_the_rest(world):
 
 
 def test_an_item_from_a_later_release_is_refused_and_not_misread():
-    dynamo, _ = scripted((200, {"Item": encode_item({"pk": "p", "sk": "s", "v": 3})}))
-    with pytest.raises(TooNew, match="later release"):
+    dynamo, _ = scripted((200, {"Item": encode_item({"pk": "p", "sk": "s", "v": 4})}))
+    with pytest.raises(Conflict, match="later release"):
         Table(dynamo, "t", Sleepless(), CallsInTurn()).get(("p", "s"))
 
 

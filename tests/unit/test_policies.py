@@ -59,7 +59,7 @@ def test_openapi_describes_every_key_of_a_policy_as_it_is_given_and_as_it_is_sho
     assert given["properties"]["extends"]["enum"] == list(PRESETS)
     assert all(key["description"] for key in given["properties"].values())
     assert given["properties"]["max_attempts"].items() >= {"type": "integer", "minimum": 1, "maximum": 100}.items()
-    assert (given["additionalProperties"], shown["additionalProperties"]) == (False, True)
+    assert given["additionalProperties"] is False
 
 
 def test_turning_off_either_pause_value_turns_off_pausing():

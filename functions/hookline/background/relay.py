@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable
 
-from hookline.model.errors import TooNew
 from hookline.model.feed.feed import EARLY_MS
 from hookline.model.signals import Alert, Due, Recorded, Signal, Work
 from hookline.runtime import Runtime
@@ -15,8 +14,6 @@ def relay(rt: Runtime, signals: Iterable[Signal]) -> None:
     def attempt(signal: Signal) -> None:
         try:
             _pass_on(rt, signal)
-        except TooNew as error:
-            rt.telemetry.error(error)  # Trying again would only hold up the other feeds.
         except Exception as error:
             errors.append(error)
 

@@ -6,7 +6,6 @@ from itertools import islice
 from hookline.aws.clock import Budget
 from hookline.events.state.expiry import expire
 from hookline.events.state.repair import TopicRepair
-from hookline.model.errors import TooNew
 from hookline.model.jobs import Cancel, Expire, FanOut, Job, Purge, Recheck, Repair, Stamp, StoredJob, job_group
 from hookline.operations.cancellation import cancel
 from hookline.operations.erasure import recheck
@@ -22,11 +21,7 @@ _MAX_SIGNALLED = 1000
 
 def work(rt: Runtime, job_id: str) -> None:
     budget = Budget(rt.clock, SLICE_MS)
-    try:
-        job = rt.jobs.get(job_id)
-    except TooNew as error:
-        rt.telemetry.error(error, job=job_id)  # It stays in the table, for the release that knows it.
-        return
+    job = rt.jobs.get(job_id)
     while job and (job := _step(rt, job, budget)):
         out_of_time = budget.spent
         try:

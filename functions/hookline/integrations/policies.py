@@ -98,9 +98,9 @@ def read_changes(document: object) -> PolicyChanges:
 
 
 def shown_schema() -> dict[str, Any]:
-    """A policy as it is read back: every key, and any that a later release stored."""
+    """Returns the schema of a policy as it is read back, with every key."""
     keys = {key: schema for key, schema in _schemas().items() if key != "extends"}
-    return {"type": "object", "properties": keys, "required": list(keys), "additionalProperties": True}
+    return {"type": "object", "properties": keys, "required": list(keys)}
 
 
 @cache

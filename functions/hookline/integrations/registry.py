@@ -9,7 +9,7 @@ from hookline.integrations.policies import read_policy
 from hookline.integrations.revisions import commit, disconnected, pinned, revise, with_credentials
 from hookline.integrations.rotation import free_key_hash
 from hookline.integrations.specs import Changes, NewIntegration
-from hookline.model.errors import Conflict, TooNew
+from hookline.model.errors import Conflict
 from hookline.model.feed import transitions
 from hookline.model.feed.feed import Counter, Feed, FeedStatus, Snapshot
 from hookline.model.http.dialects import signing_key
@@ -78,17 +78,9 @@ def plan_creation(rt: Runtime, spec: NewIntegration, main: Snapshot | None) -> C
     return Created(Snapshot(integration, feed, counter, revision=now_ms), secret, api_key)
 
 
-def readable(rt: Runtime, integrations: Iterable[str]) -> list[Snapshot]:
-    """Leaves out, and logs, any that only a later release can read."""
-
-    def read(integration: str) -> Snapshot | None:
-        try:
-            return rt.integrations.snapshot(integration)
-        except TooNew as error:
-            rt.telemetry.error(error, integration=integration)
-            return None
-
-    return list(filter(None, rt.threads.each(read, integrations)))
+def snapshots(rt: Runtime, integrations: Iterable[str]) -> list[Snapshot]:
+    """Returns those of the integrations that still exist."""
+    return list(filter(None, rt.threads.each(rt.integrations.snapshot, integrations)))
 
 
 def update(rt: Runtime, integration: str, changes: Changes, *, force: bool = False) -> Snapshot:

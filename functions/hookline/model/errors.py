@@ -32,13 +32,6 @@ class Conflict(HooklineError):
     code = "conflict"
 
 
-class TooNew(Conflict):
-    """A later release stored something that this one would misread. Only the feed that it belongs to is refused."""
-
-    def __init__(self, what: str) -> None:
-        super().__init__(f"{what} is from a later release of Hookline; deploy that release again")
-
-
 class RateLimited(HooklineError):
     code = "rate_limited"
 

@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Iterable
-from dataclasses import asdict, dataclass, fields
+from dataclasses import asdict, dataclass
 
 
 @dataclass(frozen=True, slots=True)
@@ -51,6 +51,4 @@ def dump_signals(signals: Iterable[Signal]) -> str:
 
 
 def load_signals(text: str) -> list[Signal]:
-    """Passes over the kinds and fields of a later release. They stay in their item, and the sweeper covers wake-ups."""
-    known = ((_KINDS[values["kind"]], values) for values in json.loads(text) if values["kind"] in _KINDS)
-    return [kind(**{f.name: values[f.name] for f in fields(kind) if f.name in values}) for kind, values in known]
+    return [_KINDS[values.pop("kind")](**values) for values in json.loads(text)]

@@ -127,7 +127,7 @@ def search_everywhere(
     def matching(snapshot: Snapshot) -> list[tuple[Snapshot, Event]]:
         return [(snapshot, e) for e in fetch(rt, snapshot, sequences[snapshot.feed.id]) if wanted.matches(e)]
 
-    found = list(chain.from_iterable(rt.threads.each(matching, registry.readable(rt, sequences))))
+    found = list(chain.from_iterable(rt.threads.each(matching, registry.snapshots(rt, sequences))))
     return found, places[limit - 1] if len(places) > limit else None
 
 

@@ -7,7 +7,7 @@ from itertools import chain
 
 from hookline.aws.clock import Budget
 from hookline.integrations import audiences, endpoints
-from hookline.model.errors import NotFound, TooNew
+from hookline.model.errors import NotFound
 from hookline.model.intake.publication import Publication
 from hookline.model.jobs import FanOut
 from hookline.model.partner.integration import Integration
@@ -57,11 +57,12 @@ def _coming(rt: Runtime, member: Integration) -> Iterator[tuple[str, str, int]]:
 
 
 def _companions(rt: Runtime, job: FanOut) -> Iterator[FanOut]:
-    """Not those that are behind it, or a stream of new events would keep it from ending."""
-    with suppress(TooNew):  # That job's own turn reports it.
-        for other in rt.jobs.earliest_fan_outs(job.audience):
-            if other.id != job.id and (other.after or "") >= (job.after or ""):
-                yield other
+    """Returns the audience's other waiting events that can share this pass.
+
+    Events that have reached fewer members are left out, or new arrivals would restart the pass for ever.
+    """
+    others = (other for other in rt.jobs.earliest_fan_outs(job.audience) if other.id != job.id)
+    return (other for other in others if (other.after or "") >= (job.after or ""))
 
 
 def _within_weight(job: FanOut, others: Iterable[FanOut]) -> list[FanOut]:
@@ -100,15 +101,12 @@ def _serve(rt: Runtime, jobs: Sequence[FanOut], members: Sequence[str], budget: 
         return True
 
     for served, (member, outcome) in enumerate(zip(members, rt.threads.each(record, members), strict=True)):
-        if isinstance(outcome, TooNew):
-            for publication in owed(member):
-                rejecting.set_aside(rt, publication, str(outcome))
-        elif isinstance(outcome, Exception):
+        if isinstance(outcome, Exception):
             if not served:
                 raise outcome
             rt.telemetry.error(outcome, integration=member)
             return served
-        elif not outcome:
+        if not outcome:
             return served
     return len(members)
 

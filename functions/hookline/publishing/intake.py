@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 
-from hookline.model.errors import Invalid, NotFound, TooNew
+from hookline.model.errors import Invalid, NotFound
 from hookline.model.intake.publication import Publication, from_bus
 from hookline.publishing import recording, rejecting
 from hookline.publishing.recorder import Fate, Result
@@ -43,7 +43,7 @@ def retry_rejected(rt: Runtime, rejected: Rejected) -> str | None:
     try:
         publication = from_bus(rejected.event, rejected.received_ms)
         (fate,) = recording.record_request(rt, [publication])
-    except (Invalid, NotFound, TooNew) as error:
+    except (Invalid, NotFound) as error:
         return str(error)
     if not fate.reason:
         rejecting.keep_refused(rt, [publication], [fate])
@@ -68,7 +68,7 @@ def _record(rt: Runtime, integration: str, batch: Mapping[Message, Publication])
     messages = sorted(batch, key=lambda message: batch[message].order_us)
     try:
         fates = recording.record(rt, integration, [batch[message] for message in messages])
-    except (NotFound, TooNew) as error:
+    except NotFound as error:
         fates = [Fate(Result.REJECTED, reason=str(error))] * len(messages)
     for message, fate in zip(messages, fates, strict=True):
         _keep_if_refused(rt, message, batch[message], fate)

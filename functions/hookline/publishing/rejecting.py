@@ -29,7 +29,7 @@ def keep(rt: Runtime, text: str, received_ms: int, reason: str) -> None:
         recording.report_ignored(rt, Result.ERASED.value)
 
 
-def set_aside(rt: Runtime, publication: Publication, reason: str) -> None:
+def _set_aside(rt: Runtime, publication: Publication, reason: str) -> None:
     """Keeps an event that has no text of its own from the bus, such as one member's copy of an audience's event."""
     keep(rt, as_bus_event(publication), publication.content.received_ms or rt.clock.now_ms(), reason)
 
@@ -41,7 +41,7 @@ def keep_refused(rt: Runtime, publications: Sequence[Publication], fates: Sequen
         further = {endpoint_id(publication.target, name): each for name, each in fate.endpoints.items()}
         for target, each in ({publication.target: fate} if fate.reason else further).items():
             if each.reason:
-                keeps.append(partial(set_aside, rt, replace(publication, target=target), each.reason))
+                keeps.append(partial(_set_aside, rt, replace(publication, target=target), each.reason))
     rt.threads.together(*keeps)
 
 

@@ -6,7 +6,7 @@ from dataclasses import astuple, dataclass
 from hookline.model.feed.findings import Fault, Finding, Position, Progress
 from hookline.model.signals import dump_signals
 from hookline.model.times import DAY_MS
-from hookline.store.codec import read_choice, ttl
+from hookline.store.codec import ttl
 from hookline.store.schema import Partition
 from hookline.store.table import Item, Key, Put, Table, Update, Write
 
@@ -64,7 +64,7 @@ def _key(finding: Finding) -> Key:
 
 def _read_finding(item: Item) -> Finding:
     integration, created_ms, sequence, _ = item["sk"].split("/")
-    fault = read_choice(Fault, item, "fault")
+    fault = Fault(item["fault"])
     return Finding(integration, int(created_ms), fault, int(sequence), item["through"], item["found"])
 
 

@@ -3,15 +3,10 @@
 import json
 import zlib
 from collections.abc import Sequence
-from enum import StrEnum
-from typing import TypeVar
 
-from hookline.model.errors import TooNew, quoted
 from hookline.model.event import Attempt, Content, Outcome
 from hookline.model.window import Window
 from hookline.store.table import Item
-
-Choice = TypeVar("Choice", bound=StrEnum)
 
 
 def content_values(content: Content) -> Item:
@@ -56,15 +51,8 @@ def read_attempts(text: str | None) -> tuple[Attempt, ...]:
     )
 
 
-def read_choice(choices: type[Choice], item: Item, name: str) -> Choice:
-    try:
-        return choices(item[name])
-    except ValueError:
-        raise TooNew(f"the {name} {quoted(item[name])} of {item['pk']}") from None
-
-
 def changes(before: Item, after: Item) -> Item:
-    """Writing only these keeps what someone else has written since, and what a later release has added."""
+    """Returns the attributes that differ. Writing only these keeps what someone else has written since."""
     return {name: value for name, value in after.items() if value != before[name]}
 
 

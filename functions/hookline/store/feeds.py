@@ -7,7 +7,7 @@ from hookline.model.feed.batching import Batching, Receipt
 from hookline.model.feed.brake import Brake
 from hookline.model.feed.feed import Feed, FeedStatus, Lease, Touch
 from hookline.model.feed.renewal import Renewal
-from hookline.store.codec import dump_attempts, read_attempts, read_choice
+from hookline.store.codec import dump_attempts, read_attempts
 from hookline.store.table import Item
 
 
@@ -58,7 +58,7 @@ def feed_values(feed: Feed) -> Item:
 def read_feed(integration: str, item: Item) -> Feed:
     return Feed(
         id=integration,
-        status=read_choice(FeedStatus, item, "status"),
+        status=FeedStatus(item["status"]),
         version=item["version"],
         saves=item.get("saves", 0),
         generation=item["generation"],
@@ -74,7 +74,7 @@ def read_feed(integration: str, item: Item) -> Feed:
         last_ok_ms=item.get("last_ok"),
         last_error=item.get("last_error"),
         reason=item.get("reason"),
-        returns_to=read_choice(FeedStatus, item, "returns_to") if "returns_to" in item else None,
+        returns_to=FeedStatus(item["returns_to"]) if "returns_to" in item else None,
         deaths=item.get("deaths", 0),
         deaths_told=item.get("deaths_told", 0),
         dead_alert_ms=item.get("dead_alert"),

@@ -3,7 +3,6 @@
 from collections.abc import Iterator, Sequence
 from itertools import chain, islice
 
-from hookline.model.errors import TooNew
 from hookline.model.jobs import (
     Cancel,
     Expire,
@@ -172,4 +171,4 @@ def _read_job(item: Item) -> Job:
             return Recheck(item["minute"], item.get("after"))
         case "expire":
             return Expire(item["integration"], item.get("after"))
-    raise TooNew(f"the job {item['sk']}")
+    raise KeyError(item["sk"])

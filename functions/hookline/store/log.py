@@ -5,10 +5,10 @@ from itertools import chain, islice
 
 from hookline.model.event import Event, EventStatus, Retry
 from hookline.model.feed.feed import Feed
-from hookline.store.codec import content_values, dump_attempts, read_attempts, read_choice, read_content, ttl
+from hookline.store.codec import content_values, dump_attempts, read_attempts, read_content, ttl
 from hookline.store.lines import due_key
 from hookline.store.schema import Partition
-from hookline.store.table import ABSENT, FITTED_FORMAT, FORMAT, Delete, Expect, Item, Key, Put, Table, Update, Write
+from hookline.store.table import ABSENT, Delete, Expect, Item, Key, Put, Table, Update, Write
 
 _LARGEST_EVENTS_IN_4_MB = 12
 _LISTS_DEAD = "d"
@@ -125,7 +125,6 @@ class LogStore:
             _LISTS_DEAD: True,
             "extra": event.extra,
             "bare": event.bare or None,
-            "v": FITTED_FORMAT if event.extra or event.bare else FORMAT,
         }
         return Put(_key(event.integration, event.sequence), values | content_values(event.content) | _progress(event))
 
@@ -253,7 +252,7 @@ def read_event(item: Item) -> Event:
         key=item.get("key"),
         origin=item.get("origin"),
         supersedable=item.get("supersedable", False),
-        status=read_choice(EventStatus, item, "status"),
+        status=EventStatus(item["status"]),
         attempts=read_attempts(item.get("attempts")),
         retry=Retry(item["retry"][0], item["retry"][1], sequence) if "retry" in item else None,
         redelivered_as=item.get("redelivered_as"),

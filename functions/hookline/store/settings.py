@@ -1,33 +1,33 @@
 """The attributes of an integration's settings."""
 
 import json
-from dataclasses import astuple, replace
+from dataclasses import astuple
 from itertools import zip_longest
 
-from hookline.model.errors import TooNew
 from hookline.model.http.dialects import Dialect
 from hookline.model.http.templates import CUSTOM, Template
 from hookline.model.partner.integration import Authorities, ClientCertificate, Further, Integration, OldSecret
 from hookline.model.partner.oauth_client import OAuthClient
-from hookline.model.partner.policy import MAX_PARALLEL, Policy
+from hookline.model.partner.policy import Policy, usual_check
 from hookline.model.partner.shape import Body, IdFormat, Shape
 from hookline.model.partner.subscription import EVERY_TYPE, Subscription
-from hookline.store.codec import read_choice
-from hookline.store.table import FITTED_FORMAT, FORMAT, Item
+from hookline.store.table import Item
 
 _OLD_SECRETS = ("old_secret", "older_secret")
 
 
 def settings_values(integration: Integration) -> Item:
-    options, dialect, given = _option_values(integration), integration.dialect, integration.subscription.given
-    uses_options = any(value is not None for value in options.values())
+    shape, dialect, oauth, given = (
+        integration.shape,
+        integration.dialect,
+        integration.oauth,
+        integration.subscription.given,
+    )
     return {
-        "v": FITTED_FORMAT if uses_options or integration.subscription.has_wildcard else FORMAT,
-        **options,
         "name": integration.name,
         "contact": integration.contact,
         "created": integration.created_ms,
-        "policy": json.dumps(integration.policy.as_stored(), separators=(",", ":")),
+        "policy": json.dumps(integration.policy.as_document(), separators=(",", ":")),
         "dialect": CUSTOM if isinstance(dialect, Template) else dialect.value,
         "url": integration.url,
         "password": integration.sealed_password,
@@ -41,20 +41,6 @@ def settings_values(integration: Integration) -> Item:
         "audiences": integration.audiences,
         "deleting": integration.deleting,
         "bare_through": integration.bare_through or None,
-    }
-
-
-def _old_secret_values(integration: Integration) -> Item:
-    values: Item = {}
-    for name, old in zip_longest(_OLD_SECRETS, integration.old_secrets):
-        values |= {name: old and old.sealed, f"{name}_until": old.until_ms if old else 0}
-    return values
-
-
-def _option_values(integration: Integration) -> Item:
-    """Each is None unless it is in use."""
-    shape, dialect, oauth = integration.shape, integration.dialect, integration.oauth
-    return {
         "id_format": None if shape.id_format is IdFormat.ULID else shape.id_format.value,
         "body": None if shape.body is Body.ENVELOPE else shape.body.value,
         "extra": shape.extra,
@@ -73,16 +59,21 @@ def _option_values(integration: Integration) -> Item:
     }
 
 
+def _old_secret_values(integration: Integration) -> Item:
+    values: Item = {}
+    for name, old in zip_longest(_OLD_SECRETS, integration.old_secrets):
+        values |= {name: old and old.sealed, f"{name}_until": old and old.until_ms}
+    return values
+
+
 def read_settings(integration: str, item: Item) -> Integration:
     return Integration(
         id=integration,
         name=item["name"],
         contact=item.get("contact"),
         created_ms=item["created"],
-        policy=_read_policy(integration, item["policy"]),
-        dialect=Template(**json.loads(item["template"]))
-        if "template" in item
-        else read_choice(Dialect, item, "dialect"),
+        policy=_read_policy(item["policy"]),
+        dialect=Template(**json.loads(item["template"])) if "template" in item else Dialect(item["dialect"]),
         url=item.get("url"),
         url_by_partner=item.get("partners_url", False),
         sealed_password=item.get("password"),
@@ -117,13 +108,10 @@ def _read_oauth(document: Item, sealed_secret: bytes) -> OAuthClient:
 
 
 def _read_shape(item: Item) -> Shape:
-    id_format = read_choice(IdFormat, item, "id_format") if "id_format" in item else IdFormat.ULID
-    return Shape(id_format, read_choice(Body, item, "body") if "body" in item else Body.ENVELOPE, item.get("extra"))
+    id_format = IdFormat(item["id_format"]) if "id_format" in item else IdFormat.ULID
+    return Shape(id_format, Body(item["body"]) if "body" in item else Body.ENVELOPE, item.get("extra"))
 
 
-def _read_policy(integration: str, text: str) -> Policy:
-    policy = Policy.from_document(json.loads(text))
-    # Only a key that is unknown here can have made this safe, so passing over it would break the feed's order.
-    if policy.contradiction:
-        raise TooNew(f"the policy of {integration}")
-    return replace(policy, parallel=min(policy.parallel, MAX_PARALLEL))
+def _read_policy(text: str) -> Policy:
+    document = json.loads(text)
+    return Policy.from_document({"check_after_refusals": usual_check(document["retry_statuses"])} | document)

@@ -12,12 +12,11 @@ from typing import Any, TypeVar
 
 from hookline.aws.clock import Clock
 from hookline.aws.threads import Threads
-from hookline.model.errors import TooNew, Unavailable
+from hookline.model.errors import Conflict, Unavailable
 from hookline.store.dynamo import Dynamo
 
-FORMAT = 1
-FITTED_FORMAT = 2
-"""Of an item that a release which cannot fit partners would misread: it would send other bytes, or no credentials."""
+FORMAT = 3
+"""Every item is written with this number, and one with a higher number is refused."""
 RESOURCE_INDEX = "by-resource"
 MAX_WRITES = 100
 MAX_WRITE_BYTES = 3_500_000  # Of a transaction's 4 MB, the rest being for keys and small attributes.
@@ -256,8 +255,8 @@ def encode_item(values: Item) -> Item:
 
 def decode_item(wire: Item) -> Item:
     item = {name: _decode(value) for name, value in wire.items()}
-    if item.get("v", FORMAT) > FITTED_FORMAT:
-        raise TooNew(f"the format of {item['pk']}")
+    if item.get("v", FORMAT) > FORMAT:
+        raise Conflict(f"{item['pk']} was stored by a later release of Hookline; deploy that release again")
     return item
 
 
@@ -280,7 +279,7 @@ def _decode(wire: Item) -> Any:
     ((kind, value),) = wire.items()
     match kind:
         case "N":
-            return int(value) if value.lstrip("-").isdigit() else value  # Only a later release stores fractions.
+            return int(value)
         case "B":
             return b64decode(value)
         case "L":

@@ -112,7 +112,7 @@ def test_delete_leaves_only_expiring_hashes_and_the_last_sequence(world):
     world.run_for(1)
     left = [item for item in world.items() if "acme" in repr(item)]
     assert [item for item in left if not (item["pk"].startswith("KEY#") and "ttl" in item)] == [
-        {"pk": "INTEGRATION#acme", "sk": "RETIRED", "v": 1, "last": 2}
+        {"pk": "INTEGRATION#acme", "sk": "RETIRED", "v": 3, "last": 2}
     ]
     assert "Sensitive" not in stored_text(world)
 

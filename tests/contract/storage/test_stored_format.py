@@ -29,7 +29,7 @@ from tests.support.tls import client_pair, pem_of
 from tests.support.world import START
 
 FIXTURES = [
-    Path(__file__).parents[2] / f"fixtures/format-{version}.json" for version in ("1", "1.1", "1.2", "2", "2.1")
+    Path(__file__).parents[2] / f"fixtures/format-{version}.json" for version in ("1", "1.1", "1.2", "2", "3")
 ]
 ADDED_IN_1_2 = {
     "batched": ["delivered"] * 4,
@@ -71,7 +71,7 @@ def store_one_of_everything(world):
     store_what_1_2_added(world)
     store_what_2_added(world)
     store_a_fleets_and_a_partners_own(world)
-    store_what_2_1_added(world)
+    store_what_3_added(world)
 
     world.publish(1, "crashed")
     world.run_relay()
@@ -188,7 +188,7 @@ def store_a_fleets_and_a_partners_own(world):
     world.received[:] = [request for request in world.received if not request.path.startswith("/self")]
 
 
-def store_what_2_1_added(world):
+def store_what_3_added(world):
     def until_idle():
         while world.run_relay() | world.run_sender():
             pass
@@ -338,7 +338,7 @@ def test_what_format_2_added_for_a_fleet_and_its_partners_opens_too(world):
     assert world.admin.show("self.own")["status"] == "active"
 
 
-def test_what_format_2_1_added_opens_too(world):
+def test_what_format_3_added_opens_too(world):
     opened(world, FIXTURES[4])
     with pytest.raises(ApiError, match="would overtake"):
         world.admin.redeliver("safe", 1, same_data=True)

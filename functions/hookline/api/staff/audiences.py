@@ -37,7 +37,7 @@ def members(
     audience: Annotated[str, Query()], after: Annotated[str | None, Query(min_length=1, max_length=128)] = None
 ) -> Page[Member]:
     ids = router.rt.audiences.members(names.audience(audience), after, _PAGE)
-    found = registry.readable(router.rt, ids)
+    found = registry.snapshots(router.rt, ids)
     rows = [Member(id=each.feed.id, name=each.integration.name, status=each.feed.status) for each in found]
     return Page(data=rows, next_after=ids[-1] if len(ids) == _PAGE else None)
 

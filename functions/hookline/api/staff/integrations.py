@@ -98,7 +98,7 @@ def list_all(after: Annotated[str | None, Query(min_length=1, max_length=128)] =
     rt, space = router.rt, PageSpace()
     ids = rt.integrations.id_page(after, _PAGE)
     listed = rt.threads.each(
-        lambda each: Listed(**dict(_view(each)), **dict(glance(rt, each))), registry.readable(rt, ids)
+        lambda each: Listed(**dict(_view(each)), **dict(glance(rt, each))), registry.snapshots(rt, ids)
     )
     fitting = list(takewhile(space.takes_model, listed))
     if len(fitting) < len(listed):

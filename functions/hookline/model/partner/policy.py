@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Mapping
-from dataclasses import MISSING, dataclass, field, fields, replace
+from dataclasses import dataclass, fields, replace
 from datetime import UTC
 from decimal import Decimal
 from email.utils import parsedate_to_datetime
@@ -49,8 +49,6 @@ class Policy:
     rate_per_second: float | None = None
     pause_after_refusals: int | None = None
     keep_response_bytes: int = 0
-    unknown: Mapping[str, Any] = field(default_factory=dict, compare=False)
-    """What a later release stored. It has no effect here, and is written back so that a rollback loses nothing."""
 
     @property
     def order(self) -> Order:
@@ -114,26 +112,18 @@ class Policy:
         return next((name for name, preset in PRESETS.items() if preset == self), "custom")
 
     def as_document(self) -> dict[str, Any]:
-        """The values as a policy file would spell them."""
-        values = ((key, getattr(self, key)) for key in _KEYS)
-        known = {key: OFF if v is None else list(v) if isinstance(v, tuple) else v for key, v in values}
-        return {**known, **self.unknown}
-
-    def as_stored(self) -> dict[str, Any]:
-        """Without the options that are not in use, so that a release which lacks them can still read it."""
-        unused = {key for key, default in _OPTIONS.items() if getattr(self, key) == default}
-        return {key: value for key, value in self.as_document().items() if key not in unused}
+        """Returns the values as a policy file would spell them."""
+        values = ((each.name, getattr(self, each.name)) for each in fields(self))
+        return {key: OFF if v is None else list(v) if isinstance(v, tuple) else v for key, v in values}
 
     @classmethod
     def from_document(cls, document: Mapping[str, Any]) -> "Policy":
-        """The inverse of `as_document` and `as_stored`. It checks nothing, as a limit may have changed."""
+        """Reads what `as_document` returns. It checks nothing, so that a stored policy always opens."""
         values: dict[str, Any] = {
             key: None if value == OFF else tuple(value) if isinstance(value, list) else value
             for key, value in document.items()
-            if key in _KEYS
         }
-        values.setdefault("check_after_refusals", usual_check(values["retry_statuses"]))
-        return cls(**values, unknown={key: value for key, value in document.items() if key not in _KEYS})
+        return cls(**values)
 
 
 ORDERED = Policy(
@@ -167,9 +157,6 @@ UNORDERED = Policy(
 PER_RESOURCE = replace(ORDERED, order_by="resource", parallel=16)
 CAUTIOUS = replace(ORDERED, retry_statuses=(401, 403, 404, 405, 408, 429), pause_after_refusals=5)
 PRESETS = {"ordered": ORDERED, "unordered": UNORDERED, "per-resource": PER_RESOURCE, "cautious": CAUTIOUS}
-
-_KEYS = [each.name for each in fields(Policy) if each.name != "unknown"]
-_OPTIONS = {each.name: each.default for each in fields(Policy) if each.default is not MISSING}
 
 
 def usual_check(retry_statuses: tuple[int, ...] | str) -> int | None:

@@ -35,10 +35,6 @@ class Subscription:
     def allowed(self) -> Types:
         return self.given if self.limit is None else self.limit
 
-    @property
-    def has_wildcard(self) -> bool:
-        return self.given != EVERY_TYPE and any(each.endswith(ANY) for each in self.given)
-
     def takes(self, content: Content, main: "Subscription | None" = None) -> bool:
         """For a further endpoint, `main` is its partner's main subscription, which limits all of their endpoints."""
         return self.takes_type(content.type, main) and self.passes(content) and (main is None or main.passes(content))
