@@ -5,9 +5,9 @@ from concurrent.futures import ProcessPoolExecutor
 from multiprocessing import get_context
 
 from hookline.local.environment import isolated, replaced_environment
-from tests.benchmarks import cost
 from tests.benchmarks.modes import memory, poisoned, round_trips
 from tests.benchmarks.size import background, fleet, history, resume
+from tests.support import cost
 
 
 def line(measure, result, reference=""):

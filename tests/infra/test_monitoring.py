@@ -9,8 +9,7 @@ import pytest
 from hookline.aws.telemetry import Telemetry
 from hookline.cli.main import build_app
 from hookline.model.observability import Metric
-from tests.benchmarks import cost
-from tests.support import every_line
+from tests.support import cost, every_line
 from tests.support.world import World
 
 pytestmark = pytest.mark.xdist_group("infra")

@@ -195,3 +195,12 @@ def _size(value):
     if kind == "L":
         return 3 + sum(map(_size, held))
     return {"B": 0.75, "N": 0.55}.get(kind, 1) * len(str(held))
+
+
+def in_series(calls, from_ms, until_ms):
+    """The longest chain of calls that end within this time, each of which began after the one before had ended."""
+    count, free_ms = 0, 0
+    for call in sorted((call for call in calls if from_ms < call.end_ms <= until_ms), key=lambda call: call.end_ms):
+        if call.start_ms >= free_ms:
+            count, free_ms = count + 1, call.end_ms
+    return count

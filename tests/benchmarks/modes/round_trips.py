@@ -6,7 +6,7 @@ from statistics import mean, median_low
 
 from hookline.model.event import Outcome
 from tests.benchmarks.drains import bookings
-from tests.support.modelled import CALL_MS, Modelled
+from tests.support.modelled import CALL_MS, Modelled, in_series
 
 _EVENTS, _RECEIVER_MS = 500, 50
 
@@ -31,12 +31,3 @@ def rows():
         f"{median_low(trips)}; {mean(trips):.2f} on average, with changes of turn",
         "target 1",
     )
-
-
-def in_series(calls, from_ms, until_ms):
-    """The longest chain of calls that end within this time, each of which began after the one before had ended."""
-    count, free_ms = 0, 0
-    for call in sorted((call for call in calls if from_ms < call.end_ms <= until_ms), key=lambda call: call.end_ms):
-        if call.start_ms >= free_ms:
-            count, free_ms = count + 1, call.end_ms
-    return count

@@ -10,8 +10,8 @@ from hookline.handlers import sweeper
 from hookline.model.jobs import Stamp
 from hookline.model.observability import Metric
 from hookline.model.times import MINUTE_MS
-from tests.benchmarks.cost import MEMORY_GB, dollars
 from tests.simulation.store import READS
+from tests.support.cost import MEMORY_GB, dollars
 from tests.support.doubles import bus_event
 from tests.support.modelled import Modelled
 

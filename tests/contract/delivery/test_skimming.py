@@ -4,7 +4,7 @@ import pytest
 
 from hookline.delivery import skimming
 from hookline.store.table import decode_item
-from tests.benchmarks.size.resume import resume_after
+from tests.support.resuming import resume_after
 
 
 def stored_statuses(items):

@@ -10,7 +10,7 @@ from hookline.egress.guard import Guard
 from hookline.handlers import sweeper
 from hookline.model.event import Outcome
 from hookline.model.feed.slow_feeds import is_slow, slow_senders
-from tests.benchmarks.size.isolation import HANGING, RELENTLESS, TIMED_OUT, modelled_latencies_ms, wait_after_kill_ms
+from tests.support.isolation import HANGING, RELENTLESS, TIMED_OUT, modelled_latencies_ms, wait_after_kill_ms
 from tests.support.modelled import MAX_SENDERS, Modelled
 
 

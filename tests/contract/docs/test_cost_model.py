@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.benchmarks import cost
+from tests.support import cost
 
 PAGE = (Path(__file__).parents[3] / "docs/performance.md").read_text()
 

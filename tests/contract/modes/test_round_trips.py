@@ -5,8 +5,8 @@ from itertools import pairwise
 
 import pytest
 
-from tests.benchmarks.modes.round_trips import in_series
 from tests.contract.modes.model import feed_with
+from tests.support.modelled import in_series
 
 STATE = {"window": "all", "occurred_at": "2020-01-01T00:00:00Z"}
 ONE_LANE = {"extends": "per-resource", "parallel": 1}

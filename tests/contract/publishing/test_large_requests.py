@@ -9,9 +9,8 @@ from hookline.handlers import staff_api
 from hookline.model.errors import Unavailable
 from hookline.publishing import recording
 from hookline.store.dynamo import Refused
-from tests.benchmarks.size import publishing
-from tests.benchmarks.size.publishing import Posting, state
 from tests.support.gateway import STAFF_ARN, gateway_event
+from tests.support.posting import Posting, file_calls, modelled_crowd, state
 
 
 def post(world, body):
@@ -110,7 +109,7 @@ def test_a_request_outlasts_rivals_who_win_many_times_in_a_row(world, monkeypatc
 
 
 def test_twenty_publishers_to_one_feed_all_get_through():
-    assert publishing.modelled_crowd(size=1, requests=2)[1] == 0
+    assert modelled_crowd(size=1, requests=2)[1] == 0
 
 
 def test_an_audiences_events_with_one_key_are_queued_once_and_the_first_wins():
@@ -122,7 +121,7 @@ def test_an_audiences_events_with_one_key_are_queued_once_and_the_first_wins():
 
 
 def test_a_file_costs_the_same_however_many_other_integrations_there_are():
-    assert publishing.file_calls(2) == publishing.file_calls(30) < 15
+    assert file_calls(2) == file_calls(30) < 15
 
 
 def test_a_file_with_many_integrations_is_checked_against_one_listing(world, monkeypatch):

@@ -6,8 +6,8 @@ from hookline.events.state import truth
 from hookline.model.state import plan
 from hookline.operations import history, redelivery
 from hookline.store.table import Update
-from tests.benchmarks.size.history import History, calendar, late_days, state
 from tests.support.harsh_table import SlowLanding
+from tests.support.long_feeds import History, calendar, late_days, state
 
 SIZES = (100, 400)
 

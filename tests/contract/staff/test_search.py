@@ -8,7 +8,7 @@ from hookline.model.event import EventStatus
 from hookline.model.times import DAY_MS, MINUTE_MS
 from hookline.operations import history
 from hookline.store.table import Delete, Update
-from tests.benchmarks.size.history import History, event, keyed_log
+from tests.support.long_feeds import History, event, keyed_log
 
 DEAD = EventStatus.DEAD
 

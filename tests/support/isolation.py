@@ -1,0 +1,59 @@
+"""Measures, on the modelled clock, what hanging partners and a killed sender cost a feed."""
+
+import json
+
+from hookline.model.event import Outcome
+from tests.support.doubles import Crash
+from tests.support.modelled import Modelled
+
+HANGING = 24
+RELENTLESS = {"retry_waits_seconds": [1], "max_attempts": 100, "pause_after_failures": "off"}
+TIMED_OUT = Outcome(error="timeout")
+
+
+def modelled_latencies_ms(model, hanging):
+    """From recording to the request, for a healthy feed, once each of the others has timed out."""
+    model.answer = lambda request: (Outcome(200), 50) if _is_healthy(request) else (TIMED_OUT, 10_000)
+    model.create("healthy")
+    for number in range(hanging):
+        model.create(f"p{number}", policy=RELENTLESS)
+        model.record([_event(f"p{number}")] * 20)
+    model.run(for_ms=60_000)
+    recorded_ms = []
+
+    def publish():
+        for _ in range(20):
+            model.record([_event("healthy")])
+            recorded_ms.append(model.clock.now_ms())
+            model.clock.sleep_ms(1300)
+
+    model.run(publish, for_ms=90_000)
+    arrivals = (each for each in model.arrivals if _is_healthy(each.request))
+    return [got.start_ms - put for put, got in zip(recorded_ms, arrivals, strict=True)]
+
+
+def wait_after_kill_ms(timeout_seconds, *, slow):
+    """From a request during which its sender dies, to the repeat."""
+    model, asked_ms = Modelled(), []
+    script = [TIMED_OUT] * slow + [Crash, Outcome(200)]
+
+    def answer(request):
+        asked_ms.append(model.clock.now_ms())
+        if (step := script.pop(0)) is Crash:
+            raise Crash
+        return step, 50
+
+    model.answer = answer
+    model.create(policy={"timeout_seconds": timeout_seconds})
+    model.record([_event("acme")])
+    model.run()
+    assert not script
+    return asked_ms[-1] - asked_ms[-2]
+
+
+def _event(integration):
+    return json.dumps({"type": "booking.created", "integration": integration, "data": {}})
+
+
+def _is_healthy(request):
+    return request.endpoint.host == "healthy.test"
