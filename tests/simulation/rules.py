@@ -29,7 +29,7 @@ from hookline.model.partner.integration import Integration
 from hookline.model.partner.subscription import Subscription
 from hookline.model.schedules.by_resource import ByResource
 from hookline.model.state import plan
-from hookline.operations import cancellation, erasure, history, purge, redelivery, replay
+from hookline.operations import erasure, history, purge, redelivery, replay, stamping
 from hookline.publishing import fan_out, intake, listing, recorder, recording, rejecting
 from hookline.store import log
 from hookline.store.erasures import ErasureStore
@@ -135,7 +135,7 @@ TORN_READS = {
     "an event that changed with its feed is waited for": Rule(
         LogStore.await_touched, "feed.touches", "[]", "endings order stops erasure waits"
     ),
-    "a job waits for its change": Rule(cancellation._cancelling, "landed_snapshot", "snapshot", "endings false_alarm"),
+    "a job waits for its change": Rule(stamping._own, "landed_snapshot", "snapshot", "endings false_alarm"),
     "a short page is not the last": Rule(
         Table._query,
         'if "LastEvaluatedKey" not in answer:',
@@ -176,7 +176,7 @@ BY_RESOURCE = {
         transitions._count_failure, "len(failing) < policy.parallel", "True", "brake"
     ),
     "a disconnect stamps the lines": Rule(
-        cancellation._waiting, "return rt.lines.cancelled(", "return ([], []) or (", "endings false_alarm"
+        stamping._waiting, "return rt.lines.cancelled(", "return ([], []) or (", "endings false_alarm"
     ),
 }
 RATE_AND_SIZE = {

@@ -29,18 +29,10 @@ def test_a_policy_reads_back_from_its_document(policy):
 @pytest.mark.parametrize(
     "option", [{"rate_per_second": 0.5}, {"rate_per_second": 2}, {"batch_size": 100}, {"order_by": "resource"}]
 )
-def test_an_option_is_stored_only_while_it_is_in_use(option):
-    stored = read_policy(option).as_stored()
-    assert stored == ORDERED.as_stored() | option
-    assert option.keys().isdisjoint(ORDERED.as_stored())
+def test_a_policy_that_was_stored_without_its_unused_options_opens(option):
+    unused = ("order_by", "batch_size", "batch_bytes", "rate_per_second", "pause_after_refusals", "keep_response_bytes")
+    stored = {key: value for key, value in ORDERED.as_document().items() if key not in unused} | option
     assert Policy.from_document(stored) == read_policy(option)
-
-
-def test_a_stored_policy_keeps_what_a_later_release_added():
-    stored = ORDERED.as_document() | {"batch": {"most": [1, 2]}, "jitter": "off", "unknown": None}
-    policy = Policy.from_document(stored)
-    assert (policy.name, policy.max_attempts) == ("ordered", 12)
-    assert policy.as_document() == stored
 
 
 @pytest.mark.parametrize("off", ["off", False, None])

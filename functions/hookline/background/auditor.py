@@ -86,7 +86,7 @@ class _FeedAudit:
         """After a disconnect it waits one round, since the job may land later than the feed."""
         if self._feed.cancelled_through <= progress.ended.sequence:
             return False
-        return self._feed.cancelled_through != progress.cancelled_through or self._rt.jobs.cancelling(self._feed.id)
+        return self._feed.cancelled_through != progress.cancelled_through or self._rt.jobs.stamping(self._feed.id)
 
     def _check_retries(self, retries: list[Retry]) -> None:
         due = (retry for retry in retries if self._feed.retry_ms(retry) <= self._began_ms)

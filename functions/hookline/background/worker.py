@@ -1,13 +1,14 @@
 """Runs background jobs, a page at a time. Progress is stored after each page, so a crash repeats at most one."""
 
+from collections.abc import Callable
 from contextlib import suppress
 from itertools import islice
+from typing import Any
 
 from hookline.aws.clock import Budget
 from hookline.events.state.expiry import expire
-from hookline.events.state.repair import TopicRepair
-from hookline.model.jobs import Cancel, Expire, FanOut, Job, Purge, Recheck, Repair, Stamp, StoredJob, job_group
-from hookline.operations.cancellation import cancel
+from hookline.events.state.repair import repair
+from hookline.model.jobs import Expire, FanOut, Job, Purge, Recheck, Repair, Stamp, StoredJob, job_group
 from hookline.operations.erasure import recheck
 from hookline.operations.purge import purge
 from hookline.operations.stamping import stamp
@@ -18,11 +19,26 @@ from hookline.store.dynamo import Refused
 SLICE_MS = 15_000
 _MAX_SIGNALLED = 1000
 
+_STEPS: dict[type[Job], Callable[[Runtime, Any, Budget], Job | None]] = {
+    FanOut: fan_out,
+    Repair: repair,
+    Stamp: lambda rt, job, _: stamp(rt, job),
+    Purge: lambda rt, job, _: purge(rt, job),
+    Recheck: lambda rt, job, _: recheck(rt, job),
+    Expire: lambda rt, job, _: expire(rt, job),
+}
+"""Each does one step of its kind of job, and returns what is left of the job."""
+
 
 def work(rt: Runtime, job_id: str) -> None:
     budget = Budget(rt.clock, SLICE_MS)
     job = rt.jobs.get(job_id)
-    while job and (job := _step(rt, job, budget)):
+    while job:
+        if (left := _STEPS[type(job)](rt, job, budget)) is None:
+            if not isinstance(job, Repair):  # A repair removes its job in the transaction that finds its topic whole.
+                rt.jobs.drop(job)
+            return
+        job = left
         out_of_time = budget.spent
         try:
             rt.table.write(rt.jobs.save_progress(job, rt.clock.now_ms(), signal=out_of_time))
@@ -44,26 +60,3 @@ def signal_lost(rt: Runtime, job_id: str, stalled_before_ms: int) -> None:
 
     others = (job for job in rt.jobs.unfinished(job_group(job_id)) if job.id != job_id)
     rt.threads.each(signal, islice((job for job in others if job.touched_ms < stalled_before_ms), _MAX_SIGNALLED))
-
-
-def _step(rt: Runtime, job: Job, budget: Budget) -> Job | None:
-    """What is left of the job, or None once it is finished and removed."""
-    left: Job | None
-    match job:
-        case Repair():
-            return None if TopicRepair(rt, job).run(budget) else job
-        case FanOut():
-            left = fan_out(rt, job, budget)
-        case Cancel():
-            left = cancel(rt, job)
-        case Stamp():
-            left = stamp(rt, job)
-        case Purge():
-            left = purge(rt, job)
-        case Recheck():
-            left = recheck(rt, job)
-        case Expire():
-            left = expire(rt, job)
-    if left is None:
-        rt.jobs.drop(job)
-    return left

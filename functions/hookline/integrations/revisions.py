@@ -8,7 +8,7 @@ from hookline.events import report
 from hookline.model.errors import Conflict
 from hookline.model.feed import transitions
 from hookline.model.feed.feed import Snapshot
-from hookline.model.jobs import Cancel, Job, Purge
+from hookline.model.jobs import Job, Purge, Stamp
 from hookline.model.names import is_endpoint
 from hookline.model.partner.integration import Integration
 from hookline.runtime import Runtime
@@ -86,7 +86,7 @@ def _jobs(old: Snapshot, new: Snapshot) -> Sequence[Job]:
     if new.integration.deleting:
         return [Purge(new.integration.id, new.integration.created_ms)]
     if new.feed.cancelled_through > old.feed.cancelled_through:
-        return [Cancel(new.integration.id, old.feed.passed, new.feed.cancelled_through, new.integration.created_ms)]
+        return [Stamp(new.integration.id, new.integration.created_ms, old.feed.passed, new.feed.cancelled_through)]
     return []
 
 

@@ -1,30 +1,24 @@
 """Background jobs. An item exists for as long as its job is unfinished."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import fields
 from itertools import chain, islice
+from typing import TypeVar
 
-from hookline.model.jobs import (
-    Cancel,
-    Expire,
-    FanOut,
-    Job,
-    Purge,
-    Recheck,
-    Repair,
-    Stamp,
-    StoredJob,
-    fan_out_group,
-    job_group,
-)
+from hookline.model.jobs import KINDS, FanOut, Job, Repair, Stamp, StoredJob, digest, job_group
 from hookline.model.signals import Work, dump_signals
 from hookline.model.times import DAY_MS
-from hookline.store.codec import content_values, read_content, received_of, ttl
+from hookline.store.codec import content_values, read_content, ttl
 from hookline.store.dynamo import Refused
 from hookline.store.schema import Partition
 from hookline.store.table import Delete, Expect, Item, Put, Table, Update, Write
 
 _MAX_PAGES = 4
 """Megabytes of fan-outs that are looked through, where a part of them will do."""
+_CANCEL = "cancel/"
+"""Formats 1 and 2 stored the stamping of cancelled events under this kind, format 1 without a creation time."""
+
+Kind = TypeVar("Kind", bound=Job)
 
 
 class JobStore:
@@ -33,7 +27,10 @@ class JobStore:
 
     def get(self, job_id: str) -> Job | None:
         item = self._table.get((Partition.JOBS, job_id))
-        return _read_job(item) if item else None
+        if item and job_id.startswith(_CANCEL) and "created" not in item:
+            settings = self._table.get((Partition.INTEGRATION + item["integration"], "SETTINGS"), only=("created",))
+            item["created"] = settings["created"] if settings else 0
+        return _read(Stamp if job_id.startswith(_CANCEL) else KINDS[job_id.partition("/")[0]], item) if item else None
 
     def unfinished(self, group: str | None = None) -> Iterator[StoredJob]:
         between = None if group is None else _under(group)
@@ -41,10 +38,10 @@ class JobStore:
             yield StoredJob(item["sk"], item["touched"], _queued_ms(item), item.get("audience"))
 
     def fan_outs(self) -> Iterator[FanOut]:
-        return map(_read_fan_out, self._table.all(Partition.JOBS, between=_under("fan-out")))
+        return (_read(FanOut, item) for item in self._table.all(Partition.JOBS, between=_under(FanOut.kind)))
 
     def earliest_fan_outs(self, audience: str) -> Iterator[FanOut]:
-        return map(_read_fan_out, sorted(self._some_fan_outs(audience), key=_order_us))
+        return (_read(FanOut, item) for item in sorted(self._some_fan_outs(audience), key=_order_us))
 
     def fan_outs_to_come(self, audience: str, member: str) -> list[tuple[str, str, int]]:
         """The key and type of each event that has yet to reach a member, and when it was queued."""
@@ -52,24 +49,26 @@ class JobStore:
         return [(item["key"], item["type"], _queued_ms(item)) for item in items if item.get("after", "") < member]
 
     def waiting_audiences(self) -> set[str]:
-        pages = self._table.pages(Partition.JOBS, between=_under("fan-out"), only=("audience",))
+        pages = self._table.pages(Partition.JOBS, between=_under(FanOut.kind), only=("audience",))
         return {item["audience"] for page in islice(pages, _MAX_PAGES) for item in page}
 
-    def cancelling(self, integration: str) -> bool:
-        return self._any_in(f"cancel/{integration}")
-
     def stamping(self, integration: str) -> bool:
-        return self._any_in(f"stamp/{integration}")
+        return self._any_in(f"{Stamp.kind}/{integration}") or self._any_in(_CANCEL + integration)
 
     def start(self, job: Job, now_ms: int, expect: Expect | None = None) -> Write:
-        return Put((Partition.JOBS, job.id), _progress(job, now_ms, signal=True) | _values(job, now_ms), expect or {})
+        return Put((Partition.JOBS, job.id), _values(job, now_ms) | {"signal": _signal(job.id)}, expect or {})
 
-    def leave_to_sweeper(self, job: Recheck, now_ms: int) -> Write:
-        """With no signal it starts two minutes later, when every function that is running now has ended."""
-        return Put((Partition.JOBS, job.id), _progress(job, now_ms, signal=False) | _values(job, now_ms))
+    def leave_to_sweeper(self, job: Job, from_ms: int) -> Write:
+        """Stores a job with no signal. The sweeper takes it for stalled two minutes after `from_ms`, and starts it."""
+        return Put((Partition.JOBS, job.id), _values(job, from_ms))
 
     def save_progress(self, job: Job, now_ms: int, *, signal: bool) -> Write:
-        return Update((Partition.JOBS, job.id), _progress(job, now_ms, signal=signal), _still(job))
+        values = {
+            "touched": now_ms,
+            "signal": _signal(job.id) if signal else None,
+            "after": getattr(job, "after", None),
+        }
+        return Update((Partition.JOBS, job.id), values, _still(job))
 
     def signal(self, job: StoredJob, now_ms: int) -> Write:
         values = {"touched": now_ms, "signal": _signal(job.id)}
@@ -91,7 +90,7 @@ class JobStore:
         return Put((f"{Partition.SIGNAL}{token}", "-"), {"signal": signals, "ttl": ttl(now_ms + DAY_MS)})
 
     def _some_fan_outs(self, audience: str, only: Sequence[str] = ()) -> Iterator[Item]:
-        pages = self._table.pages(Partition.JOBS, between=_under(fan_out_group(audience)), only=only)
+        pages = self._table.pages(Partition.JOBS, between=_under(f"{FanOut.kind}/{digest(audience)}"), only=only)
         return chain.from_iterable(islice(pages, _MAX_PAGES))
 
     def _any_in(self, group: str) -> bool:
@@ -103,18 +102,8 @@ def _under(prefix: str) -> tuple[str, str]:
 
 
 def _still(job: Job) -> Expect:
-    """That the stored job is this one, and no later one under the same id."""
-    match job:
-        case FanOut():  # After an erasure, a later event may have the same key.
-            return {"pk": Partition.JOBS, "received": received_of(job.content)}
-        case Stamp():
-            return {"pk": Partition.JOBS, "queued": job.queued_ms}
-    return {"pk": Partition.JOBS}
-
-
-def _progress(job: Job, now_ms: int, *, signal: bool) -> Item:
-    after = None if isinstance(job, Repair) else job.after
-    return {"touched": now_ms, "signal": _signal(job.id) if signal else None, "after": after}
+    """Returns the condition that the stored job is this one, and no later one under the same id."""
+    return {"pk": Partition.JOBS, "queued": job.queued_ms}
 
 
 def _signal(job_id: str) -> str:
@@ -122,53 +111,30 @@ def _signal(job_id: str) -> str:
 
 
 def _queued_ms(item: Item) -> int:
-    """Only some kinds of job note it, and none that an earlier release stored."""
     return int(item.get("queued") or item["touched"])
 
 
-def _values(job: Job, now_ms: int) -> Item:
-    match job:
-        case FanOut():
-            values = {"audience": job.audience, "key": job.key, "queued": now_ms, "order": job.order_us}
-            return values | content_values(job.content)
-        case Repair():
-            return {"integration": job.integration, "topic": job.topic}
-        case Cancel():
-            return {"integration": job.integration, "created": job.created_ms, "through": job.through}
-        case Stamp():
-            reach = {"began_after": job.after, "through": job.through}
-            return {"integration": job.integration, "created": job.created_ms, "queued": now_ms} | reach
-        case Purge():
-            return {"integration": job.integration, "created": job.created_ms}
-        case Recheck():
-            return {"minute": job.minute}
-        case Expire():
-            return {"integration": job.integration}
-
-
-def _read_fan_out(item: Item) -> FanOut:
-    return FanOut(item["audience"], item["key"], read_content(item), item.get("after"), _order_us(item))
-
-
 def _order_us(item: Item) -> int:
-    return int(item["order" if "order" in item else "occurred"])
+    return int(item.get("order") or item["occurred"])
 
 
-def _read_job(item: Item) -> Job:
-    match item["sk"].partition("/")[0]:
-        case "fan-out":
-            return _read_fan_out(item)
-        case "repair":
-            return Repair(item["integration"], item["topic"])
-        case "cancel":
-            return Cancel(item["integration"], item["after"], item["through"], item.get("created"))
-        case "stamp":
-            reach = item["after"], item["through"], item["began_after"]
-            return Stamp(item["integration"], item["created"], *reach, item["queued"])
-        case "purge":
-            return Purge(item["integration"], item["created"], item.get("after"))
-        case "recheck":
-            return Recheck(item["minute"], item.get("after"))
-        case "expire":
-            return Expire(item["integration"], item.get("after"))
-    raise KeyError(item["sk"])
+def _attributes(kind: type[Job]) -> dict[str, str]:
+    """Returns the attribute that holds each of a kind's plain fields. It is the field's name without its unit."""
+    names = (each.name for each in fields(kind) if each.name not in ("stored_as", "content"))
+    return {name: name.removesuffix("_ms").removesuffix("_us") for name in names}
+
+
+def _values(job: Job, now_ms: int) -> Item:
+    values = {attribute: getattr(job, name) for name, attribute in _attributes(type(job)).items()}
+    return (
+        values
+        | (content_values(job.content) if isinstance(job, FanOut) else {})
+        | {"queued": now_ms, "touched": now_ms}
+    )
+
+
+def _read(kind: type[Kind], item: Item) -> Kind:
+    values = {name: item[attribute] for name, attribute in _attributes(kind).items() if attribute in item}
+    if kind is FanOut:
+        values |= {"content": read_content(item), "order_us": _order_us(item)}
+    return kind(stored_as=item["sk"], **values)

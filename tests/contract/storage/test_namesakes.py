@@ -70,7 +70,7 @@ def test_a_stale_cancellation_stamps_nothing_of_the_namesake(world):
     world.publish(2)
     world.admin.disconnect("acme")
     (job,) = job_ids(world)
-    world.when(["BatchGetItem", "LOG#"], lambda: delete_and_create_again(world) or world.publish(2))
+    world.when(["Query", "LOG#"], lambda: delete_and_create_again(world) or world.publish(2))
     work(world.rt, job)
     world.settle()
     assert world.statuses() == ["delivered"] * 2

@@ -21,6 +21,10 @@ from hookline.store.table import MAX_WRITE_BYTES, MAX_WRITES
 _MAX_COPIED_BYTES = MAX_WRITE_BYTES // 2
 
 
+def repair(rt: Runtime, job: Repair, budget: Budget) -> Repair | None:
+    return None if TopicRepair(rt, job).run(budget) else job
+
+
 class TopicRepair:
     """Each step is one transaction, which leaves in the head the dates still in doubt. So it can stop anywhere."""
 
