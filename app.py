@@ -1,4 +1,4 @@
-"""The app that `cdk deploy` runs. Settings come from CDK context: see docs/deployment.md."""
+"""The app that `cdk deploy` runs. Settings come from CDK context: see docs/deploying.md."""
 
 import sys
 

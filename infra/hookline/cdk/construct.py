@@ -42,7 +42,7 @@ def for_emulator(scope: Construct) -> bool:
 
 
 class Hookline(Construct):
-    """A whole deployment; a stack holds at most one. docs/deployment.md explains each setting."""
+    """A whole deployment; a stack holds at most one. docs/deploying.md explains each setting."""
 
     bus: events.IEventBus
     """Where producers put events."""

@@ -55,14 +55,14 @@ def test_the_readme_lists_every_page():
 
 
 def test_the_partner_guide_stands_alone():
-    page = ROOT / "docs/partners.md"
+    page = ROOT / "docs/receiving.md"
     assert [link for link in links(page) if not link.startswith(("#", "https://"))] == []
     assert "hookline." not in page.read_text()
 
 
 @pytest.fixture
 def is_authentic():
-    (code,) = blocks(section("partners.md", "Verifying"), "python")
+    (code,) = blocks(section("receiving.md", "Verifying"), "python")
     namespace = {}
     exec(code, namespace)
     return namespace["is_authentic"]
@@ -103,7 +103,7 @@ def test_the_partners_snippet_refuses_what_is_altered_malformed_or_old(world, is
 
 
 def test_the_worked_entry_reaches_the_partner_as_the_body_shown(world):
-    entries, shown = blocks(section("producers.md", "From any other language"), "json")
+    entries, shown = blocks(section("publishing.md", "From any other language"), "json")
     (entry,) = json.loads(entries)
     world.create()
     world.put_on_bus(entry["Detail"], entry["DetailType"])
