@@ -292,7 +292,7 @@ def test_random_patterns_match_the_events_that_moto_matches():
 
 
 def test_the_pages_examples_match_as_it_says():
-    page = (Path(__file__).parents[2] / "docs/filters.md").read_text()
+    page = (Path(__file__).parents[2] / "docs/partners.md").read_text()
     rows = re.findall(r"^\| [^|]+ \| `(\{.*?)` \| `(.*?)` \| `(.*?)` \|$", page, re.MULTILINE)
     assert len(rows) == page.count("\n| ") - 1
     for pattern, hit, miss in rows:

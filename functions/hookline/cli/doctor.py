@@ -140,7 +140,7 @@ def _adopted_table(deployment: Deployment) -> str:
         "point-in-time recovery": recovery.get("PointInTimeRecoveryStatus") == "ENABLED",
     }
     if lacking := [what for what, present in has.items() if not present]:
-        raise HooklineError(f"{name} lacks {', '.join(lacking)}; docs/restore.md has the commands")
+        raise HooklineError(f"{name} lacks {', '.join(lacking)}; docs/runbook.md has the commands")
     if found["LatestStreamArn"] != deployment.outputs[Output.ADOPTED_STREAM]:
         fix = f"set table to {found['LatestStreamArn']} in cdk.json and deploy"
         raise HooklineError(f"the stack reads a closed stream; {fix}")

@@ -1,4 +1,4 @@
-"""What docs/restore.md relies on."""
+"""What docs/runbook.md relies on."""
 
 import pytest
 

@@ -1,4 +1,4 @@
-"""The per-feed ceiling and the conflicts in docs/performance.md follow from the calls that ingest really makes."""
+"""The per-feed ceiling and the conflicts in docs/guarantees.md follow from the calls that ingest really makes."""
 
 from pathlib import Path
 
@@ -6,7 +6,7 @@ import pytest
 
 from tests.support import cost
 
-PAGE = (Path(__file__).parents[3] / "docs/performance.md").read_text()
+PAGE = (Path(__file__).parents[3] / "docs/guarantees.md").read_text()
 
 
 def ceiling(batch):

@@ -114,8 +114,15 @@ def test_the_worked_entry_reaches_the_partner_as_the_body_shown(world):
     assert sent.body.decode() == "".join(line.strip() for line in shown.splitlines())
 
 
+def test_the_contributors_example_passes(world):
+    (code,) = blocks(section("contributing.md", "The tests"), "python")
+    namespace = {}
+    exec(code, namespace)
+    namespace["test_a_failed_event_is_sent_again_after_a_minute"](world)
+
+
 def test_the_repair_example_goes_as_its_table_says(world):
-    (_, *published), (header, *deliveries) = tables(section("repair.md", "An example"))
+    (_, *published), (header, *deliveries) = tables(section("architecture.md", "Repair"))
     windows = {name: days(span) for name, _, span in published}
     seconds = {name: int(time[:2]) * 3600 + int(time[3:]) * 60 for name, time, _ in published}
     world.create()

@@ -105,7 +105,7 @@ def test_the_receiver_takes_a_mebibyte_and_refuses_more_unread(receiver):
 
 
 def test_the_tests_on_the_page_about_testing_pass():
-    page = (Path(__file__).parents[3] / "docs/testing.md").read_text()
+    page = (Path(__file__).parents[3] / "docs/publishing.md").read_text().split("## Testing a producer\n")[1]
     namespace = {}
     exec(page.split("```python\n")[1].split("```")[0], namespace)
     kept, refused = (each for name, each in namespace.items() if name.startswith("test_"))

@@ -175,7 +175,7 @@ def test_the_example_imports(world, hookline):
 
 
 def test_the_pages_bad_sheet_gives_the_faults_that_it_shows(hookline, save, monkeypatch):
-    text, shown = re.findall(r"```(?:csv|text)\n(.*?)```", (ROOT / "docs/spreadsheets.md").read_text(), re.DOTALL)
+    text, shown = re.findall(r"```(?:csv|text)\n(.*?)```", (ROOT / "docs/moving.md").read_text(), re.DOTALL)
     monkeypatch.chdir(save(text, "partners.csv").parent)
     assert hookline("integration", "import", "partners.csv").err == shown
 

@@ -1,4 +1,4 @@
-"""Every call is on the bill. docs/performance.md prices these counts, so a change here changes that page."""
+"""Every call is on the bill. docs/guarantees.md prices these counts, so a change here changes that page."""
 
 import pytest
 
