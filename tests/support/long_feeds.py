@@ -47,7 +47,7 @@ class History(Modelled):
         """Every page, as `hookline events` asks for them."""
         found, after = [], 0
         while after is not None:
-            events, after = history.search(self.rt, self.rt.existing("acme"), history.Search(**wanted), after, 1000)
+            events, after, _ = history.search(self.rt, self.rt.existing("acme"), history.Search(**wanted), after, 1000)
             found += [event.sequence for event in events]
         return found
 

@@ -1,9 +1,10 @@
-"""Reads a feed's log, for partners who catch up and staff who look something up."""
+"""Reads a feed's log: one event, or a search in either direction."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
-from itertools import chain, groupby
+from itertools import chain, groupby, islice
 from operator import itemgetter
+from typing import NamedTuple
 
 from hookline.aws.clock import Budget
 from hookline.events import labelled
@@ -12,16 +13,20 @@ from hookline.integrations import registry
 from hookline.model.errors import Invalid, NotFound
 from hookline.model.event import Event, EventStatus, Label
 from hookline.model.feed.feed import Snapshot
+from hookline.model.partner.policy import Order
+from hookline.model.partner.shape import IdFormat
 from hookline.model.times import MINUTE_MS
 from hookline.runtime import Runtime
 from hookline.store.keys import KEY_LIFETIME_MS, KnownKeys
 
-_SEARCH_MS = 10_000
-_SEARCH_PAGE = 1000
 SKEW_MS = MINUTE_MS
 """An event is timed after the one before it has committed, so their times are out of order only as clocks differ."""
-_UPGRADE_MS = 5 * MINUTE_MS
-"""How long an earlier release's sender may go on giving up events, unlisted, once this one is recording."""
+
+_SEARCH_MS = 10_000
+_MAX_PASSED_OVER_BYTES = 5_000_000
+"""Anyone with a key may search with payloads, so one such call passes over only this much that does not match."""
+_BYTES_BESIDE_PAYLOAD = 1000
+_NEAR = 25
 
 Place = tuple[str, int]
 """An integration and a sequence."""
@@ -36,10 +41,12 @@ class Search:
     since_ms: int | None = None
     subject: str | None = None
     id: str | None = None
+    for_catching_up: bool = False
+    """Leaves out the events that are superseded, or whose body the partner may not read."""
 
     @property
     def label(self) -> Label | None:
-        """The one to look events up by."""
+        """Returns the label by which the events can be looked up, if the search has one."""
         if self.subject is not None:
             return Label(self.subject, is_subject=True)
         return None if self.resource is None else Label(self.resource)
@@ -53,7 +60,15 @@ class Search:
             and self.id in (None, event.id)
             and self.key in (None, event.key)
             and event.created_ms >= (self.since_ms or 0)
+            and not (self.for_catching_up and (event.status is EventStatus.SUPERSEDED or not event.is_for_partner))
         )
+
+
+class Found(NamedTuple):
+    events: list[Event]
+    reached: int | None
+    """The sequence to go on from. It is None if the search came to its end."""
+    looked_at: int
 
 
 def get(rt: Runtime, snapshot: Snapshot, sequence: int) -> Event:
@@ -68,56 +83,77 @@ def get(rt: Runtime, snapshot: Snapshot, sequence: int) -> Event:
 def walk(
     rt: Runtime, snapshot: Snapshot, low: int, high: int, size: int, *, reverse: bool = False, payloads: bool = True
 ) -> Iterator[Event]:
-    """The retained events from `low` to `high`, with their true status, read `size` at first."""
+    """Yields the kept events from `low` to `high` with their true status. The first page has `size` of them."""
     for events in rt.log.pages(snapshot.feed.id, low, high, size, reverse=reverse, payloads=payloads):
         yield from with_true_status(rt, snapshot, events)
 
 
+def fetch(rt: Runtime, snapshot: Snapshot, sequences: Iterable[int], *, payloads: bool = False) -> Iterator[Event]:
+    """Yields those of these events that are kept, in the order given and with their true status."""
+    left = iter(sequences)
+    while some := list(islice(left, _NEAR if payloads else 100)):
+        events = rt.log.get_many(snapshot.feed.id, some, payloads=payloads)
+        yield from with_true_status(rt, snapshot, [events[sequence] for sequence in some if sequence in events])
+
+
+def search(
+    rt: Runtime,
+    snapshot: Snapshot,
+    wanted: Search,
+    start: int,
+    limit: int,
+    *,
+    reverse: bool = False,
+    fits: Callable[[Event], bool] | None = None,
+) -> Found:
+    """Finds up to `limit` matching events after `start`, or with `reverse` before it, for as long as its budget lasts.
+
+    Payloads are read only if there is a `fits`, which says whether the answer has room for one more event.
+    """
+    counter, budget, payloads = snapshot.counter, Budget(rt.clock, _SEARCH_MS), fits is not None
+    low = counter.first_sequence if reverse else max(start + 1, counter.first_sequence)
+    high = min(start - 1, counter.last_sequence) if reverse else counter.last_sequence
+    found: list[Event] = []
+    passed_over = looked_at = 0
+    for event in _candidates(rt, snapshot, wanted, low, high, limit + 1, reverse=reverse, payloads=payloads):
+        if not wanted.matches(event):
+            passed_over += (_BYTES_BESIDE_PAYLOAD + len(event.content.payload)) * payloads
+        elif len(found) == limit or (fits and not fits(event)):
+            return Found(found, start, looked_at)
+        else:
+            found.append(event)
+        start, looked_at = event.sequence, looked_at + 1
+        if wanted.id and found:
+            break
+        if passed_over > _MAX_PASSED_OVER_BYTES or budget.spent:
+            return Found(found, start, looked_at)
+    return Found(found, None, looked_at)
+
+
 def catch_up(
-    rt: Runtime, snapshot: Snapshot, after: int, limit: int, take: Callable[[Event], bool], since_ms: int | None
+    rt: Runtime, snapshot: Snapshot, after: int, limit: int, fits: Callable[[Event], bool], since_ms: int | None
 ) -> tuple[int, bool]:
-    """Offers `take` the events that a partner may fetch, until it declines one.
+    """Offers `fits` the events after a partner's cursor.
 
     Returns the sequence to go on from, and whether any event after the cursor is lost to the partner.
     """
-    budget, last = Budget(rt.clock, _SEARCH_MS), snapshot.counter.last_sequence
+    first, last = snapshot.counter.first_sequence, snapshot.counter.last_sequence
     if after > last:
         return last, True
-    reached, taken = max(after, snapshot.counter.first_sequence - 1), 0
-    missed = 0 < after < reached  # The feed was imported, and those events stayed with the sender before.
+    start = max(after, first - 1) if since_ms is None else recorded_from(rt, snapshot, since_ms, after) - 1
+    found = search(rt, snapshot, Search(since_ms=since_ms, for_catching_up=True), start, limit, fits=fits)
+    reached = last if found.reached is None else found.reached
     # An event that was recorded within the retention cannot have expired, so a gap there is of earlier ones.
-    may_miss = since_ms is None or rt.settings.expiry_ms(since_ms) <= rt.clock.now_ms()
-    if since_ms is not None:
-        reached = max(reached, recorded_from(rt, snapshot, since_ms, reached) - 1)
-        missed = missed and since_ms < snapshot.integration.created_ms
-    missed = missed or snapshot.feed.has_gap_after(reached, since_ms)
-    for event in walk(rt, snapshot, reached + 1, last, max(limit, 100)):
-        if event.status is not EventStatus.SUPERSEDED and event.is_for_partner and event.created_ms >= (since_ms or 0):
-            if not take(event):
-                return reached, missed
-            taken += 1
-        missed, reached = missed or (may_miss and event.sequence > reached + 1), event.sequence
-        if taken == limit or budget.spent:
-            return reached, missed
-    return max(reached, last), missed or (may_miss and reached < last)
-
-
-def search(rt: Runtime, snapshot: Snapshot, wanted: Search, after: int, limit: int) -> tuple[list[Event], int | None]:
-    """Matching events without their payloads, and where to go on if the search stopped short of the end."""
-    budget = Budget(rt.clock, _SEARCH_MS)
-    found = []
-    for event in _candidates(rt, snapshot, wanted, after):
-        if wanted.matches(event):
-            found.append(event)
-        if len(found) == limit or budget.spent:
-            return found, event.sequence
-    return found, None
+    may_have_expired = since_ms is None or rt.settings.expiry_ms(since_ms) <= rt.clock.now_ms()
+    expired = may_have_expired and found.looked_at < reached - start
+    before_import = 0 < after < first - 1 and (since_ms or 0) < snapshot.integration.created_ms
+    return reached, expired or before_import or snapshot.feed.has_gap_after(start, since_ms)
 
 
 def search_everywhere(
     rt: Runtime, wanted: Search, after: Place, limit: int
 ) -> tuple[list[tuple[Snapshot, Event]], Place | None]:
-    """`search` in every feed, in order of id. It takes a label, or it would read every log."""
+    """Searches every feed, in order of id. It needs a label, or it would have to read every log."""
     if wanted.label is None:
         raise Invalid("a search of every integration needs a resource or a subject")
     named = labelled.events(rt, wanted.label, None)
@@ -132,61 +168,66 @@ def search_everywhere(
 
 
 def recorded_from(rt: Runtime, snapshot: Snapshot, at_ms: int, after: int = 0) -> int:
-    """No event between `after` and this sequence was recorded at that time or later."""
+    """Returns a sequence such that no event between `after` and it was recorded at that time or later."""
     low = max(after + 1, snapshot.counter.first_sequence)
     return rt.log.first_recorded_from(snapshot.feed.id, low, snapshot.counter.last_sequence, at_ms - SKEW_MS)
 
 
 def is_past(event: Event, at_ms: int) -> bool:
-    """Whether it and every later event were recorded after that time."""
+    """Returns whether this event and every later one were recorded after that time."""
     return event.created_ms > at_ms + SKEW_MS
 
 
-def _candidates(rt: Runtime, snapshot: Snapshot, wanted: Search, after: int) -> Iterator[Event]:
-    """All that may match, in order: the log up to where a key or the list of the dead can name the rest."""
-    integration, last = snapshot.feed.id, snapshot.counter.last_sequence
-    low = max(after + 1, snapshot.counter.first_sequence)
+def _candidates(
+    rt: Runtime, snapshot: Snapshot, wanted: Search, low: int, high: int, size: int, *, reverse: bool, payloads: bool
+) -> Iterator[Event]:
+    """Yields every event that may match, in order. It reads the log itself only where nothing lists them."""
+    integration = snapshot.feed.id
     if wanted.since_ms:
-        low = recorded_from(rt, snapshot, wanted.since_ms, after)
-    named: Iterable[list[int]] = ()
-    named_from = last + 1
+        low = recorded_from(rt, snapshot, wanted.since_ms, low - 1)
+    if wanted.status is EventStatus.PENDING and snapshot.order is Order.FEED:
+        low = max(low, snapshot.feed.passed + 1)
+    if wanted.id:
+        low, high = _around(rt, snapshot, wanted.id, low, high)
+    latest_use: list[int] = []
     if wanted.key is not None:
-        named_from, named = _by_key(rt, snapshot, wanted.key, low)
-    elif wanted.status is EventStatus.DEAD and wanted.label is None:
-        named_from = dead_listed_from(rt, snapshot, low)
-        named = rt.log.dead(integration, named_from, last)
-    if wanted.label is None:
-        yield from walk(rt, snapshot, low, named_from - 1, _SEARCH_PAGE, payloads=False)
-    elif low < named_from:
-        about = labelled.events(rt, wanted.label, integration).get(integration, [])
-        yield from fetch(rt, snapshot, [sequence for sequence in about if low <= sequence < named_from])
-    for sequences in named:
-        yield from fetch(rt, snapshot, sequences)
+        assert not reverse
+        high, latest_use = _by_key(rt, snapshot, wanted.key, low)
+    if wanted.label and low <= high:
+        about = [n for n in labelled.events(rt, wanted.label, integration).get(integration, []) if low <= n <= high]
+        yield from fetch(rt, snapshot, sorted(about, reverse=reverse), payloads=payloads)
+    elif wanted.status is EventStatus.DEAD:
+        yield from fetch(rt, snapshot, rt.log.maybe_dead(integration, low, high, reverse=reverse), payloads=payloads)
+    else:
+        yield from walk(rt, snapshot, low, high, size, reverse=reverse, payloads=payloads)
+    yield from fetch(rt, snapshot, latest_use, payloads=payloads)
 
 
-def _by_key(rt: Runtime, snapshot: Snapshot, key: str, low: int) -> tuple[int, list[list[int]]]:
-    """From where the key's latest use is its only one, and that use if it lies there. Nothing names earlier ones."""
+def _by_key(rt: Runtime, snapshot: Snapshot, key: str, low: int) -> tuple[int, list[int]]:
+    """Returns the last sequence that an earlier use of the key could have, and its latest use if that comes after.
+
+    A key's item names only its latest use, so the earlier ones must be looked for in the log.
+    """
     now_ms, last = rt.clock.now_ms(), snapshot.counter.last_sequence
     keys = KnownKeys(rt.keys, snapshot.integration, now_ms)
     keys.look_up([key])
     use = keys.first_use(key)
-    free_ms = use.until_ms - KEY_LIFETIME_MS if use else rt.clock.now_ms()
-    # Any other use had lapsed by then. One clock timed it, another saw it lapse, and others timed its neighbours.
+    free_ms = use.until_ms - KEY_LIFETIME_MS if use else now_ms
+    # Any other use had lapsed by `free_ms`. One clock timed that use, another saw it lapse, and others timed the log.
     alone_from = rt.log.first_recorded_from(snapshot.feed.id, low, last, free_ms - KEY_LIFETIME_MS + 2 * SKEW_MS)
-    return alone_from, [[use.sequence]] if use and alone_from <= use.sequence <= last else []
+    return alone_from - 1, [use.sequence] if use and alone_from <= use.sequence <= last else []
 
 
-def dead_listed_from(rt: Runtime, snapshot: Snapshot, low: int) -> int:
-    integration, counter = snapshot.feed.id, snapshot.counter
-    began_ms = rt.log.listing_began_ms(integration, counter.first_sequence, counter.last_sequence)
-    if began_ms is None:
-        return counter.last_sequence + 1
-    if began_ms == 0:
-        return low
-    return rt.log.first_recorded_from(integration, low, counter.last_sequence, began_ms + _UPGRADE_MS)
+def _around(rt: Runtime, snapshot: Snapshot, event_id: str, low: int, high: int) -> tuple[int, int]:
+    """Returns the range in which an id must lie. An id holds the time at which its event was recorded."""
+    if (at_ms := IdFormat.time_in(event_id)) is None:
+        return 1, 0
 
+    def reaching(time_ms: int) -> int:
+        return rt.log.first_recorded_from(snapshot.feed.id, low, high, time_ms)
 
-def fetch(rt: Runtime, snapshot: Snapshot, sequences: Sequence[int], *, payloads: bool = False) -> Iterator[Event]:
-    for start in range(0, len(sequences), 100):
-        events = rt.log.get_many(snapshot.feed.id, sequences[start : start + 100], payloads=payloads)
-        yield from with_true_status(rt, snapshot, list(events.values()))
+    first = reaching(at_ms)
+    for event in walk(rt, snapshot, first, min(first + _NEAR, high), _NEAR + 1, payloads=False):
+        if event.id == event_id:
+            return event.sequence, event.sequence
+    return reaching(at_ms - SKEW_MS), reaching(at_ms + SKEW_MS) - 1

@@ -4,8 +4,7 @@ import shlex
 from collections import defaultdict
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
-from functools import partial
-from itertools import chain, islice
+from itertools import islice
 
 from hookline.events import labelled
 from hookline.events.gate import Gate
@@ -106,9 +105,7 @@ class Later:
         rt, integration = self._rt, self._snapshot.feed.id
         indexed = labelled.events(rt, Label(resource), integration).get(integration, [])
         sequences = sorted(n for n in self._recent[resource].union(indexed) if n <= (self._through or 0))
-        pages = (sequences[max(end - MAX_NAMED, 0) : end] for end in range(len(sequences), 0, -MAX_NAMED))
-        fetch = partial(history.fetch, rt, self._snapshot, payloads=self._gate.has_filter)
-        latest_first = chain.from_iterable(list(fetch(page))[::-1] for page in pages)
+        latest_first = history.fetch(rt, self._snapshot, sequences[::-1], payloads=self._gate.has_filter)
         return {
             replace(each, content=replace(each.content, payload=b"")): bool(self._gate.bar(each.content, each.origin))
             for each in islice(filter(can_be_overtaken, latest_first), MAX_NAMED)

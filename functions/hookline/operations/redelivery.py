@@ -49,7 +49,7 @@ def redeliver_dead(
     """Redelivers a page of the dead events that have not been redelivered, and says where to go on."""
     budget = Budget(rt.clock, _PAGE_MS)
     wanted = history.Search(status=EventStatus.DEAD, since_ms=since_ms)
-    dead, next_after = history.search(rt, connected(rt, integration), wanted, after, _PAGE)
+    dead, next_after, _ = history.search(rt, connected(rt, integration), wanted, after, _PAGE)
     redelivery, results = _Redelivery(rt, integration, same_data=same_data, force=force, all_dead=True), []
     for event in dead:
         if event.redelivered_as is None:

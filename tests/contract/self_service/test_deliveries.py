@@ -4,7 +4,7 @@ import pytest
 
 from hookline.console.receiver import Reply
 from hookline.model.times import format_ms
-from hookline.operations import recent
+from hookline.operations import history
 
 
 @pytest.fixture
@@ -24,7 +24,7 @@ def found(partner, **query):
 
 @pytest.mark.parametrize("limit", [1, 50])
 def test_each_filter_finds_its_events_newest_first(world, partner, limit, monkeypatch):
-    monkeypatch.setattr(recent, "_MAX_PASSED_OVER_BYTES", 3000)
+    monkeypatch.setattr(history, "_MAX_PASSED_OVER_BYTES", 3000)
     world.answer = lambda request: (
         400 if request.event["sequence"] in (2, 9) else 200 if request.event["sequence"] < 11 else 503
     )

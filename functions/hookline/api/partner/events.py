@@ -18,7 +18,7 @@ from hookline.model.feed.feed import Snapshot
 from hookline.model.intake.publication import MAX_TEXT_LENGTH
 from hookline.model.names import MAIN
 from hookline.model.times import parse_us
-from hookline.operations import history, recent
+from hookline.operations import history
 
 router = PartnerRoutes()
 
@@ -120,7 +120,9 @@ def deliveries(
         return fits
 
     wanted = history.Search(status, type, resource, since_ms=_time_ms(since), id=id)
-    next_before = recent.search(router.rt, snapshot, wanted, before_sequence, min(limit, MAX_LIMIT), take)
+    next_before = history.search(
+        router.rt, snapshot, wanted, before_sequence, min(limit, MAX_LIMIT), reverse=True, fits=take
+    ).reached
     return discreet(Deliveries(data=found, next_before_sequence=next_before))
 
 

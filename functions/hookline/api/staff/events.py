@@ -186,7 +186,7 @@ def search(
 ) -> Page[StaffEventView]:
     rt, snapshot = router.rt, router.rt.existing(id)
     wanted = history.Search(status, type, resource, key, _since_ms(since), subject)
-    events, next_after = history.search(rt, snapshot, wanted, after, _SEARCH_LIMIT)
+    events, next_after, _ = history.search(rt, snapshot, wanted, after, _SEARCH_LIMIT)
     return Page(data=[StaffEventView.of(snapshot, event, rt.clock.now_ms()) for event in events], next_after=next_after)
 
 
