@@ -46,7 +46,7 @@ class Commands:
         registry.update(self._rt, integration, Changes(**refit.options), force=refit.force)
 
     def move(self, integration, moves):
-        audiences.change(self._rt, integration, join=moves[0], leave=moves[1])
+        audiences.change(self._rt, self._rt.existing(integration).integration, join=moves[0], leave=moves[1])
 
     def rotate_secret(self, integration, how):
         rotation.rotate_secret(self._rt, integration, f"staff's secret number {how.number}", how.overlap_seconds)

@@ -3,6 +3,7 @@
 import json
 import zlib
 from collections import defaultdict
+from dataclasses import replace
 
 from hookline.store.log import read_event
 from hookline.store.table import decode_item
@@ -38,6 +39,8 @@ class Journal:
         elif key[1] == "COUNTER" and new:
             counted = self._clock.now_ms() + delays.own_ms, int(new["last"]["N"])
             self._history.latest(integration).last_sequences.append(counted)
+        elif kind == "AUDIENCE":
+            self._note_membership(self._history.latest(key[1]), integration, bool(new), landed_ms, action)
         elif kind == "CHANGES" and new:
             self._history.changes.append((self._clock.now_ms(), action))
         elif kind == "REPLAY" and new:
@@ -65,13 +68,21 @@ class Journal:
         given = new.get("event_types", ("*",))
         subscription = new.get("chosen_types", given), new.get("allowed_types", given), new.get("filter")
         policy, client = _OPTIONS | json.loads(new["policy"]), json.loads(new.get("oauth", "{}")).get("client_id")
-        values = policy, new["url"], *shape, *subscription, client, new["audiences"]
+        values = policy, new["url"], *shape, *subscription, client, feed.settings[-1].audiences if feed.settings else ()
         feed.settings.append(
             Settings(now_ms, landed_ms, action, *values, new["secret"][::-1].decode(), new.get("headers"))
         )
         if new["deleting"] and feed.deleted_ms > now_ms:
             feed.deleted_ms = now_ms
             self._on_deletion()
+
+    def _note_membership(self, feed, audience, joined, landed_ms, action):
+        """The items of one transaction make one change of settings."""
+        last, now_ms = feed.settings[-1], self._clock.now_ms()
+        if (last.from_ms, last.landed_ms, last.action) == (now_ms, landed_ms, action):
+            feed.settings.pop()
+        audiences = tuple(sorted({*last.audiences, audience} if joined else {*last.audiences} - {audience}))
+        feed.settings.append(replace(last, from_ms=now_ms, landed_ms=landed_ms, action=action, audiences=audiences))
 
     def _note_feed(self, feed, old, new, landed_ms, action):
         change = Change(self._clock.now_ms(), landed_ms, new["status"]["S"], action)

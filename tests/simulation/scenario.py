@@ -15,7 +15,6 @@ from hookline.background import auditor
 from hookline.background import sweeper as sweeping
 from hookline.delivery import skimming
 from hookline.egress.tokens import Tokens
-from hookline.events import dead
 from hookline.handlers import ingest, relay, sender, sweeper, worker
 from hookline.model.errors import HooklineError, Unavailable
 from hookline.model.infrastructure import Infrastructure
@@ -209,7 +208,7 @@ class Run:
 
     def _count_the_dead(self):
         for feed in self._living():
-            count = dead.count(self.rt, self.rt.existing(feed.id))
+            count = self.rt.log.count_dead(self.rt.existing(feed.id), self.clock.now_ms())
             feed.dead_counts.append((self.clock.now_ms(), count, list(map(dict, feed.events.values()))))
 
     def _delete_some_expired(self):

@@ -5,7 +5,7 @@ from functools import partial
 from pydantic import BaseModel, Field
 
 from hookline.api.views import AttemptView, EventView, shown_time
-from hookline.events import backlog, dead
+from hookline.events import backlog
 from hookline.events.backlog import MAX_BLOCKED_LISTED, Backlog
 from hookline.model.event import Event
 from hookline.model.feed.feed import Feed, FeedStatus, Snapshot
@@ -77,12 +77,17 @@ class Health(Vitals):
 
 def glance(rt: Runtime, snapshot: Snapshot) -> Glance:
     """In a few reads, however long the backlog."""
-    vitals = Vitals.take(snapshot.feed, dead.count(rt, snapshot), backlog.oldest_ms(rt, snapshot), rt.clock.now_ms())
+    vitals = Vitals.take(
+        snapshot.feed,
+        rt.log.count_dead(snapshot, rt.clock.now_ms()),
+        backlog.oldest_ms(rt, snapshot),
+        rt.clock.now_ms(),
+    )
     return Glance(**dict(vitals), backlog=backlog.at_most(rt, snapshot))
 
 
 def examine(rt: Runtime, snapshot: Snapshot, max_pages: int) -> Health:
-    reads = partial(backlog.measure, rt, snapshot, max_pages), partial(dead.count, rt, snapshot)
+    reads = partial(backlog.measure, rt, snapshot, max_pages), partial(rt.log.count_dead, snapshot, rt.clock.now_ms())
     pending, given_up = rt.threads.together(*reads)
     return Health.assess(snapshot, pending, given_up, rt.clock.now_ms())
 

@@ -1,6 +1,7 @@
 """The shapes of the API's answers. Their fields are public: add to them, and never rename or remove."""
 
 import json
+from collections.abc import Sequence
 from typing import Annotated, Any, Generic, Literal, TypeVar
 
 from pydantic import BaseModel, Field, WithJsonSchema
@@ -131,7 +132,7 @@ class IntegrationView(BaseModel):
     last_error: str | None
 
     @classmethod
-    def of(cls, snapshot: Snapshot, now_ms: int) -> "IntegrationView":
+    def of(cls, snapshot: Snapshot, now_ms: int, audiences: Sequence[str] = ()) -> "IntegrationView":
         integration, shape = snapshot.integration, snapshot.integration.shape
         dialect, subscription, certificate = integration.dialect, integration.subscription, integration.certificate
         return cls(
@@ -151,7 +152,7 @@ class IntegrationView(BaseModel):
             allowed_types_set=subscription.limit is not None,
             filter=json.loads(subscription.filter or "null"),
             filter_json=subscription.filter,
-            audiences=list(integration.audiences),
+            audiences=list(audiences),
             header_names=list(integration.header_names),
             user_agent=integration.user_agent,
             id_format=shape.id_format,

@@ -50,7 +50,7 @@ def import_integration(rt: Runtime, spec: NewIntegration, *, force: bool = False
     imported, _ = _plan(rt, old, spec, main, force=force)
     if imported.result == "updated":
         revised = revisions.revise(rt, spec.id, lambda current: _plan(rt, current, spec, main, force=force)[1])
-        audiences.complete(rt, revised, spec.audiences)
+        audiences.replace_all(rt, revised.integration, spec.audiences)
     return imported
 
 

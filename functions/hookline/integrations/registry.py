@@ -32,12 +32,15 @@ class Created:
 
 
 def create(rt: Runtime, spec: NewIntegration) -> Created:
+    wanted = sorted(set(spec.audiences or ()))
+    first, rest = wanted[: audiences.WITH_CREATION], wanted[audiences.WITH_CREATION :]
+
     def write() -> Created:
         main = endpoints.main_for(rt, spec.id)
         created = plan_creation(rt, spec, main)
         listing = [(main, endpoints.with_endpoint(main, created.snapshot))] if main else []
         try:
-            commit(rt, listing, *rt.integrations.create(created.snapshot))
+            commit(rt, listing, *rt.integrations.create(created.snapshot), *rt.audiences.join(spec.id, first))
         except Refused:
             if main:
                 raise
@@ -45,7 +48,9 @@ def create(rt: Runtime, spec: NewIntegration) -> Created:
         return created
 
     created = rt.optimistically(write)
-    return replace(created, snapshot=audiences.complete(rt, created.snapshot, spec.audiences))
+    if rest:
+        audiences.change(rt, created.snapshot.integration, join=rest, leave=())
+    return created
 
 
 def plan_creation(rt: Runtime, spec: NewIntegration, main: Snapshot | None) -> Created:
@@ -92,7 +97,8 @@ def update(rt: Runtime, integration: str, changes: Changes, *, force: bool = Fal
     revised = revise(rt, integration, change)
     if not revised.is_connected:
         endpoints.pass_on(rt, revised)
-    return audiences.complete(rt, revised, changes.audiences)
+    audiences.replace_all(rt, revised.integration, changes.audiences)
+    return revised
 
 
 def plan_update(rt: Runtime, old: Snapshot, changes: Changes, main: Snapshot | None, *, force: bool) -> Snapshot:

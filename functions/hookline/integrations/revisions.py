@@ -9,7 +9,6 @@ from hookline.model.errors import Conflict
 from hookline.model.feed import transitions
 from hookline.model.feed.feed import Snapshot
 from hookline.model.jobs import Job, Purge, Stamp
-from hookline.model.names import is_endpoint
 from hookline.model.partner.integration import Integration
 from hookline.runtime import Runtime
 from hookline.store.table import Write
@@ -71,15 +70,13 @@ def disconnected(old: Snapshot, reason: str) -> Snapshot:
 
 
 def deleted(old: Snapshot) -> Snapshot:
-    """An endpoint leaves its audiences later, in the job, since a partner's function has no right to them."""
-    audiences = old.integration.audiences if is_endpoint(old.integration.id) else ()
-    emptied = replace(old.integration, api_key_hash=None, audiences=audiences, deleting=True)
+    emptied = replace(old.integration, api_key_hash=None, deleting=True)
     return disconnected(replace(old, integration=emptied), "it is being deleted")
 
 
 def _writes(rt: Runtime, old: Snapshot, new: Snapshot) -> list[Write]:
     jobs = [rt.jobs.start(job, rt.clock.now_ms()) for job in _jobs(old, new)]
-    return [*rt.integrations.revise(old, new), *jobs, *_itemising(rt, old.integration, new.integration)]
+    return [*rt.integrations.revise(old, new), *jobs]
 
 
 def _jobs(old: Snapshot, new: Snapshot) -> Sequence[Job]:
@@ -88,7 +85,3 @@ def _jobs(old: Snapshot, new: Snapshot) -> Sequence[Job]:
     if new.feed.cancelled_through > old.feed.cancelled_through:
         return [Stamp(new.integration.id, new.integration.created_ms, old.feed.passed, new.feed.cancelled_through)]
     return []
-
-
-def _itemising(rt: Runtime, old: Integration, new: Integration) -> list[Write]:
-    return rt.audiences.itemise(new.id, old.audiences) if new.itemises_audiences and not old.itemises_audiences else []

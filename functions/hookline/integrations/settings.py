@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from hookline.integrations import audiences, slips
+from hookline.integrations import slips
 from hookline.integrations.access import with_access
 from hookline.integrations.policies import read_policy
 from hookline.integrations.specs import Changes
@@ -28,7 +28,6 @@ def changed(rt: Runtime, old: Integration, changes: Changes, main: Integration |
         new = replace(new, policy=read_policy(changes.policy))
     new = replace(new, subscription=_filtered(_types(old.subscription, changes, main), changes))
     slips.check_types(rt, old.subscription, new.subscription, main.subscription.allowed if main else EVERY_TYPE)
-    new = audiences.in_settings(new, changes.audiences)
     if new.dialect != old.dialect:
         for sealed in old.secrets(rt.clock.now_ms()):
             signing_key(rt.vault.open(old.id, sealed), new.dialect)

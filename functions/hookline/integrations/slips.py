@@ -4,7 +4,7 @@ import shlex
 from collections.abc import Collection
 from itertools import chain, islice
 
-from hookline.integrations import audiences, endpoints
+from hookline.integrations import endpoints
 from hookline.model.errors import Conflict, quoted
 from hookline.model.feed.feed import Snapshot
 from hookline.model.partner.integration import Integration
@@ -53,7 +53,7 @@ def check_endpoints_are_fed(rt: Runtime, old: Integration, new: Subscription) ->
 
 def check_audiences_are_kept(rt: Runtime, old: Integration, wanted: Collection[str] | None) -> None:
     """An empty list says plainly that every audience is to be left."""
-    present = set(audiences.of(rt, old)) if wanted else set()
+    present = set(rt.audiences.of(old.id)) if wanted else set()
     if wanted and (left := sorted(present.difference(wanted))):
         joined = sorted(set(wanted) - present)
         meant = f"audience add {joined[0]}" if joined else f"audience remove {left[0]}"

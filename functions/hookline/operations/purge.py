@@ -51,9 +51,8 @@ def _delete_some(rt: Runtime, job: Purge) -> bool:
 
 
 def _leave_some(rt: Runtime, snapshot: Snapshot) -> list[Write]:
-    integration = snapshot.integration
-    some = rt.audiences.itemised(integration.id, audiences.PER_STEP) if integration.itemises_audiences else []
-    return [rt.integrations.unrevised(snapshot), *rt.audiences.leave(integration.id, some)] if some else []
+    some = rt.audiences.of(snapshot.feed.id)[: audiences.PER_STEP]
+    return [rt.integrations.unrevised(snapshot), *rt.audiences.leave(snapshot.feed.id, some)] if some else []
 
 
 def _drop_rejected(rt: Runtime, job: Purge) -> str | None:

@@ -6,7 +6,7 @@ from dataclasses import replace
 from itertools import chain
 
 from hookline.aws.clock import Budget
-from hookline.integrations import audiences, endpoints
+from hookline.integrations import endpoints
 from hookline.model.errors import NotFound
 from hookline.model.intake.publication import Publication
 from hookline.model.jobs import FanOut
@@ -19,6 +19,8 @@ from hookline.store.dynamo import Refused
 _MEMBERS_PER_PAGE = 500
 _MAX_WEIGHT = 49
 """The plain events that one transaction holds. A member that has begun must end well within an invocation."""
+_AUDIENCES_ASKED = 40
+"""For a member of more, it is cheaper to find out first which audiences have any event waiting."""
 _STATE_WEIGHT = 4
 _BYTES_PER_WEIGHT = 10_000
 
@@ -50,8 +52,8 @@ def awaited(rt: Runtime, integration: Integration) -> list[int]:
 
 
 def _coming(rt: Runtime, member: Integration) -> Iterator[tuple[str, str, int]]:
-    joined = audiences.of(rt, member)
-    if len(joined) > audiences.FEW:
+    joined = rt.audiences.of(member.id)
+    if len(joined) > _AUDIENCES_ASKED:
         joined = sorted(rt.jobs.waiting_audiences().intersection(joined))
     return chain(*rt.threads.each(lambda audience: rt.jobs.fan_outs_to_come(audience, member.id), joined))
 

@@ -14,7 +14,7 @@ def test_disconnecting_a_long_backlog_takes_one_write_and_nothing_more_is_sent(w
     world.settle()
     world.calls.clear()
     assert world.admin.disconnect("acme")["status"] == "disconnected"
-    assert world.calls == {"Query": 1, "TransactWriteItems": 1}
+    assert world.calls == {"Query": 2, "GetItem": 1, "TransactWriteItems": 1}  # The answer lists its audiences.
     assert (world.admin.show("acme")["backlog"], world.admin.event("acme", count)["status"]) == (0, "cancelled")
     world.answer = lambda request: 200
     world.admin.resume("acme")

@@ -45,5 +45,5 @@ def members(
 @router.post("/admin/integrations/<id>/audiences", summary="Join and leave audiences, and keep the others")
 def move(id: str, request: Moves) -> One[Moved]:
     router.note(integration=id, joined=request.join[:10], left=request.leave[:10])
-    audiences.change(router.rt, id, join=request.join, leave=request.leave)
+    audiences.change(router.rt, router.rt.existing(id).integration, join=request.join, leave=request.leave)
     return One(data=Moved(id=id))

@@ -15,7 +15,7 @@ from hookline.api.resolver import Routes
 from hookline.api.views import IntegrationView, One, Page, PingView
 from hookline.aws.clock import Budget
 from hookline.delivery import pings
-from hookline.integrations import audiences, lifecycle, registry, rotation
+from hookline.integrations import lifecycle, registry, rotation
 from hookline.integrations.importing import DryRun, Imported, import_integration
 from hookline.integrations.specs import NewIntegration, Strict, Update
 from hookline.model.errors import Conflict, Invalid, NotFound, explain
@@ -207,9 +207,7 @@ def _awaited(snapshot: Snapshot, why: str) -> dict[str, Any]:
 
 
 def _view(snapshot: Snapshot) -> IntegrationView:
-    view = IntegrationView.of(snapshot, router.rt.clock.now_ms())
-    view.audiences = list(audiences.of(router.rt, snapshot.integration))
-    return view
+    return IntegrationView.of(snapshot, router.rt.clock.now_ms(), router.rt.audiences.of(snapshot.feed.id))
 
 
 def _changed(snapshot: Snapshot) -> One[IntegrationView]:

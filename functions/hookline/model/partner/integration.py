@@ -67,13 +67,10 @@ class Integration:
     sealed_headers: bytes | None = field(default=None, repr=False)
     header_names: tuple[str, ...] = ()
     subscription: Subscription = _EVERYTHING
-    audiences: tuple[str, ...] = ()
-    itemises_audiences: bool = False
-    """Its audiences are items of their own, and `audiences` is empty: see `audiences.of`."""
     contact: str | None = None
     deleting: bool = False
     sealed_password: bytes | None = field(default=None, repr=False)
-    """The URL's. Without it, `url` is whole: it has no password, or has kept it from before they were sealed."""
+    """The URL's password. Without it, `url` is whole."""
     user_agent: str | None = None
     """The one staff header whose value is no secret. It is among the sealed ones too."""
     oauth: OAuthClient | None = None
