@@ -18,6 +18,7 @@ from hookline.model.window import ALL, Dates, Window
 from hookline.operations import history
 from hookline.store.table import Update
 from tests.simulation.history import START_MS
+from tests.support.earlier import migrate, unmigrated
 from tests.support.modelled import Modelled
 
 FIRST_DAY, DAYS = date(2027, 1, 1).toordinal(), 40
@@ -89,10 +90,13 @@ class Stored:
             running = running if running and rng.random() < 0.7 else repair.TopicRepair(self.rt, job)
             running.run(ONE_STEP)
 
-    def roll_back_and_forward(self):
-        """An earlier release changes the token, and leaves an outline that no longer holds."""
-        values = {"token": self.rt.clock.token(), "span": 0, "long": None, "doubted": None}
-        self.rt.table.write(Update(("STATE#acme", self.topic().id), values, {"v": 1}))
+    def leave_as_earlier_releases_did(self, rng):
+        """Format 1 changed the token, and left an outline of format 2's that no longer holds."""
+        values = {"token": self.rt.clock.token(), "outlined": "another", "span": 0, "long": None, "doubted": None}
+        self.rt.table.write(Update(("STATE#acme", self.topic().id), values, {"pk": "STATE#acme"}))
+        if rng.random() < 0.5:
+            unmigrated(self.rt)
+            migrate(self.rt)
 
 
 def arrivals(rng, spans, so_far):
@@ -118,7 +122,7 @@ def test_the_same_events_are_recorded_again_in_the_same_order(monkeypatch, seed)
         for arrival in some:
             plain.arrive(*arrival)
         if rng.random() < 0.15:
-            stored.roll_back_and_forward()
+            stored.leave_as_earlier_releases_did(rng)
         if rng.random() < 0.3:
             event = rng.choice(stored.events())
             stored.redeliver(event.sequence)

@@ -116,7 +116,7 @@ class _FeedAudit:
 
     def _check_log(self, at: Position, high: int) -> Position:
         for events in self._rt.log.pages(self._feed.id, at.sequence + 1, high, _PAGE, payloads=False):
-            self._keep_up(events)
+            self._expire_pointers(events)
             for event in events:
                 self._check_gap(at, event.sequence - 1)
                 line = self._lines.get(line_of(event)) if self._lines else None
@@ -131,16 +131,15 @@ class _FeedAudit:
         caught_up = high >= self._snapshot.counter.last_sequence
         return Position(max(at.sequence, high), self._began_ms if caught_up else at.floor_ms)
 
-    def _keep_up(self, events: Sequence[Event]) -> None:
-        """Lists the dead that an earlier release gave up, and has pointers expire, which would slow a sender."""
+    def _expire_pointers(self, events: Sequence[Event]) -> None:
+        """Gives the ended events' subject pointers their expiry. A sender that did this would be slower."""
         rt = self._rt
 
         def write(each: Write) -> None:
             with suppress(Refused):
                 rt.table.write(each)
 
-        expiries = (each for event in events for each in rt.subjects.expire_with(event))
-        rt.threads.each(write, [*rt.log.list_dead(rt.log.unlisted_dead(events)), *expiries])
+        rt.threads.each(write, [each for event in events for each in rt.subjects.expire_with(event)])
 
     def _check_gap(self, at: Position, through: int) -> None:
         if through > at.sequence and self._rt.clock.now_ms() < self._rt.settings.expiry_ms(at.floor_ms):

@@ -10,7 +10,7 @@ from hookline.background.watch import Watch
 from hookline.events import backlog
 from hookline.model.feed import alerts
 from hookline.model.feed.feed import Feed, FeedStatus, Snapshot
-from hookline.model.jobs import StoredJob, job_group
+from hookline.model.jobs import Migrate, StoredJob, job_group
 from hookline.model.observability import LogMessage, Metric
 from hookline.model.times import MINUTE_MS, SECOND_MS
 from hookline.publishing import rejecting
@@ -38,6 +38,7 @@ def sweep(rt: Runtime) -> None:
     looks = [look for look in rt.threads.each(partial(_look, rt), watch.listings) if look]
     jobs = list(rt.jobs.unfinished())
     _run_stalled(rt, jobs)
+    _schedule_migrations(rt, listings, jobs)
     age_ms = max([_fan_out_age_ms(rt, jobs), *(look.age_ms for look in looks)])
     changed = [look for look in looks if watch.is_out_of_date(look.listing, look.snapshot)]
     rt.threads.each(partial(_update, rt, watch), changed[:_MAX_UPDATES])
@@ -92,6 +93,12 @@ def _run_stalled(rt: Runtime, jobs: Sequence[StoredJob]) -> None:
     # It names the last to stall, so SQS drops it as a repeat until another job does.
     for group, job in {job_group(job.id): job for job in stalled}.items():
         rt.dispatcher.run_job(job.id, group, f"sweep-{job.touched_ms}", before_ms)
+
+
+def _schedule_migrations(rt: Runtime, listings: Sequence[Listing], jobs: Sequence[StoredJob]) -> None:
+    stored = {job.id for job in jobs}
+    wanted = (Migrate(listing.id) for listing in listings if listing.needs_migration)
+    rt.threads.each(rt.migrations.schedule, [job for job in wanted if job.id not in stored][:_MAX_UPDATES])
 
 
 def _fan_out_age_ms(rt: Runtime, jobs: Sequence[StoredJob]) -> int:

@@ -17,10 +17,8 @@ from hookline.store.integrations import MARKS
 
 QUIET_MS = 30 * MINUTE_MS
 """Taking a feed's marks off, and putting them back, costs about as much as looking at it for this long."""
-PROBATION_MS = 10 * MINUTE_MS
-"""During an upgrade, functions of a release that leaves no marks are still running."""
 ROTA_MINUTES = 60
-"""A feed at rest is still looked at this often: for its audit, and for whatever was written during a rollback."""
+"""A feed at rest is still looked at this often, for its audit and its client certificate."""
 _AUDIT_MISSED_MS = 8 * 60 * MINUTE_MS
 """An idle feed's audit is due after six hours, so by now its turns on the rota have been missed."""
 
@@ -59,7 +57,7 @@ class Watch:
                 rt.table.write(rt.audits.save_rest(listing.id, self._now_ms))
 
     def _needs_a_look(self, listing: Listing) -> bool:
-        if listing.id in self._marked or listing.rested_ms is None or self._now_ms < listing.rested_ms + PROBATION_MS:
+        if listing.id in self._marked or listing.rested_ms is None or listing.needs_migration:
             return True
         if listing.audited is None or self._now_ms >= listing.audited.at_ms + _AUDIT_MISSED_MS:
             return True

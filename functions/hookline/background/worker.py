@@ -2,13 +2,14 @@
 
 from collections.abc import Callable
 from contextlib import suppress
+from functools import partial
 from itertools import islice
 from typing import Any
 
 from hookline.aws.clock import Budget
 from hookline.events.state.expiry import expire
 from hookline.events.state.repair import repair
-from hookline.model.jobs import Expire, FanOut, Job, Purge, Recheck, Repair, Stamp, StoredJob, job_group
+from hookline.model.jobs import Expire, FanOut, Job, Migrate, Purge, Recheck, Repair, Stamp, StoredJob, job_group
 from hookline.operations.erasure import recheck
 from hookline.operations.purge import purge
 from hookline.operations.stamping import stamp
@@ -26,6 +27,7 @@ _STEPS: dict[type[Job], Callable[[Runtime, Any, Budget], Job | None]] = {
     Purge: lambda rt, job, _: purge(rt, job),
     Recheck: lambda rt, job, _: recheck(rt, job),
     Expire: lambda rt, job, _: expire(rt, job),
+    Migrate: lambda rt, job, _: rt.optimistically(partial(rt.migrations.step, job)),
 }
 """Each does one step of its kind of job, and returns what is left of the job."""
 

@@ -123,7 +123,20 @@ class Expire(Job):
         return f"{self.integration}/states"
 
 
-KINDS: dict[str, type[Job]] = {each.kind: each for each in (FanOut, Repair, Stamp, Purge, Recheck, Expire)}
+@dataclass(frozen=True, slots=True)
+class Migrate(Job):
+    """Has the store bring an integration's items up to date."""
+
+    kind = "migrate"
+    integration: str
+    after: str | None = None
+
+    @property
+    def name(self) -> str:
+        return f"{self.integration}/items"
+
+
+KINDS: dict[str, type[Job]] = {each.kind: each for each in (FanOut, Repair, Stamp, Purge, Recheck, Expire, Migrate)}
 
 
 @dataclass(frozen=True, slots=True)

@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
-from itertools import takewhile
 
 from hookline.aws.clock import Budget
 from hookline.events import tombstones
@@ -57,13 +56,8 @@ def keep_dead_letters(rt: Runtime) -> None:
 
 
 def put_in_order(rt: Runtime, budget: Budget) -> bool:
-    """Gives the events that an earlier release kept ids that sort by receipt. Returns False if time ran out first."""
-    for old in takewhile(lambda each: not each.is_in_order, rt.rejected.each(None)):
-        _store(rt, Rejected.of(old.event, old.reason, old.rejected_ms, old.received_ms))
-        rt.rejected.drop(old.id)
-        if budget.spent:
-            return False
-    return True
+    """Makes sure that the kept events are listed in order of receipt. Returns False if time ran out first."""
+    return rt.rejected.put_in_order(partial(_store, rt), budget)
 
 
 def _store(rt: Runtime, rejected: Rejected) -> bool:

@@ -28,6 +28,7 @@ from hookline.store.jobs import JobStore
 from hookline.store.keys import KeyStore
 from hookline.store.lines import LineStore
 from hookline.store.log import LogStore
+from hookline.store.migrations import Migrations
 from hookline.store.partners import PartnerStore
 from hookline.store.rejected import RejectedStore
 from hookline.store.replays import ReplayStore
@@ -76,6 +77,7 @@ class Runtime:
         self.audits = AuditStore(self.table)
         self.jobs = JobStore(self.table)
         self.vault = Vault(aws, infrastructure.key_arn)
+        self.migrations = Migrations(self.table, self.vault, clock)
         self.tokens = Tokens(lambda request: self.courier.send(request), self.vault, clock, settings)
         self.rejected = RejectedStore(aws, infrastructure.rejected_bucket)
         self.dispatcher = Dispatcher(aws, infrastructure, settings.stack)

@@ -7,7 +7,7 @@ from hookline.model.feed.findings import Fault, Finding, Position, Progress
 from hookline.model.signals import dump_signals
 from hookline.model.times import DAY_MS
 from hookline.store.codec import ttl
-from hookline.store.schema import Partition
+from hookline.store.schema import MIGRATIONS, Partition
 from hookline.store.table import Item, Key, Put, Table, Update, Write
 
 FINDING_LIFETIME_MS = 7 * DAY_MS
@@ -19,6 +19,7 @@ class Listing:
     audited: Progress | None
     rested_ms: int | None
     """When the sweeper first took its marks off. From then on, a feed with no mark is at rest."""
+    needs_migration: bool = False
 
 
 class AuditStore:
@@ -27,11 +28,8 @@ class AuditStore:
 
     def listings(self) -> Iterator[Listing]:
         for item in self._table.all(Partition.DIRECTORY):
-            yield Listing(item["sk"], _read_progress(*item["audit"]) if "audit" in item else None, item.get("rested"))
-
-    def progress(self, integration: str) -> Progress | None:
-        item = self._table.get((Partition.DIRECTORY, integration)) or {}
-        return _read_progress(*item["audit"]) if "audit" in item else None
+            audited = _read_progress(*item["audit"]) if "audit" in item else None
+            yield Listing(item["sk"], audited, item.get("rested"), item.get("migrated", 0) < MIGRATIONS)
 
     def save_rest(self, integration: str, rested_ms: int | None) -> Write:
         return Update((Partition.DIRECTORY, integration), {"rested": rested_ms}, {"pk": Partition.DIRECTORY})

@@ -9,11 +9,10 @@ from hookline.model.feed.feed import Counter, Feed, Snapshot
 from hookline.model.names import is_endpoint, main_of
 from hookline.model.partner.integration import Integration
 from hookline.model.signals import Recorded, dump_signals
-from hookline.store.audiences import member_key
 from hookline.store.codec import changes
 from hookline.store.dynamo import Refused
 from hookline.store.feeds import feed_values, read_feed
-from hookline.store.schema import RESOURCE, Partition
+from hookline.store.schema import MIGRATIONS, RESOURCE, Partition
 from hookline.store.settings import read_settings, settings_values
 from hookline.store.table import (
     ABSENT,
@@ -111,8 +110,8 @@ class IntegrationStore:
             Put((pk, "SETTINGS"), settings_values(new.integration) | revision, ABSENT),
             Put((pk, "FEED"), feed_values(new.feed) | revision),
             Put((pk, "COUNTER"), _counter_values(new.counter) | revision),
-            Put((Partition.DIRECTORY, new.integration.id), {}),
-            *_index_writes(None, new.integration),
+            Put((Partition.DIRECTORY, new.integration.id), {"migrated": MIGRATIONS}),
+            *_api_key_writes(None, new.integration),
         ]
 
     def revise(self, old: Snapshot, new: Snapshot) -> list[Write]:
@@ -130,7 +129,7 @@ class IntegrationStore:
                 (_counter_values(new.counter) if pinned else {}) | revision | {"signal": None},
                 {"version": old.counter.version} if pinned else {"revision": old.revision},
             ),
-            *_index_writes(old.integration, new.integration),
+            *_api_key_writes(old.integration, new.integration),
         ]
 
     def unrevised(self, old: Snapshot) -> Write:
@@ -150,10 +149,9 @@ class IntegrationStore:
     def remove(self, old: Snapshot) -> list[Write]:
         integration = old.integration.id
         deletes = [Delete((_pk(integration), part), {"revision": old.revision}) for part in _PARTS]
-        memberships = [Delete(member_key(integration, audience)) for audience in old.integration.audiences]
         last = old.counter.last_sequence
         retired = [Put((_pk(integration), _RETIRED), {"last": last})] if last else []
-        return [*deletes, *memberships, *retired, Delete((Partition.DIRECTORY, integration))]
+        return [*deletes, *retired, Delete((Partition.DIRECTORY, integration))]
 
     def save_feed(self, old: Feed, new: Feed) -> Update:
         """Writes only what changed, so that staff do not undo progress that the sender made since they read."""
@@ -197,11 +195,8 @@ def _api_key(api_key_hash: str) -> Key:
     return f"{Partition.API_KEY}{api_key_hash}", "-"
 
 
-def _index_writes(old: Integration | None, new: Integration) -> list[Write]:
-    before, after = set(old.audiences if old else ()), set(new.audiences)
-    writes: list[Write] = [Put(member_key(new.id, audience), {}) for audience in sorted(after - before)]
-    if not new.itemises_audiences:
-        writes += [Delete(member_key(new.id, audience)) for audience in sorted(before - after)]
+def _api_key_writes(old: Integration | None, new: Integration) -> list[Write]:
+    writes: list[Write] = []
     old_hash = old.api_key_hash if old else None
     if old_hash and old_hash != new.api_key_hash:
         writes.append(Delete(_api_key(old_hash)))

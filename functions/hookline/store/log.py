@@ -1,18 +1,19 @@
 """A feed's events, its retries in order of due time, and the list of its dead events."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain, islice
 
 from hookline.model.event import Event, EventStatus, Retry
-from hookline.model.feed.feed import Feed
+from hookline.model.feed.feed import Feed, Snapshot
 from hookline.store.codec import content_values, dump_attempts, read_attempts, read_content, ttl
 from hookline.store.lines import due_key
 from hookline.store.schema import Partition
 from hookline.store.table import ABSENT, Delete, Expect, Item, Key, Put, Table, Update, Write
 
 _LARGEST_EVENTS_IN_4_MB = 12
-_LISTS_DEAD = "d"
-"""Set on each event by the releases that list the dead. The name is short because writes are billed by size."""
+_DEAD_LISTED_BY = 3
+"""The migration after which a feed's list of dead events is complete."""
+_UNLISTED_PAGES = 20
 _ALL_BUT_PAYLOAD = (
     *("id", "created", "type", "occurred", "resource", "window", "key", "origin", "supersedable"),
     *("status", "attempts", "retry", "redelivered_as", "ttl", "received", "stranded", "skipped"),
@@ -72,32 +73,40 @@ class LogStore:
                 yield pk.removeprefix(Partition.LOG), int(sk)
 
     def first_recorded_from(self, integration: str, low: int, high: int, at_ms: int) -> int:
-        """Where, from `low` to `high` + 1, the times of recording reach `at_ms`. One such place, if they waver."""
-        return self._bisect(integration, low, high, lambda item: item["created"] >= at_ms)
+        """Returns where, from `low` to `high` + 1, the times of recording reach `at_ms`. It bisects the log.
 
-    def listing_began_ms(self, integration: str, low: int, high: int) -> int | None:
-        """When the events of releases that list no dead ones end. 0 if none is stored, and None if they do not end."""
-        begins = self._bisect(integration, low, high, lambda item: _LISTS_DEAD in item)
-        if begins == low:
-            return 0
-        first = self._first_stored(integration, begins, high)
-        return first["created"] if first else None
+        If the times waver there, it returns one such place.
+        """
+        middle = low  # This is the usual answer, for a young feed or a later page.
+        while low <= high:
+            item = self._first_stored(integration, middle, high)
+            if item is None or item["created"] >= at_ms:
+                high = middle - 1
+            else:
+                low = int(item["sk"]) + 1
+            middle = (low + high) // 2
+        return low
 
-    def dead(self, integration: str, low: int, high: int, *, reverse: bool = False) -> Iterator[list[int]]:
-        """Pages of the sequences that are listed as dead. Their events may have expired."""
+    def maybe_dead(self, integration: str, low: int, high: int, *, reverse: bool) -> Iterator[int]:
+        """Yields, in order, sequences among which are those of all dead events. Some may have expired."""
+        if low > high:
+            return
+        partition = Partition.DEAD if self._lists_its_dead(integration) else Partition.LOG
         pages = self._table.pages(
-            Partition.DEAD + integration, between=(_sk(low), _sk(high)), size=100, reverse=reverse
+            partition + integration, between=(_sk(low), _sk(high)), size=100, reverse=reverse, only=("v",)
         )
-        return ([int(item["sk"]) for item in items] for items in (pages if low <= high else ()))
+        yield from (int(item["sk"]) for item in chain.from_iterable(pages))
 
-    def unsettled_dead(self, integration: str, now_ms: int) -> set[int]:
-        """The listed ones that have not been redelivered or erased, and have not expired."""
-        items = self._table.all(Partition.DEAD + integration, only=("ttl", "settled"))
-        return {int(item["sk"]) for item in items if "settled" not in item and now_ms < item["ttl"] * 1000}
-
-    def lists_its_dead_from(self, integration: str, low: int, high: int) -> bool:
-        first = self._first_stored(integration, low, high)
-        return first is None or _LISTS_DEAD in first
+    def count_dead(self, snapshot: Snapshot, now_ms: int) -> int:
+        """Counts the dead events that are kept, and have been neither redelivered nor erased."""
+        integration, counter = snapshot.feed.id, snapshot.counter
+        unlisted: list[Put] = []
+        if not self._lists_its_dead(integration):  # These are read first, or the migration could list one in between.
+            pages = self.pages(integration, counter.first_sequence, counter.last_sequence, 2000, payloads=False)
+            unlisted = [each for events in islice(pages, _UNLISTED_PAGES) for each in self.list_dead(events)]
+        items = {each.key[1]: each.values for each in unlisted}
+        items |= {item["sk"]: item for item in self._table.all(Partition.DEAD + integration, only=("ttl", "settled"))}
+        return sum(not item.get("settled") and now_ms < item["ttl"] * 1000 for item in items.values())
 
     def retries(self, integration: str, limit: int) -> list[Retry]:
         return [_read_retry(item) for item in self._table.first(f"{Partition.RETRY}{integration}", limit)]
@@ -122,7 +131,6 @@ class LogStore:
             "origin": event.origin,
             "supersedable": event.supersedable or None,
             "redelivery_of": event.redelivery_of,
-            _LISTS_DEAD: True,
             "extra": event.extra,
             "bare": event.bare or None,
         }
@@ -139,17 +147,14 @@ class LogStore:
             writes.append(Put(_dead_key(new), listing) if listing else Delete(_dead_key(new)))
         return writes
 
-    def unlisted_dead(self, events: Iterable[Event]) -> list[Event]:
-        """Those that a release which keeps no list has given up. They come with their payloads, unless erased."""
+    def list_dead(self, events: Iterable[Event]) -> list[Put]:
+        """Returns a write for each dead event that is not on the list. Each is refused if it has been listed since."""
         dead = {_dead_key(event): event for event in events if event.status is EventStatus.DEAD}
         listed = self._table.get_many(list(dead), only=("v",))
+        # Only an event that is read with its payload shows whether it was erased.
         keys = [_key(event.integration, event.sequence) for key, event in dead.items() if key not in listed]
-        return list(map(read_event, self._table.get_many(keys).values()))
-
-    def list_dead(self, events: Iterable[Event]) -> list[Write]:
-        """For those of `unlisted_dead`. Each stands alone, and is refused if a redelivery has listed it since."""
-        listings = ((event, _listing(event, erased=event.erased)) for event in events)
-        return [Put(_dead_key(event), listing, ABSENT) for event, listing in listings if listing]
+        whole = map(read_event, self._table.get_many(keys).values())
+        return [Put(_dead_key(e), listing, ABSENT) for e in whole if (listing := _listing(e, erased=e.erased))]
 
     def revise_each(self, changes: Sequence[tuple[Event, Event]]) -> list[Event]:
         """One try at each change that touches no other item, such as a listing. Returns those surely stored."""
@@ -157,20 +162,12 @@ class LogStore:
         stored = self._table.update_each([_revision(old, new) for old, new in alone])
         return [new for (_, new), is_stored in zip(alone, stored, strict=True) if is_stored]
 
-    def _bisect(self, integration: str, low: int, high: int, reached: Callable[[Item], bool]) -> int:
-        """`low`, or just after a stored event that has not `reached`; and the next stored event, if any, has."""
-        middle = low  # The usual answer, for a young feed or a later page.
-        while low <= high:
-            item = self._first_stored(integration, middle, high)
-            if item is None or reached(item):
-                high = middle - 1
-            else:
-                low = int(item["sk"]) + 1
-            middle = (low + high) // 2
-        return low
+    def _lists_its_dead(self, integration: str) -> bool:
+        entry = self._table.get((Partition.DIRECTORY.value, integration), only=("migrated",))
+        return entry is None or bool(entry.get("migrated", 0) >= _DEAD_LISTED_BY)
 
     def _first_stored(self, integration: str, low: int, high: int) -> Item | None:
-        between, only = (_sk(low), _sk(high)), ("created", _LISTS_DEAD)
+        between, only = (_sk(low), _sk(high)), ("created",)
         pages = self._table.pages(Partition.LOG + integration, between=between, size=1, only=only)
         return next(chain.from_iterable(pages), None) if low <= high else None
 

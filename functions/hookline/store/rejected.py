@@ -2,17 +2,19 @@
 
 import hashlib
 import json
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import asdict, dataclass
+from itertools import takewhile
 
 from botocore.exceptions import ClientError
 
 from hookline.aws.clients import Aws
+from hookline.aws.clock import Budget
 from hookline.model.intake.rejection import stated_time_us
 
 _PREFIX = "rejected/"
 _TIMED = "t"
-"""Begins an id that holds a time. It sorts after the hex digits of which earlier releases made their ids."""
+"""Begins an id that holds a time. It sorts after the bare hashes that were the ids of formats 1 and 2."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -31,10 +33,6 @@ class Rejected:
         name = f"{_TIMED}{received_ms:013d}-{max(stated_time_us(event), 0):016d}-{digest}"
         return cls(name, event, reason, rejected_ms, received_ms)
 
-    @property
-    def is_in_order(self) -> bool:
-        return self.id.startswith(_TIMED)
-
 
 class RejectedStore:
     def __init__(self, aws: Aws, bucket: str) -> None:
@@ -48,6 +46,15 @@ class RejectedStore:
     def keep(self, rejected: Rejected) -> None:
         body = json.dumps({"v": 1, **asdict(rejected)}).encode()
         self._aws.s3.put_object(Bucket=self._bucket, Key=_PREFIX + rejected.id, Body=body)
+
+    def put_in_order(self, keep: Callable[[Rejected], object], budget: Budget) -> bool:
+        """Has `keep` store each event of an earlier format under today's id. Returns False if time ran out first."""
+        for old in takewhile(lambda each: not each.id.startswith(_TIMED), self.each(None)):
+            keep(Rejected.of(old.event, old.reason, old.rejected_ms, old.received_ms))
+            self.drop(old.id)
+            if budget.spent:
+                return False
+        return True
 
     def drop(self, rejected_id: str) -> None:
         self._aws.s3.delete_object(Bucket=self._bucket, Key=_PREFIX + rejected_id)

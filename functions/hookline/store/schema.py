@@ -13,7 +13,7 @@ API_KEY = "api_key"
 DELETING = "deleting"
 STAFF_SETTINGS = (
     *("name", "contact", "created", "policy", "dialect", "template", "id_format", "body", "extra", "bare_through"),
-    *("event_types", "allowed_types", "filter", "audiences", "itemised", API_KEY, "link_generation"),
+    *("event_types", "allowed_types", "filter", API_KEY, "link_generation"),
     *("headers", "header_names", "user_agent", "oauth", "oauth_secret", "authorities", "certificate"),
 )
 PARTNERS_SETTINGS = (
@@ -21,6 +21,10 @@ PARTNERS_SETTINGS = (
     *("older_secret", "older_secret_until", "endpoints", DELETING),
 )
 """The attributes of an integration's settings that a partner's change may write."""
+
+
+MIGRATIONS = 4
+"""How many there are. An integration's entry in the directory says, under `migrated`, how many it has had."""
 
 
 class Partition(StrEnum):

@@ -46,6 +46,14 @@ class StateStore:
         topics = {name[0] for name in names if len(name) > 1 and int(name[2]) < before}
         return sorted(topics), items[-1]["sk"] if items else None
 
+    def not_outlined(self, integration: str, after: str | None) -> tuple[list[str], str | None]:
+        """Reads a page. Returns the topics that format 2 did not vouch for, and the next page's `after`."""
+        items = next(
+            self._table.pages(_pk(integration), after=after, size=_TOPICS_PAGE, only=("token", "outlined")), []
+        )
+        topics = [item["sk"] for item in items if item.get("token") != item.get("outlined")]
+        return topics, items[-1]["sk"] if items else None
+
     def entries(self, integration: str, topic: Topic, starting_in: Window = ALL) -> list[Entry]:
         """Those of `topic` or a later state of it, though some that have been dropped may still be among them.
 
@@ -133,21 +141,22 @@ def _topic_values(topic: Topic) -> Item:
         "token": topic.token,
         "latest": topic.latest[-1] if topic.latest else None,
         "with_latest": topic.latest[:-1] or None,
-        # An earlier release changes the entries and the token, and leaves the outline as it was.
-        "outlined": outline and topic.token,
-        "span": outline and outline.span,
-        "long": (outline and outline.long) or None,
-        "doubted": (outline and [(window.first, window.last) for window in outline.doubted]) or None,
+        "outlined": None,
+        "span": outline.span,
+        "long": outline.long or None,
+        "doubted": [(window.first, window.last) for window in outline.doubted] or None,
     }
 
 
 def _read_topic(item: Item) -> Topic:
     latest = (*item.get("with_latest", ()), item["latest"]) if "latest" in item else ()
-    outline = _read_outline(item) if item.get("outlined") == item["token"] else None
-    return Topic(item["sk"], item["resource"], item["newest"], item["token"], latest, outline)
+    return Topic(item["sk"], item["resource"], item["newest"], item["token"], latest, _read_outline(item))
 
 
 def _read_outline(item: Item) -> Outline:
+    """Format 1 kept no outline, and format 2 named the token for which one held. With none, all is in doubt."""
+    if "span" not in item or item.get("outlined", item["token"]) != item["token"]:
+        return Outline(ALL.span, (), Dates((ALL,)))
     return Outline(item["span"], item.get("long", ()), Dates.of(Window(*ends) for ends in item.get("doubted", ())))
 
 

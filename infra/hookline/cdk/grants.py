@@ -36,7 +36,8 @@ def grant_functions(
     _grant_table(functions, storage)
     _grant_partners(functions, storage.table.table_arn)
     _allow(functions.sender, "kms", ["Decrypt"], storage.key.key_arn)
-    _allow(functions.partner_changes, "kms", ["Encrypt"], storage.key.key_arn)
+    for function in (functions.partner_changes, functions.worker):
+        _allow(function, "kms", ["Encrypt"], storage.key.key_arn)
     _allow(functions.staff_api, "kms", ["Encrypt", "Decrypt"], storage.key.key_arn)
 
     for function in (functions.ingest, functions.sweeper):
@@ -86,6 +87,7 @@ def _grant_table(functions: Functions, storage: Storage) -> None:
         (functions.worker, ("PartiQLUpdate",), (Partition.LOG,)),
         (functions.worker, _MEND, (*_RECORDING, Partition.RETRY, Partition.LINE, Partition.DEAD, Partition.DIRECTORY)),
         (functions.worker, ("DeleteItem",), (Partition.AUDIENCE, Partition.JOINED, Partition.TRACE)),
+        (functions.worker, ("PutItem",), (Partition.JOINED,)),
         (functions.sweeper, _MEND, (Partition.DIRECTORY, Partition.FINDINGS, Partition.INTEGRATION, *_SENDING)),
         (functions.sweeper, ("UpdateItem",), (Partition.SUBJECT,)),
         (functions.sweeper, ("PutItem",), (Partition.JOBS,)),

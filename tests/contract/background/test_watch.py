@@ -5,20 +5,20 @@ from collections import Counter
 import pytest
 
 from hookline.background.sweeper import sweep
-from hookline.background.watch import PROBATION_MS, QUIET_MS, ROTA_MINUTES
+from hookline.background.watch import QUIET_MS, ROTA_MINUTES
 from hookline.integrations import lifecycle
 from hookline.model.feed.transitions import ask_for_ping
 from hookline.model.observability import Metric
 from hookline.store.dynamo import DynamoError
 from hookline.store.integrations import MARKS
 from hookline.store.table import Update
+from tests.support.earlier import unmigrated
 
 
-def come_to_rest(world, probation_ms=PROBATION_MS):
+def come_to_rest(world):
     for wait_ms in (0, QUIET_MS):
         world.run_for(wait_ms // 1000)
         world.sweep()
-    world.run_for(probation_ms // 1000)
 
 
 def looked_at(world):
@@ -116,16 +116,18 @@ def test_a_backlog_that_an_earlier_release_stored_is_watched(world):
 
 def test_what_an_earlier_release_records_during_an_upgrade_stays_watched(world):
     world.create()
-    come_to_rest(world, probation_ms=60_000)
+    come_to_rest(world)
+    unmigrated(world.rt)
     lifecycle.hold(world.rt, "acme")
     world.publish()
     as_an_earlier_release_left_it(world)
     world.sweep()
-    world.run_for(PROBATION_MS // 1000)
+    world.run_for(600)
+    world.sweep()
     assert looked_at(world)
 
 
-def test_what_was_recorded_during_a_rollback_is_found_within_the_hour(world):
+def test_a_feed_at_rest_is_looked_at_within_the_hour_even_with_no_mark(world):
     world.create()
     come_to_rest(world)
     lose_signals(world)

@@ -5,6 +5,7 @@ import pytest
 from hookline.model.observability import Metric
 from hookline.store.table import Delete, Update
 from tests.support import command_line
+from tests.support.earlier import migrate, unmigrated
 
 hookline, save = command_line.hookline, command_line.save
 
@@ -86,13 +87,14 @@ def as_the_first_release_left_them(world):
         key = item["pk"], item["sk"]
         if item["pk"].startswith("DEAD#"):
             world.rt.table.write(Delete(key))
-        elif item["pk"].startswith(("LOG#", "DIRECTORY")):
-            world.rt.table.write(Update(key, {"d": None, "received": None, "audit": None}, {"pk": key[0]}))
+        elif item["pk"].startswith("LOG#"):
+            world.rt.table.write(Update(key, {"received": None}, {"pk": key[0]}))
+    unmigrated(world.rt)
 
 
-@pytest.mark.parametrize("audited_after", [None, 0, 2], ids=["never audited", "audited at once", "audited later"])
+@pytest.mark.parametrize("migrated_after", [None, 0, 2], ids=["never migrated", "migrated at once", "migrated later"])
 @pytest.mark.parametrize("old_after", [None, 0, 2], ids=["new events", "old events", "old, and dealt with then"])
-def test_the_dead_count_follows_redelivery_erasure_and_expiry(world, old_after, audited_after):
+def test_the_dead_count_follows_redelivery_erasure_and_expiry(world, old_after, migrated_after):
     world.create(policy=UNCHECKED)
     for number in range(5):
         refuse(world, 1, resource=f"guest-{number}")
@@ -116,8 +118,8 @@ def test_the_dead_count_follows_redelivery_erasure_and_expiry(world, old_after, 
         world.settle()
         if number == old_after:
             as_the_first_release_left_them(world)
-        if number == audited_after:
-            world.sweep()
+        if number == migrated_after:
+            migrate(world.rt)
         assert (listed(world, "dead")["acme"], world.admin.show("acme")["dead"]) == (dead, dead), number
 
 
@@ -135,13 +137,13 @@ def test_a_failure_that_comes_after_a_skip_and_an_erasure_is_not_counted_as_dead
     assert world.admin.show("acme")["dead"] == 0
 
 
-def test_the_audit_does_not_list_afresh_what_was_redelivered_while_it_looked(world):
+def test_the_migration_does_not_list_afresh_what_was_redelivered_while_it_looked(world):
     world.create()
     refuse(world, 1)
     as_the_first_release_left_them(world)
     world.answer = lambda request: 200
     world.when(["PutItem", "DEAD#acme"], lambda: world.admin.redeliver("acme", 1, same_data=True))
-    world.sweep()
+    migrate(world.rt)
     assert (world.on_call, listed(world, "dead")) == (None, {"acme": 0})
 
 
@@ -151,7 +153,7 @@ def test_listing_makes_as_many_calls_however_long_the_backlog(world, events):
     world.publish(events)
     world.calls.clear()
     assert listed(world, "backlog") == {"acme": events}
-    assert world.calls.total() == 6
+    assert world.calls.total() == 7
 
 
 @pytest.mark.parametrize("mode", ["ordered", "per-resource", "unordered"])

@@ -6,6 +6,7 @@ from hookline.events.state import truth
 from hookline.model.state import plan
 from hookline.operations import history, redelivery
 from hookline.store.table import Update
+from tests.support.earlier import migrate, unmigrated
 from tests.support.harsh_table import SlowLanding
 from tests.support.long_feeds import History, calendar, late_days, state
 
@@ -84,13 +85,15 @@ def test_a_repair_that_copies_everything_reads_and_plans_in_step_with_the_copies
 
 
 @pytest.mark.parametrize("policy", ["ordered", "unordered"])
-def test_a_topic_from_an_earlier_release_is_read_whole_only_once(policy):
+def test_a_topic_from_an_earlier_release_is_read_whole_only_until_it_is_migrated(policy):
     def spent(size):
         feed = calendar(size, policy)
         head = next(feed.rt.table.all("STATE#acme"))
         added = dict.fromkeys(("latest", "with_latest", "outlined", "span", "long", "doubted"))
-        feed.rt.table.write(Update((head["pk"], head["sk"]), added, {"v": 1}))
-        assert late_days(feed, [10]).bytes > 500 * size
+        feed.rt.table.write(Update((head["pk"], head["sk"]), added, {"sk": head["sk"]}))
+        unmigrated(feed.rt)
+        assert late_days(feed, [size - 1]).bytes > 500 * size
+        migrate(feed.rt)
         return late_days(feed, [20])
 
     assert_level(*map(spent, SIZES))

@@ -8,6 +8,7 @@ from hookline.model.event import EventStatus
 from hookline.model.times import DAY_MS, MINUTE_MS
 from hookline.operations import history
 from hookline.store.table import Delete, Update
+from tests.support.earlier import migrate, unmigrated
 from tests.support.long_feeds import History, event, keyed_log
 
 DEAD = EventStatus.DEAD
@@ -15,11 +16,6 @@ DEAD = EventStatus.DEAD
 
 def log_key(sequence):
     return "LOG#acme", f"{sequence:016d}"
-
-
-def as_an_earlier_release_stored(feed, sequences):
-    for sequence in sequences:
-        feed.rt.table.write(Update(log_key(sequence), {"d": None}, {"v": 1}))
 
 
 def kill_unlisted(feed, sequence):
@@ -59,13 +55,15 @@ def test_the_key_that_a_keyless_event_was_given_is_found(world):
     assert [each["sequence"] for each in world.admin.events("acme", key=world.admin.event("acme", 2)["key"])] == [2]
 
 
-def test_the_dead_of_an_earlier_release_are_found_by_reading_only_its_part_of_the_log():
+def test_the_dead_of_an_earlier_release_are_found_at_once_and_cheaply_once_migrated():
     def spent(count):
         feed = keyed_log(count, batch=20, every_ms=6 * MINUTE_MS)
-        as_an_earlier_release_stored(feed, range(1, 21))
+        unmigrated(feed.rt)
         kill_unlisted(feed, 5)
         kill_unlisted(feed, 25)  # By a sender that was still running during the upgrade.
         feed.kill(9, 70)
+        assert feed.search(status=DEAD) == [5, 9, 25, 70]
+        migrate(feed.rt)
         found = []
         used = feed.spent(lambda: found.extend(feed.search(status=DEAD)))
         assert found == [5, 9, 25, 70]
@@ -88,12 +86,16 @@ def test_any_search_answers_as_the_whole_log_does(seed):
     last = rt.existing("acme").counter.last_sequence
     earlier = rng.choice([0, rng.randrange(last), last])
     for stored in rt.log.get_many("acme", range(1, last + 1)).values():
-        skewed = {"created": stored.created_ms + rng.randint(-25_000, 25_000), "d": stored.sequence > earlier or None}
-        rt.table.write(Update(log_key(stored.sequence), skewed, {"v": 1}))
+        skewed = {"created": stored.created_ms + rng.randint(-25_000, 25_000)}
+        rt.table.write(Update(log_key(stored.sequence), skewed, {"id": stored.id}))
         if stored.sequence <= earlier:
             store.expire(("DEAD#acme", log_key(stored.sequence)[1]))
         if rng.random() < 0.2:
             store.expire(log_key(stored.sequence))
+    if earlier:
+        unmigrated(rt)
+    if seed % 2:
+        migrate(rt)
     snapshot = rt.existing("acme")
     everything = list(history.walk(rt, snapshot, 1, last, 1000))
     for _ in range(100):
@@ -102,9 +104,12 @@ def test_any_search_answers_as_the_whole_log_does(seed):
         wanted = history.Search(**dict(rng.sample(sorted(options.items()), rng.choice([1, 1, 2, 3]))))
         found, after = [], 0
         while after is not None:
-            page, after = history.search(rt, snapshot, wanted, after, rng.choice([3, 1000]))
+            page, after, _ = history.search(rt, snapshot, wanted, after, rng.choice([3, 1000]))
             found += [each.sequence for each in page]
         assert found == [each.sequence for each in everything if wanted.matches(each)], wanted
+        if wanted.key is None:
+            backwards = history.search(rt, snapshot, wanted, last + 1, 1000, reverse=True).events
+            assert [each.sequence for each in backwards] == found[::-1], wanted
 
 
 def listed(world):
@@ -135,14 +140,3 @@ def test_deletion_removes_the_list(world):
     world.admin.delete("acme", wait_seconds=0)
     world.settle()
     assert listed(world) == {}
-
-
-def test_the_audit_lists_an_event_that_died_during_a_rollback(world):
-    world.create()
-    world.answer = lambda request: 400
-    world.publish(2)
-    world.settle()
-    before = listed(world)
-    world.rt.table.write(Delete(("DEAD#acme", log_key(1)[1])))
-    world.sweep()
-    assert (listed(world), [each["sequence"] for each in world.admin.events("acme", status="dead")]) == (before, [1, 2])

@@ -4,7 +4,6 @@ import hmac
 import json
 from datetime import timedelta
 from pathlib import Path
-from types import SimpleNamespace
 
 import pytest
 import trustme
@@ -18,19 +17,17 @@ from hookline.handlers import sweeper
 from hookline.integrations import lifecycle
 from hookline.model.event import Label
 from hookline.model.feed import alerts
-from hookline.model.jobs import Expire, Purge
+from hookline.model.jobs import Expire, Migrate, Purge
 from hookline.model.partner.credentials import make_link_token
 from hookline.model.signals import load_signals
 from hookline.store.table import Update
 from hookline.verify import verify
-from tests.support import emulated
+from tests.support.earlier import restore, without_encryption
 from tests.support.oauth import Authority
 from tests.support.tls import client_pair, pem_of
 from tests.support.world import START
 
-FIXTURES = [
-    Path(__file__).parents[2] / f"fixtures/format-{version}.json" for version in ("1", "1.1", "1.2", "2", "3")
-]
+FIXTURES = [Path(__file__).parents[2] / f"fixtures/format-{version}.json" for version in ("1", "1.1", "1.2", "2", "3")]
 ADDED_IN_1_2 = {
     "batched": ["delivered"] * 4,
     "lined": ["delivered"] * 3,
@@ -38,14 +35,6 @@ ADDED_IN_1_2 = {
     "skimmed": ["superseded"] * 29 + ["delivered"],
 }
 OLD_SECRET, NEW_SECRET, API_KEY = "the old secret", "the new secret", "an-imported-api-key"
-
-
-def without_encryption(world):
-    """A fixture cannot carry its KMS key."""
-    world.aws.kms = SimpleNamespace(
-        encrypt=lambda Plaintext, **_: {"CiphertextBlob": Plaintext},
-        decrypt=lambda CiphertextBlob, **_: {"Plaintext": CiphertextBlob},
-    )
 
 
 def store_one_of_everything(world):
@@ -210,6 +199,7 @@ def store_what_3_added(world):
     safe = world.rt.existing("safe").feed
     world.rt.table.write(world.rt.integrations.save_feed(safe, alerts.of_backlog(safe, 1, 1)))
     world.rt.table.write(world.rt.jobs.start(Expire("safe", "0"), world.clock.now_ms()))
+    world.rt.migrations.schedule(Migrate("safe", "3/0"))
     world.create("retired", next_sequence=5)
     work(world.rt, Purge("retired", lifecycle.delete(world.rt, "retired").integration.created_ms).id)
     world.received[:] = [request for request in world.received if not request.path.startswith("/safe")]
@@ -223,32 +213,12 @@ def shapes(stored):
     return {(*kind(item), name, *value) for item in stored["items"] for name, value in item.items()}
 
 
-def restore(world, stored):
-    without_encryption(world)
-    for item in stored["items"]:
-        emulated.dynamo("PutItem", TableName=world.table.name, Item=item)
-    for url, messages in (
-        (world.infrastructure.wakeups_url, stored["wakeups"]),
-        (world.infrastructure.jobs_url, stored["jobs"]),
-    ):
-        for number, message in enumerate(messages):
-            world.aws.sqs.send_message(QueueUrl=url, MessageDeduplicationId=str(number), **message)
-    for text in stored["timers"]:
-        world.aws.stepfunctions.start_execution("timer", json.loads(text)["id"], text)
-    for key, body in stored["rejected"].items():
-        world.aws.s3.put_object(Bucket=world.infrastructure.rejected_bucket, Key=key, Body=body)
-    world.clock.sleep_ms(270_000)
-
-
 def test_this_release_stores_nothing_that_the_newest_fixture_lacks(world):
     assert shapes(store_one_of_everything(world)) == shapes(json.loads(FIXTURES[-1].read_text()))
 
 
 def opened(world, fixture):
-    stored = json.loads(
-        fixture.read_text().replace("RECEIVER", world.url).replace("HOST", world.url.partition("//")[2])
-    )
-    restore(world, stored)
+    stored = restore(world, fixture)
     authority = Authority()
     world.answer = lambda r: authority.answer(r) if r.path in ("/token", "/fitted") else 200
     world.sweep()

@@ -6,7 +6,7 @@ from hookline.events.state.view import TopicView
 from hookline.model.event import Content, Event
 from hookline.model.jobs import Repair
 from hookline.model.state import index
-from hookline.model.state.index import Entry, Outline, Topic, topic_id
+from hookline.model.state.index import Entry, Topic, topic_id
 from hookline.model.window import ALL, Dates, Window
 from hookline.runtime import Runtime
 from hookline.store.table import Write
@@ -21,7 +21,7 @@ class TopicChange:
         self._rt = rt
         self._integration = integration
         self._stored = rt.states.topic(integration, topic_id(content))
-        new = Topic(topic_id(content), content.resource or "", content.occurred_us, "", outline=Outline())
+        new = Topic(topic_id(content), content.resource or "", content.occurred_us, "")
         self.view = TopicView(rt, integration, self._stored or new, stored=self._stored is not None)
         self._written: dict[Entry, Event] = {}
         self._dropped: list[Entry] = []
@@ -53,7 +53,7 @@ class TopicChange:
             view.outline_afresh()
         if len(dropped) < len(stored) or any(other.rank > entry.rank for other in others):
             self._doubt(entry.window)
-        elif late and view.outline.doubted:
+        elif late and view.topic.outline.doubted:
             self._needs_repair = True  # A repair gives up while its feed is disconnected.
 
     def repeat(self, copy: Event) -> None:
@@ -64,8 +64,7 @@ class TopicChange:
 
     def writes(self) -> Iterator[Write]:
         rt, topic = self._rt, self.view.topic
-        # With no entry to write, the head may still have gained an outline.
-        if self._written or (self._stored and topic != self._stored):
+        if self._written:
             yield rt.states.save_topic(self._integration, self._stored, topic)
         yield from map(rt.states.save_entry, self._written.values())
         yield from (rt.states.drop_entry(self._integration, topic.id, entry) for entry in self._dropped)
@@ -81,5 +80,4 @@ class TopicChange:
 
     def _doubt(self, window: Window) -> None:
         self._needs_repair = True
-        if outline := self.view.topic.outline:
-            self.view.topic = self.view.topic.doubting(outline.doubted | [window])
+        self.view.topic = self.view.topic.doubting(self.view.topic.outline.doubted | [window])

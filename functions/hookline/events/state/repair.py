@@ -53,7 +53,7 @@ class TopicRepair:
         if self._view is None or self._view.topic.token != topic.token:
             self._view, self._plan = TopicView(rt, job.integration, topic), Plan()
         view = self._view
-        self._plan = self._plan or plan.for_dates(view.outline.doubted, partial(self._copyable, view))
+        self._plan = self._plan or plan.for_dates(view.topic.outline.doubted, partial(self._copyable, view))
         if drops := index.leading(self._plan.drops, MAX_WRITES - 1, MAX_WRITE_BYTES):
             self._drop(view, drops, self._plan.after(drops))
             return False

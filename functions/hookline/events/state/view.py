@@ -7,7 +7,7 @@ from functools import partial
 from itertools import chain
 
 from hookline.model.state import plan
-from hookline.model.state.index import Entry, Name, Outline, Topic
+from hookline.model.state.index import Entry, Name, Topic
 from hookline.model.window import ALL, Dates, Window
 from hookline.runtime import Runtime
 
@@ -30,29 +30,21 @@ class TopicView:
         self._names: list[Name] = []
         """Of those that are not gone, in order."""
 
-    @property
-    def outline(self) -> Outline:
-        """Reads the whole topic if its head has none."""
-        return self.topic.outline or self.outline_afresh()
-
-    def outline_afresh(self) -> Outline:
-        """Reads the whole topic. Only this lowers the span, when long windows have gone."""
-        entries = self.starting_in(ALL)
-        whole = plan.for_dates(_EVERY_DATE, partial(_including, entries))
-        outline = Outline().with_entries(entries).doubting(whole.doubted)
-        self.topic = replace(self.topic, outline=outline)
-        return outline
+    def outline_afresh(self) -> None:
+        """Reads the whole topic. Only this lowers the outline's span, when long windows have gone."""
+        self.topic = replace(self.topic, outline=plan.outline_of(self.starting_in(ALL)))
 
     def starting_in(self, window: Window) -> list[Entry]:
         self._read_starts(Dates((window,)))
         return self._known(self._names_starting_in(window))
 
     def overlapping(self, dates: Dates) -> list[Entry]:
-        outline = self.outline
+        outline = self.topic.outline
         starts, long = outline.starts(dates), [name for name in outline.long if dates.overlaps(Window(*name[:2]))]
         self._read_starts(starts)
         self._read_names(long)
-        return _including(self._known(dict.fromkeys(chain(long, *map(self._names_starting_in, starts)))), dates)
+        near = self._known(dict.fromkeys(chain(long, *map(self._names_starting_in, starts))))
+        return [entry for entry in near if dates.overlaps(entry.window)]
 
     def await_latest(self) -> None:
         """Whoever adds an entry must do this first, because the head will no longer name the ones before."""
@@ -94,7 +86,3 @@ class TopicView:
 
     def _known(self, names: Iterable[Name]) -> list[Entry]:
         return [entry for name in names if (entry := self._entries.get(name))]
-
-
-def _including(entries: Iterable[Entry], dates: Dates) -> list[Entry]:
-    return [entry for entry in entries if dates.overlaps(entry.window)]

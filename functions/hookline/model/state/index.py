@@ -95,8 +95,7 @@ class Topic:
     """Fences the topic's entries: it changes with every write to them, and each such write is conditional on it."""
     latest: tuple[Mark, ...] = ()
     """The entries that were written last, in one transaction. A reader of this head must wait for them."""
-    outline: Outline | None = None
-    """None if the last to write the topic was a release that keeps none."""
+    outline: Outline = field(default_factory=Outline)
 
     @property
     def landed_below(self) -> int:
@@ -110,11 +109,11 @@ class Topic:
             newest_us=max([self.newest_us, *(entry.occurred_us for entry in written)]),
             token=token,
             latest=tuple(entry.mark for entry in written) or self.latest,
-            outline=self.outline and self.outline.without(dropped).with_entries(written),
+            outline=self.outline.without(dropped).with_entries(written),
         )
 
     def doubting(self, dates: Dates) -> "Topic":
-        return replace(self, outline=self.outline and self.outline.doubting(dates))
+        return replace(self, outline=self.outline.doubting(dates))
 
 
 def topic_id(content: Content) -> str:

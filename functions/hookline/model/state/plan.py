@@ -5,8 +5,8 @@ from dataclasses import dataclass, replace
 from heapq import heappop, heappush
 from itertools import pairwise
 
-from hookline.model.state.index import Entry
-from hookline.model.window import Dates, Window
+from hookline.model.state.index import Entry, Outline
+from hookline.model.window import ALL, Dates, Window
 
 _MAX_ROUNDS = 8
 """Each may need a read, and any arrival meanwhile voids the plan. So a long chain is planned a part at a time."""
@@ -52,6 +52,12 @@ def for_dates(doubted: Dates, overlapping: Callable[[Dates], Sequence[Entry]]) -
     sure = next((place for place, entry in enumerate(ranked) if entry in found), len(ranked))
     drops, outdated = _outdated(list(met))
     return Plan(drops, ranked[:sure], [entry.window for entry in (*ranked[sure:], *outdated)] if copies else [])
+
+
+def outline_of(entries: Sequence[Entry]) -> Outline:
+    """Returns the outline of a whole topic, which doubts the dates that need a repair."""
+    whole = for_dates(Dates((ALL,)), lambda dates: [entry for entry in entries if dates.overlaps(entry.window)])
+    return Outline().with_entries(entries).doubting(whole.doubted)
 
 
 def _runs(entries: Sequence[Entry]) -> Iterator[tuple[Window, Entry, Entry]]:
