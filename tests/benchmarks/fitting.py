@@ -59,7 +59,9 @@ def rows(rounds=21, events=80):
             model.record(json.dumps(event, separators=(",", ":")) for event in bookings(name, events))
             seconds = cpu_seconds(name)
             after = model.rt.existing(name)
-            assert (after.feed.cursor, after.feed.failures) == (after.counter.last_sequence, 0), "some were not sent"
+            assert (after.feed.cursor, after.feed.streak.failures) == (after.counter.last_sequence, 0), (
+                "some were not sent"
+            )
             return seconds * 1000 / events
 
         cpu_ms("plain")

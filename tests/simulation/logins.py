@@ -3,14 +3,14 @@
 import json
 from urllib.parse import parse_qs
 
-from hookline.model.event import Outcome
+from hookline.model.event import Outcome, Timeout
 from tests.simulation.history import Fetch
 
 _FAILURES = (
     Outcome(500),
     Outcome(400, body=b'{"error": "invalid_client"}'),
     Outcome(200, body=b"<html>"),
-    Outcome(error="timeout"),
+    Outcome(error="timeout", timeout=Timeout.ENDPOINT),
 )
 
 
@@ -25,7 +25,7 @@ class Logins:
         duration_ms = rng.randint(1, 9900 if faults.happens("slow token endpoint") else 80)
         if faults.happens("failing token endpoint"):
             token, outcome = None, rng.choice(_FAILURES)
-            duration_ms = 1000 * request.timeout_seconds if outcome.timed_out else duration_ms
+            duration_ms = 1000 * request.timeout_seconds if outcome.timeout else duration_ms
         else:
             token, seconds = f"token-{len(self._history.fetches)}", rng.choice([20, 3600])
             outcome = Outcome(200, body=json.dumps({"access_token": token, "expires_in": seconds}).encode())

@@ -3,7 +3,7 @@
 from contextlib import suppress
 
 from hookline.model.errors import HooklineError
-from hookline.model.event import Outcome
+from hookline.model.event import Outcome, Timeout
 from hookline.operations import history
 from tests.simulation.commands import API_TIMEOUT_MS
 from tests.simulation.fittings import TOKEN_HOST
@@ -68,7 +68,9 @@ class Partners:
             self._producers.publish(sweeping=rng.random() < 0.3)
         self._clock.sleep_ms(duration_ms)
         error, echo = None if status else answer.replace("hang", "timeout"), request.body[: request.read_bytes]
-        return Outcome(status, error, retry_after, in_doubt, echo)
+        return Outcome(
+            status, error, retry_after, in_doubt, echo, timeout=Timeout.ENDPOINT if error == "timeout" else None
+        )
 
     def catch_up(self, integration, limit):
         def work():

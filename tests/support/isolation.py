@@ -2,13 +2,13 @@
 
 import json
 
-from hookline.model.event import Outcome
+from hookline.model.event import Outcome, Timeout
 from tests.support.doubles import Crash
 from tests.support.modelled import Modelled
 
 HANGING = 24
 RELENTLESS = {"retry_waits_seconds": [1], "max_attempts": 100, "pause_after_failures": "off"}
-TIMED_OUT = Outcome(error="timeout")
+TIMED_OUT = Outcome(error="timeout", timeout=Timeout.ENDPOINT)
 
 
 def modelled_latencies_ms(model, hanging):

@@ -21,13 +21,13 @@ from urllib3.util import SKIP_HEADER
 from hookline.egress import dialling
 from hookline.egress.courier import Courier
 from hookline.egress.guard import Guard
-from hookline.model.event import Outcome
+from hookline.model.event import Outcome, Timeout
 from hookline.model.http.addresses import parse_url
 from hookline.model.partner.request import Request
 from tests.support.hostile import OK, hostile, says
 
 LOOPBACK = [ip_network("127.0.0.0/8"), ip_network("::1/128")]
-TIMED_OUT = Outcome(error="timeout: no answer within 0.3 s")
+TIMED_OUT = Outcome(error="timeout: no answer within 0.3 s", timeout=Timeout.ENDPOINT)
 TOO_LONG = "protocol error: the answer's headers are longer than 256 KiB"
 
 
@@ -95,7 +95,7 @@ def test_a_resolver_that_hangs_ends_at_the_deadline(send):
     courier = Courier(Guard(LOOPBACK, lambda host: released.wait()))
     outcome = courier.send(Request(parse_url("https://partner.test"), 0.1, {}, b""))
     released.set()
-    assert outcome.error == "DNS error: no answer for partner.test within 0.1 s"
+    assert outcome == Outcome(error="DNS error: no answer for partner.test within 0.1 s", timeout=Timeout.DNS)
 
 
 @pytest.mark.parametrize(

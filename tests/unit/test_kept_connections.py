@@ -16,7 +16,7 @@ import trustme
 
 from hookline.egress.courier import Courier
 from hookline.egress.guard import Guard
-from hookline.model.event import Outcome
+from hookline.model.event import Outcome, Timeout
 from hookline.model.http.addresses import parse_url
 from hookline.model.partner.policy import MAX_PARALLEL
 from hookline.model.partner.request import Request
@@ -171,7 +171,7 @@ def test_the_new_connection_has_the_last_word(partner, answer, outcome):
 def test_a_timeout_on_a_kept_connection_is_neither_repeated_nor_in_doubt(partner, may_repeat):
     partner.send()
     outcome = partner.send(lambda wire: wire.recv(1), timeout=0.3, may_repeat=may_repeat)
-    assert outcome == Outcome(error="timeout: no answer within 0.3 s")
+    assert outcome == Outcome(error="timeout: no answer within 0.3 s", timeout=Timeout.ENDPOINT)
     assert partner.server.connections == 1
 
 

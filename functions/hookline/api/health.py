@@ -30,7 +30,7 @@ class Vitals(BaseModel):
             health=condition(feed, age_ms),
             dead=given_up,
             oldest_pending_seconds=None if age_ms is None else age_ms // SECOND_MS,
-            last_success_at=shown_time(feed.last_ok_ms),
+            last_success_at=shown_time(feed.streak.last_ok_ms),
         )
 
 
@@ -70,8 +70,8 @@ class Health(Vitals):
             last_error=feed.last_error or (first.last_error if first else None),
             next_attempt_at=shown_time(next_ms),
             next_ping_at=shown_time(feed.due_ms if feed.status is FeedStatus.PAUSED else None),
-            ping_pending=feed.ping_wanted,
-            last_ping=AttemptView.of(feed.last_ping) if feed.last_ping else None,
+            ping_pending=feed.pings.wanted,
+            last_ping=AttemptView.of(feed.pings.last) if feed.pings.last else None,
         )
 
 
@@ -102,7 +102,7 @@ def _why(snapshot: Snapshot, pending: Backlog, now_ms: int) -> str:
         case FeedStatus.PAUSED:
             return f"Paused because {feed.reason}. Events are recorded, and go once a ping is answered with 2xx."
     if feed.is_refusing:
-        refused = f"The endpoint has refused the last {feed.refusals} events, which were given up"
+        refused = f"The endpoint has refused the last {feed.streak.refusals} events, which were given up"
         return f"{refused} ({feed.last_error})." if feed.last_error else f"{refused}."
     if first:
         return _why_pending(snapshot, first, pending.blocked_count, now_ms)
@@ -125,7 +125,7 @@ def _not_redelivered(count: int) -> str:
 def _why_pending(snapshot: Snapshot, first: Event, blocked: int, now_ms: int) -> str:
     feed, rate = snapshot.feed, snapshot.integration.policy.rate_per_second
     sending = f"Sending, at no more than {rate:g} a second." if rate else "Sending."
-    if feed.brake:
+    if feed.braking.brake:
         return (
             f"Many resources have failed in a row, the last with {feed.last_error}. "
             "The whole feed is tried in rounds, until a request is answered with 2xx."
@@ -150,4 +150,4 @@ def _paced(snapshot: Snapshot, now_ms: int) -> bool:
     """Whether only the rate limit keeps it waiting."""
     feed = snapshot.feed
     lifted = feed.last_error is None and not snapshot.may_send(now_ms)  # The last wait of a limit outlasts it.
-    return feed.status is FeedStatus.ACTIVE and not feed.brake and (lifted or snapshot.is_held_back(now_ms))
+    return feed.status is FeedStatus.ACTIVE and not feed.braking.brake and (lifted or snapshot.is_held_back(now_ms))

@@ -26,11 +26,11 @@ class Dispatcher:
     def wake_slow(self, feed: Feed) -> None:
         """Serving it changes the version. Until then SQS drops further ones, and none is needed."""
         self._send_wakeup(
-            self._infrastructure.slow_wakeups_url, feed.id, f"slow-{feed.version}", failures=feed.failures
+            self._infrastructure.slow_wakeups_url, feed.id, f"slow-{feed.version}", failures=feed.streak.failures
         )
 
     def start_timer(self, due: Due) -> None:
-        name = f"{_short(due.integration)}-{due.generation}"
+        name = f"{_short(due.integration)}-{due.name}"
         # Wait drops fractions of a second, so round up.
         timer = {"at": format_second_after(due.at_ms), "id": name, "wakeup": {"integration": due.integration}}
         try:

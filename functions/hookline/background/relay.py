@@ -49,4 +49,4 @@ def _wake_when_due(rt: Runtime, due: Due) -> None:
     if due.at_ms > rt.clock.now_ms() + EARLY_MS // 2:
         rt.dispatcher.start_timer(due)
     else:
-        rt.dispatcher.wake(due.integration, f"due-{due.generation}")
+        rt.dispatcher.wake(due.integration, f"due-{due.name}")

@@ -83,7 +83,9 @@ def _watch_rejected(rt: Runtime) -> None:
 def _report_refusing(rt: Runtime, feeds: Sequence[Feed]) -> None:
     rt.telemetry.measure(Metric.REFUSING_FEEDS, len(feeds))
     for feed in feeds:
-        rt.telemetry.log(LogMessage.REFUSING, integration=feed.id, events=feed.refusals, last_error=feed.last_error)
+        rt.telemetry.log(
+            LogMessage.REFUSING, integration=feed.id, events=feed.streak.refusals, last_error=feed.last_error
+        )
 
 
 def _run_stalled(rt: Runtime, jobs: Sequence[StoredJob]) -> None:

@@ -67,8 +67,8 @@ class Watch:
 def _is_at_rest(snapshot: Snapshot, audited: Progress | None, now_ms: int) -> bool:
     feed, counter = snapshot.feed, snapshot.counter
     measured = feed.status is FeedStatus.PAUSED or feed.is_refusing
-    alerting = feed.told_behind or feed.deaths > feed.deaths_told
+    alerting = feed.told.behind or feed.told.deaths > feed.told.deaths_counted
     if measured or alerting or feed.due_ms is not None or snapshot.has_unsent or snapshot.has_work(now_ms):
         return False
-    quiet = now_ms >= max(counter.recorded_ms or 0, feed.healthy_ms) + QUIET_MS
+    quiet = now_ms >= max(counter.recorded_ms or 0, feed.streak.healthy_ms) + QUIET_MS
     return quiet and Progress.of(snapshot, audited).ended.sequence >= counter.last_sequence

@@ -77,7 +77,7 @@ class LeasedFeed:
             self._rt.log.await_touched(now.feed)
         self.snapshot = now
         # A lost sender's write may have closed a batch late, and that leaves the version as it was.
-        overtaken = now.feed.receipt != known.feed.receipt and not self.holds_lease
+        overtaken = now.feed.batches.receipt != known.feed.batches.receipt and not self.holds_lease
         if touched or overtaken or now.feed.version != known.feed.version:
             self.reschedule()
         else:
@@ -89,7 +89,7 @@ class LeasedFeed:
     def confirm(self) -> None:
         """Sets `confirmed_ms`, unless the feed has changed. It takes the lease, and saves the progress now and then."""
         claimed = self.claimed()
-        ends_a_streak = self.ok_ms is not None and (self.feed.last_error is not None or self.feed.refusals > 0)
+        ends_a_streak = self.ok_ms is not None and (self.feed.last_error is not None or self.feed.streak.refusals > 0)
         if claimed.lease != self.feed.lease or claimed.cursor >= self.feed.cursor + _SAVE_EVERY or ends_a_streak:
             try:
                 self.save(claimed)
@@ -135,7 +135,7 @@ class LeasedFeed:
         self._rt.optimistically(write)
 
     def progressed(self) -> Feed:
-        found_ms = self.schedule.last_ok_ms if self.schedule.last_ok_ms > (self.feed.last_ok_ms or 0) else None
+        found_ms = self.schedule.last_ok_ms if self.schedule.last_ok_ms > (self.feed.streak.last_ok_ms or 0) else None
         return transitions.advance(self.feed, self.schedule.cursor, self.ok_ms or found_ms)
 
     def claimed(self) -> Feed:

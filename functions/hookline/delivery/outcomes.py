@@ -71,8 +71,8 @@ class Outcomes:
         self.end_repeats([flight])
 
         def change(feed: Feed) -> Feed | None:
-            recorded = feed.last_ping is not None and feed.last_ping.started_ms == attempt.started_ms
-            awaited = feed.ping_due(attempt.started_ms) or (is_check and feed.check == claimed.check)
+            recorded = feed.pings.last is not None and feed.pings.last.started_ms == attempt.started_ms
+            awaited = feed.ping_due(attempt.started_ms) or (is_check and feed.pings.check == claimed.pings.check)
             if recorded and not awaited:
                 return None  # An earlier try of this write went through.
             return transitions.pinged(feed, leased.policy, attempt, claimed, is_check=is_check)

@@ -18,7 +18,7 @@ def ask(rt: Runtime, integration: str, *, limited: bool) -> None:
     def write() -> None:
         nonlocal tried
         feed = rt.existing(integration).feed
-        if not (tried and feed.ping_asked_ms == now_ms):  # Or else an earlier try went through.
+        if not (tried and feed.pings.asked_ms == now_ms):  # Or else an earlier try went through.
             tried = True
             rt.table.write(rt.integrations.save_feed(feed, transitions.ask_for_ping(feed, now_ms, limited=limited)))
 
@@ -34,5 +34,5 @@ def ping(rt: Runtime, integration: str, *, limited: bool) -> tuple[Feed, Attempt
         feed = rt.existing(integration).feed
         if feed.status in (FeedStatus.HELD, FeedStatus.DISCONNECTED):
             raise Conflict(f"{integration} became {feed.status} before the ping was answered")
-        if not feed.ping_wanted or budget.spent:
-            return feed, None if feed.ping_wanted else feed.last_ping
+        if not feed.pings.wanted or budget.spent:
+            return feed, None if feed.pings.wanted else feed.pings.last

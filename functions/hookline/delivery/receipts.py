@@ -20,14 +20,14 @@ class Receipts:
 
     @property
     def unstamped(self) -> bool:
-        return self._leased.feed.receipt not in (None, self._stamped)
+        return self._leased.feed.batches.receipt not in (None, self._stamped)
 
     def is_needed_for(self, flight: Flight) -> bool:
         """A lone event is closed in the usual way, unless its success changes the size of batches."""
-        policy, batching = flight.claimed.integration.policy, self._leased.feed.batching
+        policy, sizing = flight.claimed.integration.policy, self._leased.feed.batches.sizing
         if len(flight.events) > 1 or not policy.batches:
             return policy.batches
-        return batching.after_success(policy, flight.events[0], flight.attempt.ended_ms) != batching
+        return sizing.after_success(policy, flight.events[0], flight.attempt.ended_ms) != sizing
 
     def store(self, flight: Flight) -> None:
         def change(feed: Feed) -> Feed | None:
@@ -40,7 +40,7 @@ class Receipts:
         self._leased.save_until_accepted(change)
 
     def stamp(self) -> None:
-        while self.unstamped and (receipt := self._leased.feed.receipt):
+        while self.unstamped and (receipt := self._leased.feed.batches.receipt):
             if (events := self._events_of(receipt)) is not None:
                 endings.deliver_each(self._rt, events, receipt.attempt)
                 self._stamped = receipt

@@ -72,7 +72,7 @@ class _Turn:
                 elif not self._nap():
                     if self._leased.release(self._next_due_ms()):
                         feed = self._leased.feed
-                        return feed.ping_wanted or feed.due_by(self._clock.now_ms() + EARLY_MS)
+                        return feed.pings.wanted or feed.due_by(self._clock.now_ms() + EARLY_MS)
                     self._leased.reload()
         except Exception:
             self._abandon()
@@ -159,7 +159,7 @@ class _Turn:
             return
         could_send = self._has_time(now_ms) and self._has_free_lane(now_ms)
         if not (could_send and now_ms >= leased.read_ms + _POLL_MS):
-            paced = could_send and leased.policy.spacing_ms and self._is_due(now_ms) and not leased.feed.ping_wanted
+            paced = could_send and leased.policy.spacing_ms and self._is_due(now_ms) and not leased.feed.pings.wanted
             timeout_ms = min(max(self._claim_from_ms - now_ms, _LEAD_MS // 10), _POLL_MS) if paced else _POLL_MS
             self._flights.wait_for_any(timeout_ms)
             self._forget_checks()
@@ -170,7 +170,7 @@ class _Turn:
     def _nap(self) -> bool:
         """Sleeps until something that is nearly due, and reads again."""
         due_ms, now_ms = self._next_due_ms(), self._clock.now_ms()
-        if self._leased.feed.ping_wanted:  # It has no timer, and only the rate limit can have kept it back.
+        if self._leased.feed.pings.wanted:  # It has no timer, and only the rate limit can have kept it back.
             until_ms = min(self._claim_from_ms, self._slice_end_ms - 1)
         elif due_ms is not None and due_ms <= now_ms + EARLY_MS:
             until_ms = max(due_ms, self._claim_from_ms)
@@ -178,7 +178,7 @@ class _Turn:
             return False
         if not self._has_time(max(until_ms, now_ms)):
             return False
-        self._clock.sleep_ms(max(until_ms - now_ms, 1 if self._leased.feed.ping_wanted else 0))
+        self._clock.sleep_ms(max(until_ms - now_ms, 1 if self._leased.feed.pings.wanted else 0))
         self._forget_checks()
         self._leased.reload()
         return True

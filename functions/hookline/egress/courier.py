@@ -16,11 +16,11 @@ from urllib3.exceptions import HTTPError
 
 from hookline.egress.adapter import Adapter
 from hookline.egress.exchange import CURRENT, Exchange
-from hookline.egress.failures import describe
-from hookline.egress.guard import Guard
+from hookline.egress.failures import outcome_of
+from hookline.egress.guard import DnsTimeout, Guard
 from hookline.egress.idle import IdleConnections
 from hookline.model.errors import Invalid
-from hookline.model.event import Outcome
+from hookline.model.event import Outcome, Timeout
 from hookline.model.http.addresses import Origin
 from hookline.model.partner.request import Request
 
@@ -44,13 +44,13 @@ class Courier:
             exchange = partial(Exchange, endpoint, addresses, deadline, self._idle, request.trust, *reading)
             first = exchange(may_reuse=trusted and request.may_reuse)
             outcome = self._post(request, first)
-            if not _in_doubt(first, outcome) or (outcome.timed_out and time.monotonic() >= deadline):
+            if not _in_doubt(first, outcome) or (outcome.timeout and time.monotonic() >= deadline):
                 return outcome
             if not request.may_repeat:
                 return replace(outcome, in_doubt=True)
             return self._post(request, exchange(may_reuse=False))
         except Invalid as error:
-            return Outcome(error=str(error))
+            return Outcome(error=str(error), timeout=Timeout.DNS if isinstance(error, DnsTimeout) else None)
 
     def close(self) -> None:
         self._idle.close()
@@ -60,7 +60,7 @@ class Courier:
         try:
             return self._adapter.post(request)
         except (OSError, HTTPError) as error:
-            return Outcome(error=describe(error, request))
+            return outcome_of(error, request)
         finally:
             CURRENT.reset(token)
             if exchange.out_of_step:

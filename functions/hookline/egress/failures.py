@@ -7,6 +7,7 @@ from requests import RequestException
 from urllib3.exceptions import HTTPError
 
 from hookline.egress.wire import MAX_HEAD_BYTES, HeadTooLong
+from hookline.model.event import Outcome, Timeout
 from hookline.model.partner.request import Request
 
 _REFUSALS = {
@@ -20,13 +21,17 @@ _REFUSALS = {
 """The alerts with which a server turns a client away."""
 
 
-def describe(error: BaseException | None, request: Request) -> str:
+def outcome_of(error: BaseException | None, request: Request) -> Outcome:
     while isinstance(error, RequestException | HTTPError):
         error = error.__context__
+    if isinstance(error, TimeoutError):
+        return Outcome(error=f"timeout: no answer within {request.timeout_seconds:g} s", timeout=Timeout.ENDPOINT)
+    return Outcome(error=_describe(error, request))
+
+
+def _describe(error: BaseException | None, request: Request) -> str:
     has_certificate = bool(request.endpoint.tls and request.trust and request.trust.certificate)
     match error:
-        case TimeoutError():
-            return f"timeout: no answer within {request.timeout_seconds:g} s"
         case ssl.SSLCertVerificationError():
             return f"TLS error: {error.verify_message}"
         case ConnectionResetError() | BrokenPipeError() | ssl.SSLEOFError() if has_certificate:

@@ -13,6 +13,10 @@ Resolver = Callable[[str], Sequence[str]]
 _Lookup = Future[Sequence[str]]
 
 
+class DnsTimeout(Invalid):
+    """The resolver gave no answer in time."""
+
+
 def system_resolver(host: str) -> list[str]:
     return [str(found[4][0]) for found in socket.getaddrinfo(host, None, type=socket.SOCK_STREAM)]
 
@@ -41,7 +45,7 @@ class Guard:
             found = lookup.result(timeout_seconds)
         except TimeoutError:
             self._forget(host, lookup)
-            raise Invalid(f"DNS error: no answer for {host} within {timeout_seconds:g} s") from None
+            raise DnsTimeout(f"DNS error: no answer for {host} within {timeout_seconds:g} s") from None
         return [ip_address(address) for address in found]
 
     def _lookup_of(self, host: str) -> _Lookup:

@@ -95,8 +95,8 @@ def next_attempt_ms(snapshot: Snapshot, event: Event, now_ms: int) -> int | None
         return None
     if not snapshot.may_send(now_ms):
         return feed.due_ms
-    braked_ms = feed.brake and (feed.brake.round_ms if wait and wait.due_ms else feed.brake.opens_ms)
-    return max(feed.retry_ms(wait) if wait else 0, braked_ms or 0, now_ms)
+    braked_ms = feed.braking.round_ms if wait and wait.due_ms else feed.braking.opens_ms
+    return max(feed.retry_ms(wait) if wait else 0, braked_ms, now_ms)
 
 
 def _as_they_stand(rt: Runtime, snapshot: Snapshot, events: Sequence[Event]) -> list[Event]:

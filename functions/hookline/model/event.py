@@ -23,6 +23,14 @@ class EventStatus(StrEnum):
     CANCELLED = "cancelled"
 
 
+class Timeout(StrEnum):
+    """What a request was waiting for when its time ran out."""
+
+    ENDPOINT = "endpoint"
+    DNS = "dns"
+    TOKEN = "token"
+
+
 @dataclass(frozen=True, slots=True)
 class Label:
     """What events are found and erased by: a resource, or a subject. The two may be spelled alike, and still differ."""
@@ -84,7 +92,9 @@ class Outcome:
     body: bytes = field(default=b"", repr=False)
     """As much of the answer's body as the request asked for."""
     response: str | None = field(default=None, repr=False)
-    """What is to be kept of that."""
+    """The part of `body` that is to be stored, with any credentials blotted out."""
+    timeout: Timeout | None = None
+    """Set if the request ran out of time. The feed stores this kind, and an event's attempts keep only the text."""
 
     @property
     def ok(self) -> bool:
@@ -93,10 +103,6 @@ class Outcome:
     @property
     def refuses(self) -> bool:
         return self.status is not None and 400 <= self.status < 500
-
-    @property
-    def timed_out(self) -> bool:
-        return self.error is not None and self.error.startswith("timeout")
 
     def __str__(self) -> str:
         hint = " (redirects are not followed)" if self.status in (301, 302, 303, 307, 308) else ""

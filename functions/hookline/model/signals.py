@@ -17,7 +17,8 @@ class Due:
     """A feed needs a sender at this time."""
 
     integration: str
-    generation: int
+    name: str
+    """Tells this wake-up from the feed's others, so that a repeat of the signal makes no second one."""
     at_ms: int
 
 

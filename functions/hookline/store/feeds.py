@@ -1,108 +1,58 @@
-"""The attributes of a feed's item."""
+"""The attributes of a feed's item.
+
+A write sets only the attributes that changed, so that staff, the sweeper and a sender do not undo each other. Fields
+that different writers change must therefore stay separate attributes, however the model groups them.
+"""
 
 from dataclasses import astuple
 
-from hookline.model.event import Retry
-from hookline.model.feed.batching import Batching, Receipt
-from hookline.model.feed.brake import Brake
-from hookline.model.feed.feed import Feed, FeedStatus, Lease, Touch
+from hookline.model.event import Retry, Timeout
+from hookline.model.feed.batching import Batches, Batching, Receipt
+from hookline.model.feed.brake import Brake, Braking
+from hookline.model.feed.feed import Feed, FeedStatus, Lease, Pings, Told, Touch
 from hookline.model.feed.renewal import Renewal
+from hookline.model.feed.streak import Failure, Streak
 from hookline.store.codec import dump_attempts, read_attempts
+from hookline.store.fields import Field, Fields
 from hookline.store.table import Item
+
+_TIMEOUTS_BY_TEXT = {
+    "timeout": Timeout.ENDPOINT,
+    "DNS error: no answer": Timeout.DNS,
+    "token endpoint: timeout": Timeout.TOKEN,
+    "token endpoint: DNS error: no answer": Timeout.TOKEN,
+}
+"""Earlier formats stored a failure as its text alone, and these are the beginnings that meant a timeout."""
 
 
 def feed_values(feed: Feed) -> Item:
-    return {
-        "status": feed.status.value,
-        "version": feed.version,
-        "saves": feed.saves or None,
-        "generation": feed.generation,
-        "cursor": feed.cursor,
-        "healthy": feed.healthy_ms,
-        "epoch": feed.epoch,
-        "cancelled_through": feed.cancelled_through,
-        "reconnected": feed.reconnected_ms,
-        "due": feed.due_ms,
-        "timers": feed.timers,
-        "lease": feed.lease and (feed.lease.owner, feed.lease.until_ms),
-        "failures": feed.failures,
-        "last_ok": feed.last_ok_ms,
-        "last_error": feed.last_error,
-        "reason": feed.reason,
-        "returns_to": feed.returns_to and feed.returns_to.value,
-        "deaths": feed.deaths or None,
-        "deaths_told": feed.deaths_told or None,
-        "dead_alert": feed.dead_alert_ms,
-        "told_behind": feed.told_behind or None,
-        "ping_wanted": feed.ping_wanted,
-        "ping_asked": feed.ping_asked_ms,
-        "last_ping": feed.last_ping and dump_attempts([feed.last_ping]),
-        "sender_touch": _dump_touch(feed.sender_touch),
-        "staff_touch": _dump_touch(feed.staff_touch),
-        "last_start": feed.last_start_ms or None,
-        "batching": astuple(feed.batching) if feed.batching != Batching() else None,
-        "receipt": _dump_receipt(feed.receipt),
-        "failing": " ".join(feed.failing) or None,
-        "brake": feed.brake and astuple(feed.brake),
-        "failed": feed.failed_ms or None,
-        "failing_until": feed.failing_ms or None,
-        "refusals": feed.refusals or None,
-        "recent_refusals": feed.recent_refusals or None,
-        "check": feed.check,
-        "token_generation": feed.renewal.generation or None,
-        "repeating": " ".join(feed.renewal.repeating) or None,
-        "warned_of": feed.warned_of_ms or None,
-    }
+    return _FIELDS.dump(feed)
 
 
 def read_feed(integration: str, item: Item) -> Feed:
-    return Feed(
-        id=integration,
-        status=FeedStatus(item["status"]),
-        version=item["version"],
-        saves=item.get("saves", 0),
-        generation=item["generation"],
-        cursor=item["cursor"],
-        healthy_ms=item["healthy"],
-        epoch=item["epoch"],
-        cancelled_through=item["cancelled_through"],
-        reconnected_ms=item.get("reconnected"),
-        due_ms=item.get("due"),
-        timers=item["timers"],
-        lease=Lease(*item["lease"]) if "lease" in item else None,
-        failures=item["failures"],
-        last_ok_ms=item.get("last_ok"),
-        last_error=item.get("last_error"),
-        reason=item.get("reason"),
-        returns_to=FeedStatus(item["returns_to"]) if "returns_to" in item else None,
-        deaths=item.get("deaths", 0),
-        deaths_told=item.get("deaths_told", 0),
-        dead_alert_ms=item.get("dead_alert"),
-        told_behind=item.get("told_behind", False),
-        ping_wanted=item["ping_wanted"],
-        ping_asked_ms=item.get("ping_asked"),
-        last_ping=next(iter(read_attempts(item.get("last_ping"))), None),
-        sender_touch=_read_touch(*item["sender_touch"]) if "sender_touch" in item else None,
-        staff_touch=_read_touch(*item["staff_touch"]) if "staff_touch" in item else None,
-        last_start_ms=item.get("last_start", 0),
-        batching=Batching(*item.get("batching", ())),
-        receipt=_read_receipt(*item["receipt"]) if "receipt" in item else None,
-        failing=tuple(item.get("failing", "").split()),
-        brake=Brake(*item["brake"]) if "brake" in item else None,
-        failed_ms=item.get("failed", 0),
-        failing_ms=item.get("failing_until", 0),
-        refusals=item.get("refusals", 0),
-        recent_refusals=item.get("recent_refusals", 0),
-        check=item.get("check"),
-        renewal=Renewal(item.get("token_generation", 0), tuple(item.get("repeating", "").split())),
-        warned_of_ms=item.get("warned_of", 0),
-    )
+    return Feed(id=integration, **_FIELDS.read(item))
 
 
-def _dump_touch(touch: Touch | None) -> tuple[int, ...] | None:
+def _dump_failure(failure: Failure) -> tuple[str, ...]:
+    return (failure.text, failure.timeout.value) if failure.timeout else (failure.text,)
+
+
+def _read_failure(stored: tuple[str, ...] | str) -> Failure:
+    if isinstance(stored, str):
+        return Failure(
+            stored, next((kind for text, kind in _TIMEOUTS_BY_TEXT.items() if stored.startswith(text)), None)
+        )
+    return Failure(stored[0], *map(Timeout, stored[1:]))
+
+
+def _read_words(text: str) -> tuple[str, ...]:
+    return tuple(text.split())
+
+
+def _dump_touch(touch: Touch) -> tuple[int, ...]:
     """The wait's own sequence is stored only if it differs: a line may wait in the name of an event that has ended."""
-    if touch is None or touch.retry is None:
-        return (touch.sequence,) if touch else None
+    if touch.retry is None:
+        return (touch.sequence,)
     own = () if touch.retry.sequence == touch.sequence else (touch.retry.sequence,)
     return touch.sequence, touch.retry.epoch, touch.retry.due_ms, *own
 
@@ -111,10 +61,8 @@ def _read_touch(sequence: int, epoch: int | None = None, due_ms: int = 0, own: i
     return Touch(sequence, None if epoch is None else Retry(epoch, due_ms, sequence if own is None else own))
 
 
-def _dump_receipt(receipt: Receipt | None) -> tuple[str | None, tuple[int, ...], tuple[int, ...]] | None:
-    """The attempt, and the first and the last sequence of each run without a gap."""
-    if receipt is None:
-        return None
+def _dump_receipt(receipt: Receipt) -> tuple[str | None, tuple[int, ...], tuple[int, ...]]:
+    """Returns the attempt, and the first and the last sequence of each run without a gap."""
     sequences = sorted(receipt.sequences)
     firsts = tuple(sequence for sequence in sequences if sequence - 1 not in receipt.sequences)
     lasts = tuple(sequence for sequence in sequences if sequence + 1 not in receipt.sequences)
@@ -124,3 +72,48 @@ def _dump_receipt(receipt: Receipt | None) -> tuple[str | None, tuple[int, ...],
 def _read_receipt(attempt: str, firsts: tuple[int, ...], lasts: tuple[int, ...]) -> Receipt:
     runs = (range(first, last + 1) for first, last in zip(firsts, lasts, strict=True))
     return Receipt(frozenset().union(*runs), read_attempts(attempt)[0])
+
+
+_FIELDS = Fields(
+    {
+        "status": Field("status", str, FeedStatus),
+        "version": Field("version"),
+        "cursor": Field("cursor"),
+        "reason": Field("reason"),
+        "returns_to": Field("returns_to", str, FeedStatus),
+        "cancelled_through": Field("cancelled_through"),
+        "reconnected": Field("reconnected_ms"),
+        "lease": Field("lease", lambda lease: (lease.owner, lease.until_ms), lambda row: Lease(*row)),
+        "due": Field("due_ms"),
+        "timers": Field("timers"),
+        "last_start": Field("last_start_ms", absent=0),
+        "epoch": Field("epoch"),
+        "saves": Field("saves", absent=0),
+        "sender_touch": Field("sender_touch", _dump_touch, lambda row: _read_touch(*row)),
+        "staff_touch": Field("staff_touch", _dump_touch, lambda row: _read_touch(*row)),
+        "healthy": Field("streak.healthy_ms"),
+        "last_ok": Field("streak.last_ok_ms"),
+        "failures": Field("streak.failures"),
+        "last_error": Field("streak.last_failure", _dump_failure, _read_failure),
+        "refusals": Field("streak.refusals", absent=0),
+        "recent_refusals": Field("streak.recent_refusals", absent=0),
+        "batching": Field("batches.sizing", astuple, lambda row: Batching(*row), absent=Batching()),
+        "receipt": Field("batches.receipt", _dump_receipt, lambda row: _read_receipt(*row)),
+        "brake": Field("braking.brake", astuple, lambda row: Brake(*row)),
+        "failing": Field("braking.failing", " ".join, _read_words, absent=()),
+        "failing_until": Field("braking.failing_ms", absent=0),
+        "failed": Field("braking.counted_ms", absent=0),
+        "token_generation": Field("renewal.generation", absent=0),
+        "repeating": Field("renewal.repeating", " ".join, _read_words, absent=()),
+        "ping_wanted": Field("pings.wanted"),
+        "ping_asked": Field("pings.asked_ms"),
+        "last_ping": Field("pings.last", lambda ping: dump_attempts([ping]), lambda text: read_attempts(text)[0]),
+        "check": Field("pings.check"),
+        "deaths": Field("told.deaths", absent=0),
+        "deaths_told": Field("told.deaths_counted", absent=0),
+        "dead_alert": Field("told.dead_alert_ms"),
+        "told_behind": Field("told.behind", absent=False),
+        "warned_of": Field("told.certificate_expiry_ms", absent=0),
+    },
+    {"streak": Streak, "batches": Batches, "braking": Braking, "renewal": Renewal, "pings": Pings, "told": Told},
+)

@@ -238,6 +238,11 @@ def _unchanged(event: Event) -> Expect:
     }
 
 
+def _died_untried(item: Item) -> bool:
+    """Returns whether only staff can have given the event up. Format 1 did not mark the events that they skipped."""
+    return item["status"] == EventStatus.DEAD and "attempts" not in item and "stranded" not in item
+
+
 def read_event(item: Item) -> Event:
     sequence = int(item["sk"])
     return Event(
@@ -255,7 +260,7 @@ def read_event(item: Item) -> Event:
         redelivered_as=item.get("redelivered_as"),
         expires_ms=item["ttl"] * 1000 if "ttl" in item else None,
         stranded=item.get("stranded", False),
-        skipped=item.get("skipped", False),
+        skipped=item.get("skipped", _died_untried(item)),
         extra=item.get("extra"),
         bare=item.get("bare", False),
         redelivery_of=item.get("redelivery_of"),

@@ -1,5 +1,6 @@
 """The names in the table that something outside `store` must know: the construct builds and grants by them."""
 
+import re
 from enum import StrEnum
 from typing import Any
 
@@ -60,4 +61,5 @@ class Partition(StrEnum):
 
 def signal_of(stream_record: Any) -> str | None:
     signal: str | None = stream_record["dynamodb"].get("NewImage", {}).get(SIGNAL, {}).get("S")
-    return signal
+    # Earlier formats named a wake-up by a bare number. It keeps that name, which no `v` and a version can equal.
+    return signal and re.sub(r'"generation":(\d+)', r'"name":"\1"', signal)

@@ -42,20 +42,22 @@ def test_woken_under_two_seconds_early_the_sender_sleeps_and_sends_on_time(world
     assert world.seconds(world.received) == [0, 60]
 
 
-def test_a_timer_is_named_by_generation_and_rounded_up(world):
+def test_a_timer_is_named_by_version_and_rounded_up(world):
     world.create()
     world.clock.sleep_ms(300)
     fail_first(world, 2)
     world.publish()
-    world.run_for(400)
-    generation = world.rt.existing("acme").feed.generation
-    assert [timer.name for timer in world.timers] == [f"acme-{generation - 1}", f"acme-{generation}"]
+    versions = []
+    for seconds in (30, 60):  # Each ends while the feed waits for its latest timer.
+        world.run_for(seconds)
+        versions.append(world.rt.existing("acme").feed.version)
+    assert [timer.name for timer in world.timers] == [f"acme-v{version}" for version in versions]
     assert json.loads(world.timers[0].input)["at"] == "2027-01-01T00:01:01Z"
 
 
 def test_a_signal_that_is_already_due_wakes_directly_though_its_timer_has_closed(world):
     world.create()
-    due = Due("acme", 7, world.clock.now_ms() + 60_000)
+    due = Due("acme", "v7", world.clock.now_ms() + 60_000)
     relay(world.rt, [due])
     world.run_for(400)
     relay(world.rt, [due])
@@ -64,7 +66,7 @@ def test_a_signal_that_is_already_due_wakes_directly_though_its_timer_has_closed
 
 def test_a_repeated_timer_name_is_taken_in_stride(world):
     for at_ms in (60_000, 70_000):
-        world.rt.dispatcher.start_timer(Due("acme", 7, world.clock.now_ms() + at_ms))
+        world.rt.dispatcher.start_timer(Due("acme", "v7", world.clock.now_ms() + at_ms))
     assert len(world.timers) == 1
 
 

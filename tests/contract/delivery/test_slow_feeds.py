@@ -175,7 +175,7 @@ def test_the_sweepers_wakeups_do_not_pile_up_in_a_long_wait(world):
         world.clock.sleep_ms(6 * 60_000)
         world.invoke(sweeper, {})
         world.run_usual_sender()
-        most, attempts = max(most, queued(world)[1]), world.rt.existing("acme").feed.failures
-        while world.rt.existing("acme").feed.failures == attempts:
+        most, attempts = max(most, queued(world)[1]), world.rt.existing("acme").feed.streak.failures
+        while world.rt.existing("acme").feed.streak.failures == attempts:
             assert world.run_slow_sender()
     assert most == 3

@@ -8,7 +8,7 @@ import pytest
 
 from hookline.client import ApiError
 from hookline.console.receiver import Receiver, Reply
-from hookline.model.event import Outcome
+from hookline.model.event import Outcome, Timeout
 from hookline.model.feed import slow_feeds
 from hookline.model.feed.oauth import Token, read_token
 from hookline.model.infrastructure import WAKEUP_VISIBILITY_SECONDS
@@ -264,7 +264,7 @@ def test_a_failing_token_endpoint_is_a_retryable_failure_that_says_so(world, aut
 def test_a_fetch_that_takes_all_its_time_fits_in_the_turn_and_counts(world, authority, timeout_seconds):
     def hang(request):
         world.clock.sleep_ms(10_000)
-        return Outcome(error="timeout: no answer within 10 s")
+        return Outcome(error="timeout: no answer within 10 s", timeout=Timeout.ENDPOINT)
 
     authority.create(policy={"timeout_seconds": timeout_seconds})
     world.rt.tokens._send = hang

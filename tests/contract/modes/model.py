@@ -8,7 +8,7 @@ from typing import NamedTuple
 from hookline.client import Admin
 from hookline.delivery import pings
 from hookline.handlers import staff_api, sweeper
-from hookline.model.event import Outcome
+from hookline.model.event import Outcome, Timeout
 from hookline.model.outputs import Output
 from hookline.model.times import MINUTE_MS
 from tests.simulation.store import READS
@@ -19,7 +19,7 @@ from tests.support.modelled import Modelled
 from tests.support.world import API
 
 HOUR = 3600
-TIMEOUT = Outcome(error="timeout: no answer within 10 s")
+TIMEOUT = Outcome(error="timeout: no answer within 10 s", timeout=Timeout.ENDPOINT)
 IN_DOUBT = Outcome(error="connection error: closed without an answer", in_doubt=True)
 _session = cache(emulated.session)
 

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, replace
 
-from hookline.model.event import Attempt, Event
+from hookline.model.event import Attempt, Event, Timeout
 from hookline.model.partner.policy import Policy
 from hookline.model.times import MINUTE_MS
 
@@ -44,12 +44,29 @@ class Batching:
         return replace(self, size=size, singly_through=max(singly_through, self.singly_through))
 
     def after_failure(self, policy: Policy, events: tuple[Event, ...], attempt: Attempt) -> "Batching":
-        """For a request with several events. That a lone event fails says nothing about sizes."""
         outcome, half = attempt.outcome, len(events) // 2
         new = replace(self, size=half) if policy.kills(outcome.status) else self
-        if outcome.status == 413 or outcome.timed_out:
+        if outcome.status == 413 or outcome.timeout is Timeout.ENDPOINT:
             new = replace(new, size=half, cap=half, capped_until_ms=attempt.ended_ms + CEILING_MS)
         return new if policy.kills(outcome.status) else replace(new, failed_through=events[-1].sequence)
+
+
+@dataclass(frozen=True, slots=True)
+class Batches:
+    """The state of a feed that is ordered as a whole and sends batches."""
+
+    sizing: Batching = Batching()
+    receipt: Receipt | None = None
+    """A sender stamps the receipt's events before it replaces the receipt or releases the lease."""
+
+    def after_success(self, policy: Policy, events: tuple[Event, ...], attempt: Attempt) -> "Batches":
+        receipt = Receipt(frozenset(event.sequence for event in events), attempt)
+        return Batches(self.sizing.after_success(policy, events[0], attempt.ended_ms), receipt)
+
+    def after_failure(self, policy: Policy, events: tuple[Event, ...], attempt: Attempt) -> "Batches":
+        if len(events) == 1:
+            return self  # The failure of a lone event says nothing about sizes.
+        return replace(self, sizing=self.sizing.after_failure(policy, events, attempt))
 
 
 def _goes_alone(policy: Policy, event: Event) -> bool:

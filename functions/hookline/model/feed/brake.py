@@ -3,6 +3,7 @@
 from dataclasses import dataclass, replace
 
 from hookline.model.event import Attempt
+from hookline.model.feed.lines import MARK_LENGTH
 from hookline.model.partner.policy import Policy
 
 
@@ -34,3 +35,40 @@ class Brake:
         if attempt.started_ms >= self.probe_ms:
             return replace(self, probe_ms=after_wait(1))
         return Brake(self.rounds, max(self.round_ms, after_wait(self.rounds)), max(self.probe_ms, after_wait(1)))
+
+
+@dataclass(frozen=True, slots=True)
+class Braking:
+    """The state of a feed that is ordered by resource: the failures that lead up to the brake, and the brake."""
+
+    brake: Brake | None = None
+    failing: tuple[str, ...] = ()
+    """A mark of each line that has failed since the last 2xx, until there are enough to apply the brake."""
+    failing_ms: int = 0
+    """The latest end among the failures in `failing`, which may be stored in any order."""
+    counted_ms: int = 0
+    """When the last failure that counted towards a pause ended."""
+
+    @property
+    def opens_ms(self) -> int:
+        """When the brake next lets any request go, or 0 if it is off."""
+        return self.brake.opens_ms if self.brake else 0
+
+    @property
+    def round_ms(self) -> int:
+        """When the brake next lets a retry go, or 0 if it is off."""
+        return self.brake.round_ms if self.brake else 0
+
+    def released(self) -> "Braking":
+        return replace(self, brake=None, failing=()) if self.brake or self.failing else self
+
+    def after_failure(self, policy: Policy, line_name: str, attempt: Attempt) -> "Braking":
+        if self.brake:
+            return replace(self, brake=self.brake.after_failure(policy, attempt))
+        if not policy.retries(attempt.outcome.status):
+            return self  # An endpoint that refuses an event is not dead.
+        failing = tuple(sorted({*self.failing, line_name[:MARK_LENGTH]}))
+        latest_ms = max(self.failing_ms, attempt.ended_ms)
+        if len(failing) < policy.parallel:
+            return replace(self, failing=failing, failing_ms=latest_ms)
+        return replace(self, failing=(), brake=Brake.after_first_round(policy, attempt, latest_ms))

@@ -21,7 +21,7 @@ def why_ended(event: Event, brand: str) -> str | None:
 def _why_dead(event: Event, brand: str) -> str:
     if event.stranded:
         return f"{brand} lost track of this event, through no fault of your endpoint."
-    if event.skipped or not event.attempts:  # The first release did not mark a skipped one.
+    if event.skipped:
         return f"{brand}'s staff skipped it, so that later events could go."
     outcome, tries = event.attempts[-1].outcome, len(event.attempts)
     if outcome.refuses and tries == 1:

@@ -4,9 +4,10 @@ from dataclasses import dataclass
 from enum import StrEnum
 
 from hookline.model.event import Attempt, Event, Retry
-from hookline.model.feed.batching import Batching, Receipt
-from hookline.model.feed.brake import Brake
+from hookline.model.feed.batching import Batches
+from hookline.model.feed.brake import Braking
 from hookline.model.feed.renewal import Renewal
+from hookline.model.feed.streak import Streak
 from hookline.model.partner.integration import Integration
 from hookline.model.partner.policy import Order
 from hookline.model.signals import Signal
@@ -22,7 +23,8 @@ _LATE_WRITE_MS = 5 * MINUTE_MS
 """Far more than can pass between reading the clock and the landing of a write that holds that time."""
 
 _REFUSING_FROM = 3
-_FULL_BATCHES = Batching()
+_FULL_BATCHES = Batches()
+_NO_BRAKE = Braking()
 _NO_RENEWAL = Renewal()
 
 
@@ -41,10 +43,40 @@ class Lease:
 
 @dataclass(frozen=True, slots=True)
 class Touch:
-    """An event that was changed in one transaction with its feed, and the wait that this gave it or its line."""
+    """An event that was changed in one transaction with its feed, and the wait that this gave it or its line.
+
+    The feed's item may land before the event's. So whoever reads the log, or replaces a touch, first waits for the
+    items that the feed's touches name.
+    """
 
     sequence: int
     retry: Retry | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Pings:
+    wanted: bool = False
+    """Someone has asked for a test ping that is still to be sent."""
+    asked_ms: int | None = None
+    last: Attempt | None = None
+    check: int | None = None
+    """Set while a ping must go before the next event. The value is the version that asked for the check, so that a
+    ping which was sent before a later change does not count for that change."""
+
+
+@dataclass(frozen=True, slots=True)
+class Told:
+    """What staff have been alerted to, so that no alert is repeated."""
+
+    deaths: int = 0
+    """How many events senders have given up. Only senders write it, so the sweeper's alert cannot lose a death."""
+    deaths_counted: int = 0
+    """How many of those deaths an alert has counted."""
+    dead_alert_ms: int | None = None
+    behind: bool = False
+    """Staff have been alerted to the present backlog."""
+    certificate_expiry_ms: int = 0
+    """The expiry of the client certificate that staff were last alerted to."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -54,69 +86,49 @@ class Feed:
     id: str
     status: FeedStatus
     version: int
-    """Fences writes to the feed and a sender's claims. A lease holder's progress leaves it, so staff never starve."""
-    generation: int
-    """Names each wake-up and timer, so that SQS and Step Functions take none for a repeat of an earlier one."""
+    """Fences writes to the feed and a sender's claims, and names the feed's timers and wake-ups. A lease holder's
+    progress does not raise it, so a busy sender cannot starve staff."""
     cursor: int
     """Events up to here are finished, or are among the retries or in a stored line."""
-    healthy_ms: int
-    """The last 2xx, resume or creation: where the time until an automatic pause is counted from."""
-    epoch: int = 0
-    """Fences waits. It rises when staff or a ping end them, and a wait from an earlier epoch is void."""
-    saves: int = 0
-    """Fences senders' writes, many of which leave the version. One that was reported as failed may yet commit."""
+    streak: Streak
+
+    # Why the feed is stopped, and what its last disconnection cut off.
+    reason: str | None = None
+    returns_to: FeedStatus | None = None
+    """The own status of an endpoint that was stopped along with its main integration. A resume brings it back."""
     cancelled_through: int = 0
     reconnected_ms: int | None = None
-    """When its last disconnection ended, if that is known."""
+
+    # Who is sending, and when a sender is next needed.
+    lease: Lease | None = None
     due_ms: int | None = None
     """When a sender is next needed. Nothing goes earlier if the feed is paused, or ordered as a whole."""
     timers: tuple[int, ...] = ()
-    """Future due times that already have a timer."""
-    lease: Lease | None = None
-    failures: int = 0
-    last_ok_ms: int | None = None
-    last_error: str | None = None
-    reason: str | None = None
-    """Why the feed is not active."""
-    returns_to: FeedStatus | None = None
-    """For an endpoint that was stopped along with its main integration: its own status, which a resume brings back."""
-    deaths: int = 0
-    """How many events senders have given up. Only they write it, so the sweeper's alert can lose none of the count."""
-    deaths_told: int = 0
-    """How many of those an alert has counted."""
-    dead_alert_ms: int | None = None
-    told_behind: bool = False
-    """Staff have been alerted to the present backlog."""
-    ping_wanted: bool = False
-    ping_asked_ms: int | None = None
-    last_ping: Attempt | None = None
-    sender_touch: Touch | None = None
-    staff_touch: Touch | None = None
-    """The feed may land before the event. So whoever reads the log, or replaces one of these, first waits for both."""
+    """The future due times that already have a timer."""
     last_start_ms: int = 0
     """Under a rate limit, when the last request of the last turn started."""
-    batching: Batching = _FULL_BATCHES
-    receipt: Receipt | None = None
-    """A sender stamps its events before it replaces it or lets go of the lease."""
-    failing: tuple[str, ...] = ()
-    """By resource: a mark of each line that has failed since the last 2xx, until there are enough for the brake."""
-    brake: Brake | None = None
-    failed_ms: int = 0
-    """By resource: when the last failure that was counted ended."""
-    failing_ms: int = 0
-    """By resource: the latest end among the failures in `failing`, which may be stored in any order."""
-    refusals: int = 0
-    """How many events in a row have died of a 4xx."""
-    recent_refusals: int = 0
-    """Those of them since the last resume, which are the ones that count towards a pause."""
-    check: int | None = None
-    """Set while a ping must go before the next event. The value is the version that asked, so a ping that was sent
-    before a later change does not count for that change."""
+
+    # The fences other than the version.
+    epoch: int = 0
+    """Fences waits. It rises when staff or a ping end them, and a wait from an earlier epoch is void."""
+    saves: int = 0
+    """Fences senders' writes, many of which keep the version. A write that was reported as failed may yet commit."""
+    sender_touch: Touch | None = None
+    staff_touch: Touch | None = None
+
+    # The state of each mode of delivery.
+    batches: Batches = _FULL_BATCHES
+    braking: Braking = _NO_BRAKE
     renewal: Renewal = _NO_RENEWAL
-    warned_of_ms: int = 0
-    """The expiry of the client certificate that staff were last alerted to."""
+
+    pings: Pings = Pings()
+    told: Told = Told()
     signals: tuple[Signal, ...] = ()
-    """Signals for the next write to carry."""
+    """The signals that the next write is to carry."""
+
+    @property
+    def last_error(self) -> str | None:
+        return self.streak.last_failure.text if self.streak.last_failure else None
 
     @property
     def passed(self) -> int:
@@ -129,7 +141,7 @@ class Feed:
 
     @property
     def is_refusing(self) -> bool:
-        return self.status is FeedStatus.ACTIVE and self.refusals >= _REFUSING_FROM
+        return self.status is FeedStatus.ACTIVE and self.streak.refusals >= _REFUSING_FROM
 
     def has_gap_after(self, sequence: int, since_ms: int | None) -> bool:
         """Whether a disconnection kept events from being recorded after this sequence, and after that time."""
@@ -140,7 +152,7 @@ class Feed:
         return sequence <= self.cancelled_through and (since_ms or 0) <= self.reconnected_ms
 
     def has_delivered(self, sequence: int) -> bool:
-        return self.receipt is not None and sequence in self.receipt.sequences
+        return self.batches.receipt is not None and sequence in self.batches.receipt.sequences
 
     def leased(self, now_ms: int) -> bool:
         return self.lease is not None and now_ms < self.lease.until_ms
@@ -149,7 +161,7 @@ class Feed:
         return self.due_ms is not None and self.due_ms <= at_ms
 
     def ping_due(self, at_ms: int) -> bool:
-        return self.ping_wanted or (self.status is FeedStatus.PAUSED and self.due_by(at_ms))
+        return self.pings.wanted or (self.status is FeedStatus.PAUSED and self.due_by(at_ms))
 
     def retry_ms(self, retry: Retry) -> int:
         return retry.due_ms if retry.epoch >= self.epoch else 0
@@ -201,7 +213,7 @@ class Snapshot:
 
     @property
     def needs_check(self) -> bool:
-        return self.feed.check is not None and self.integration.policy.check_after_refusals is not None
+        return self.feed.pings.check is not None and self.integration.policy.check_after_refusals is not None
 
     def may_send(self, at_ms: int) -> bool:
         feed = self.feed
@@ -211,7 +223,7 @@ class Snapshot:
     def is_held_back(self, at_ms: int) -> bool:
         """Whether the rate limit or the brake lets nothing go before the due time, not even a new event."""
         feed, spacing_ms = self.feed, self.integration.policy.spacing_ms
-        opens_ms = max(feed.brake.opens_ms if feed.brake else 0, feed.last_start_ms + spacing_ms if spacing_ms else 0)
+        opens_ms = max(feed.braking.opens_ms, feed.last_start_ms + spacing_ms if spacing_ms else 0)
         return feed.due_ms is not None and at_ms < feed.due_ms <= opens_ms
 
     def has_work(self, at_ms: int) -> bool:

@@ -91,7 +91,7 @@ class Progress:
 def ended_through(snapshot: Snapshot, waits: Iterable[Retry]) -> int:
     """The sequence up to which every event must have ended, and be stamped. `waits` are those that senders serve."""
     feed = snapshot.feed
-    open_ = [*(wait.sequence for wait in waits), *(feed.receipt.sequences if feed.receipt else ())]
+    open_ = [*(wait.sequence for wait in waits), *(feed.batches.receipt.sequences if feed.batches.receipt else ())]
     return min(feed.passed, snapshot.counter.last_sequence, *(sequence - 1 for sequence in open_))
 
 
@@ -109,5 +109,5 @@ def is_asleep(snapshot: Snapshot, wait: Retry, now_ms: int) -> bool:
     feed = snapshot.feed
     serving = feed.status is FeedStatus.ACTIVE and snapshot.order is not Order.FEED
     coming = feed.lease is not None or feed.due_by(now_ms + MINUTE_MS)  # Another function's clock may be ahead.
-    due_ms = max(feed.retry_ms(wait), feed.brake.round_ms if feed.brake else 0)
+    due_ms = max(feed.retry_ms(wait), feed.braking.round_ms)
     return serving and due_ms <= now_ms and not coming

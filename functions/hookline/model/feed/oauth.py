@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from typing import Any
 from urllib.parse import quote, urlencode
 
-from hookline.model.event import Outcome
+from hookline.model.event import Outcome, Timeout
 from hookline.model.http.addresses import parse_url
 from hookline.model.http.trust import Trust
 from hookline.model.partner.oauth_client import OAuthClient
@@ -15,9 +15,9 @@ from hookline.model.partner.request import Request
 from hookline.model.times import SECOND_MS
 
 FETCH_SECONDS = 10
-FAILED = "token endpoint: "
 REFUSED_AGAIN = "HTTP 401, also with a new token"
 
+_FAILED = "token endpoint: "
 _MAX_ANSWER_BYTES = 64 * 1024
 _TOKEN = re.compile(r"[!-~]{1,16384}")
 _SECONDS = re.compile(r"[0-9]{1,12}(\.[0-9]{1,20})?")
@@ -61,13 +61,14 @@ def read_token(outcome: Outcome, asked_ms: int) -> Token | Outcome:
     answer = _as_object(outcome.body)
     token, kind, code = answer.get("access_token"), answer.get("token_type") or "bearer", answer.get("error")
     if not outcome.ok or (code and not token):
-        return Outcome(error=f"{FAILED}{outcome}" + (f" ({code})" if code in _ERROR_CODES else ""))
+        error = f"{_FAILED}{outcome}" + (f" ({code})" if code in _ERROR_CODES else "")
+        return Outcome(error=error, timeout=Timeout.TOKEN if outcome.timeout else None)
     if not answer:
-        return Outcome(error=f"{FAILED}{outcome}, but the answer is not a whole JSON object")
+        return Outcome(error=f"{_FAILED}{outcome}, but the answer is not a whole JSON object")
     if not (isinstance(token, str) and _TOKEN.fullmatch(token)):
-        return Outcome(error=f"{FAILED}{outcome}, but the answer has no access_token that a header can hold")
+        return Outcome(error=f"{_FAILED}{outcome}, but the answer has no access_token that a header can hold")
     if not str(kind).lower().startswith("bearer"):  # Apigee says BearerToken.
-        return Outcome(error=f"{FAILED}{outcome}, but the token_type is not Bearer")
+        return Outcome(error=f"{_FAILED}{outcome}, but the token_type is not Bearer")
     lifetime = str(answer.get("expires_in")).strip()
     seconds = float(lifetime) if _SECONDS.fullmatch(lifetime) else _UNSTATED_SECONDS
     return Token(token, asked_ms + int((seconds - min(_MARGIN_SECONDS, seconds / 2)) * SECOND_MS))

@@ -6,12 +6,9 @@ longer than two.
 """
 
 from hookline.model.feed.feed import Feed
-from hookline.model.feed.oauth import FAILED
 
 OWNER_PREFIX = "slow-"
 """Marks the lease of a sender that the slow queue started."""
-
-_NO_ANSWER = ("timeout", "DNS error: no answer")
 
 
 def slow_senders(max_senders: int) -> int:
@@ -21,12 +18,13 @@ def slow_senders(max_senders: int) -> int:
 
 def is_slow(feed: Feed) -> bool:
     """Its last attempt, or its last ping while paused, took all its time. A 2xx or a resume ends that."""
-    return feed.failures > 0 and (feed.last_error or "").removeprefix(FAILED).startswith(_NO_ANSWER)
+    last = feed.streak.last_failure
+    return feed.streak.failures > 0 and last is not None and last.timeout is not None
 
 
 def belongs_in_slow_queue(feed: Feed, now_ms: int) -> bool:
     """Someone is waiting for a test ping. And a lease's holder may count on this wake-up staying where it is."""
-    return is_slow(feed) and not feed.ping_wanted and not feed.leased(now_ms)
+    return is_slow(feed) and not feed.pings.wanted and not feed.leased(now_ms)
 
 
 def is_spare(feed: Feed, failures_when_passed_on: int, now_ms: int) -> bool:
@@ -34,4 +32,4 @@ def is_spare(feed: Feed, failures_when_passed_on: int, now_ms: int) -> bool:
 
     The sweeper adds wake-ups during a long wait. If each had a turn, each would beget another, and they would pile up.
     """
-    return feed.failures > failures_when_passed_on and feed.lease is None and feed.due_by(now_ms)
+    return feed.streak.failures > failures_when_passed_on and feed.lease is None and feed.due_by(now_ms)

@@ -14,10 +14,9 @@ from typing import Any, NamedTuple
 from hookline.model.errors import Conflict, RateLimited
 from hookline.model.event import Attempt, Event, EventStatus, Outcome, Retry
 from hookline.model.feed import alerts
-from hookline.model.feed.batching import Receipt
-from hookline.model.feed.brake import Brake
 from hookline.model.feed.feed import EARLY_MS, Feed, FeedStatus, Lease, Touch
-from hookline.model.feed.lines import MARK_LENGTH, Line
+from hookline.model.feed.lines import Line
+from hookline.model.feed.streak import Streak
 from hookline.model.partner.policy import Order, Policy
 from hookline.model.signals import Due
 from hookline.model.times import SECOND_MS
@@ -36,7 +35,7 @@ class Failed(NamedTuple):
 
 def new_feed(integration: str, first_sequence: int, now_ms: int, *, held: bool) -> Feed:
     # Counting from the clock keeps timer names and deduplication ids apart from a deleted namesake's.
-    feed = Feed(integration, FeedStatus.ACTIVE, now_ms, now_ms, cursor=first_sequence - 1, healthy_ms=now_ms)
+    feed = Feed(integration, FeedStatus.ACTIVE, version=now_ms, cursor=first_sequence - 1, streak=Streak(now_ms))
     return hold(feed) if held else feed
 
 
@@ -55,18 +54,8 @@ def claim(feed: Feed, lease: Lease) -> Feed:
 def advance(feed: Feed, cursor: int, ok_ms: int | None) -> Feed:
     """Folds in the progress since the last write, which is why a delivery needs no feed write of its own."""
     if ok_ms is not None:
-        return replace(
-            feed,
-            cursor=max(feed.cursor, cursor),
-            failures=0,
-            last_error=None,
-            last_ok_ms=ok_ms,
-            healthy_ms=max(feed.healthy_ms, ok_ms),
-            failing=(),
-            brake=None,
-            refusals=0,
-            recent_refusals=0,
-        )
+        streak = feed.streak.after_success(ok_ms)
+        return replace(feed, cursor=max(feed.cursor, cursor), streak=streak, braking=feed.braking.released())
     return replace(feed, cursor=cursor) if cursor > feed.cursor else feed
 
 
@@ -74,8 +63,8 @@ def release(feed: Feed, due_ms: int | None, now_ms: int, last_start_ms: int = 0)
     """Ends a turn. Only here does the sender ask for a wake-up, so one wake-up begets at most one."""
     timers = tuple(at_ms for at_ms in feed.timers if at_ms > now_ms + EARLY_MS)
     feed = _control(feed, lease=None, due_ms=due_ms, timers=timers, sender_touch=None, staff_touch=None)
-    feed = replace(feed, receipt=None, last_start_ms=last_start_ms)
-    if feed.ping_wanted:
+    feed = replace(feed, batches=replace(feed.batches, receipt=None), last_start_ms=last_start_ms)
+    if feed.pings.wanted:
         return _wake(feed, now_ms)
     if due_ms is None or due_ms in timers:
         return feed
@@ -103,8 +92,8 @@ def true_status(event: Event, feed: Feed, *, covered: bool) -> EventStatus:
 def as_it_stands(event: Event, feed: Feed, *, covered: bool) -> Event:
     """The event as it will read once it is stamped, but for its expiry."""
     status = true_status(event, feed, covered=covered)
-    if feed.receipt and status is EventStatus.DELIVERED and event.status is not status:
-        event = _attempted(event, feed.receipt.attempt)
+    if feed.batches.receipt and status is EventStatus.DELIVERED and event.status is not status:
+        event = _attempted(event, feed.batches.receipt.attempt)
     return replace(event, status=status)
 
 
@@ -147,9 +136,10 @@ def fail(
         event = replace(event, retry=retry)
     # A wait holds even for an event that was superseded meanwhile, or churn would hammer a dead endpoint.
     # Under the brake a line is stored even if its event dies. It has been tried, and must not take the next probe.
-    waits = (wait_ms > 0 or feed.brake is not None) and status in (EventStatus.PENDING, EventStatus.SUPERSEDED)
+    waits = (wait_ms > 0 or feed.braking.brake is not None) and status in (EventStatus.PENDING, EventStatus.SUPERSEDED)
     line = Line(line_name, retry) if waits and policy.order is Order.RESOURCE else None
-    feed = replace(feed, last_error=str(outcome), sender_touch=Touch(event.sequence, retry if line else event.retry))
+    touched = Touch(event.sequence, retry if line else event.retry)
+    feed = replace(feed, streak=feed.streak.noting(outcome), sender_touch=touched)
 
     # If staff cleared the waits meanwhile, this failure says nothing about what comes next.
     if epoch == feed.epoch:
@@ -159,15 +149,12 @@ def fail(
 
 def batch_delivered(feed: Feed, policy: Policy, events: tuple[Event, ...], attempt: Attempt) -> Feed:
     """One write delivers them all. No later request can hold one of them, whatever happens before they are stamped."""
-    return replace(
-        advance(feed, events[-1].sequence, attempt.ended_ms),
-        receipt=Receipt(frozenset(event.sequence for event in events), attempt),
-        batching=feed.batching.after_success(policy, events[0], attempt.ended_ms),
-    )
+    advanced = advance(feed, events[-1].sequence, attempt.ended_ms)
+    return replace(advanced, batches=feed.batches.after_success(policy, events, attempt))
 
 
 def batch_failed(feed: Feed, policy: Policy, events: tuple[Event, ...], attempt: Attempt) -> Feed:
-    return replace(feed, batching=feed.batching.after_failure(policy, events, attempt)) if len(events) > 1 else feed
+    return replace(feed, batches=feed.batches.after_failure(policy, events, attempt))
 
 
 def token_refused(feed: Feed, policy: Policy, first: Event, generation: int) -> Feed:
@@ -186,25 +173,24 @@ def line_stored(feed: Feed, line: Line) -> Feed:
 def pinged(feed: Feed, policy: Policy, attempt: Attempt, claimed: Feed, *, is_check: bool) -> Feed:
     """Applies a ping that was sent when the feed was as `claimed`. A check is a ping that an event was waiting for."""
     now_ms, outcome = attempt.ended_ms, attempt.outcome
-    still_wanted = feed.ping_wanted and feed.ping_asked_ms != claimed.ping_asked_ms
-    feed = _control(feed, last_ping=attempt, ping_wanted=still_wanted)
-    is_current, refused = feed.check == claimed.check, policy.kills(outcome.status)
+    is_current, refused = feed.pings.check == claimed.pings.check, policy.kills(outcome.status)
     # A refusal settles the check only where it leaves the feed paused. A held feed is checked again once it is resumed.
     stops = feed.status is FeedStatus.PAUSED or (is_check and feed.status is FeedStatus.ACTIVE)
-    if is_current and (stops if refused else is_check or outcome.ok):
-        feed = replace(feed, check=None)
+    settled = is_current and (stops if refused else is_check or outcome.ok)
+    still_wanted = feed.pings.wanted and feed.pings.asked_ms != claimed.pings.asked_ms
+    feed = _with_pings(feed, last=attempt, wanted=still_wanted, check=None if settled else feed.pings.check)
     if outcome.ok:
-        feed = replace(feed, failing=(), brake=None)
+        feed = replace(feed, braking=feed.braking.released())
     if is_current and refused and stops and feed.status is FeedStatus.ACTIVE:
         reason = f"the endpoint refused a ping with {outcome}, as it would with a wrong secret or URL"
-        return _pause(replace(feed, last_error=str(outcome)), policy, reason, now_ms)
+        return _pause(replace(feed, streak=feed.streak.noting(outcome)), policy, reason, now_ms)
     if feed.status is not FeedStatus.PAUSED:
         return feed
     if outcome.ok:
-        feed = replace(_activate(feed, now_ms), last_ok_ms=now_ms, last_error=None)
+        feed = _activate(replace(feed, streak=replace(feed.streak, last_ok_ms=now_ms, last_failure=None)), now_ms)
         return alerts.raised(feed, "resumed", "A ping was answered, and the backlog is being sent.")
     due_ms = now_ms + policy.ping_every_seconds * SECOND_MS if feed.due_by(now_ms) and is_current else feed.due_ms
-    return replace(feed, last_error=str(outcome), due_ms=due_ms)
+    return replace(feed, streak=feed.streak.noting(outcome), due_ms=due_ms)
 
 
 # The audit
@@ -280,7 +266,7 @@ def credentials_changed(feed: Feed, policy: Policy, now_ms: int) -> Feed:
 
 
 def owe_check(feed: Feed, policy: Policy) -> Feed:
-    return _control(feed, check=feed.version) if policy.check_after_refusals else feed
+    return _with_pings(feed, check=feed.version) if policy.check_after_refusals else feed
 
 
 def unblocked(feed: Feed, now_ms: int) -> Feed:
@@ -294,10 +280,10 @@ def ended_by_staff(feed: Feed, event: Event, line: Line | None) -> Feed:
 
 def ask_for_ping(feed: Feed, now_ms: int, *, limited: bool) -> Feed:
     _refuse_if_stopped(feed)
-    if limited and feed.ping_asked_ms is not None and now_ms < feed.ping_asked_ms + PING_REQUEST_EVERY_MS:
+    if limited and feed.pings.asked_ms is not None and now_ms < feed.pings.asked_ms + PING_REQUEST_EVERY_MS:
         raise RateLimited(f"one test ping is allowed every {PING_REQUEST_EVERY_MS // SECOND_MS} seconds")
-    asked = _control(feed, ping_wanted=True, ping_asked_ms=now_ms)
-    return asked if feed.ping_wanted else _wake(asked, now_ms)
+    asked = _with_pings(feed, wanted=True, asked_ms=now_ms)
+    return asked if feed.pings.wanted else _wake(asked, now_ms)
 
 
 def _refuse_if_stopped(feed: Feed) -> None:
@@ -309,24 +295,29 @@ def _control(feed: Feed, **changes: Any) -> Feed:
     return replace(feed, version=feed.version + 1, **changes)
 
 
+def _with_pings(feed: Feed, **changes: Any) -> Feed:
+    return _control(feed, pings=replace(feed.pings, **changes))
+
+
 def _wake(feed: Feed, at_ms: int) -> Feed:
-    generation = feed.generation + 1
-    return replace(feed, generation=generation, signals=(*feed.signals, Due(feed.id, generation, at_ms)))
+    """Asks for a wake-up, and names it by a new version so that SQS and Step Functions do not take it for a repeat."""
+    feed = _control(feed)
+    return replace(feed, signals=(*feed.signals, Due(feed.id, f"v{feed.version}", at_ms)))
 
 
 def _clear_waits(feed: Feed, now_ms: int) -> Feed:
-    return _control(feed, epoch=feed.epoch + 1, due_ms=now_ms, failing=(), brake=None)
+    return _control(feed, epoch=feed.epoch + 1, due_ms=now_ms, braking=feed.braking.released())
 
 
 def _activate(feed: Feed, now_ms: int) -> Feed:
     if feed.status is FeedStatus.DISCONNECTED:
         feed = replace(feed, reconnected_ms=now_ms)
     active = replace(_clear_waits(feed, now_ms), status=FeedStatus.ACTIVE, reason=None, returns_to=None)
-    return replace(active, failures=0, recent_refusals=0, healthy_ms=now_ms)
+    return replace(active, streak=feed.streak.after_resume(now_ms))
 
 
 def _stop(feed: Feed, status: FeedStatus, reason: str) -> Feed:
-    return _control(feed, status=status, reason=reason, returns_to=None, due_ms=None, ping_wanted=False)
+    return replace(_with_pings(feed, wanted=False), status=status, reason=reason, returns_to=None, due_ms=None)
 
 
 def _pause(feed: Feed, policy: Policy, reason: str, now_ms: int) -> Feed:
@@ -337,42 +328,35 @@ def _pause(feed: Feed, policy: Policy, reason: str, now_ms: int) -> Feed:
 
 
 def _after_failure(feed: Feed, policy: Policy, attempt: Attempt, wait_ms: int, *, gone: bool) -> Feed:
-    now_ms = attempt.ended_ms
+    now_ms, streak = attempt.ended_ms, feed.streak
     if feed.status is not FeedStatus.ACTIVE:
         return feed
     if gone:
         return _pause(feed, policy, "the endpoint answered 410 Gone", now_ms)
-    if policy.pauses_for(feed.recent_refusals):
-        reason = f"{feed.recent_refusals} events in a row were refused, the last with {attempt.outcome}"
+    if policy.pauses_for(streak.recent_refusals):
+        reason = f"{streak.recent_refusals} events in a row were refused, the last with {attempt.outcome}"
         return _pause(feed, policy, reason, now_ms)
-    if policy.pauses(feed.failures, now_ms - feed.healthy_ms):
-        reason = f"{feed.failures} attempts in a row failed, the last with {attempt.outcome}"
+    if policy.pauses(streak.failures, now_ms - streak.healthy_ms):
+        reason = f"{streak.failures} attempts in a row failed, the last with {attempt.outcome}"
         return _pause(feed, policy, reason, now_ms)
     return _control(feed, due_ms=now_ms + wait_ms) if wait_ms and policy.order is Order.FEED else feed
 
 
 def _count_failure(feed: Feed, policy: Policy, line_name: str, attempt: Attempt) -> Feed:
+    longer = replace(feed.streak, failures=feed.streak.failures + 1)
     if policy.order is not Order.RESOURCE:
-        return replace(feed, failures=feed.failures + 1)
-    if not feed.failures or attempt.started_ms > feed.failed_ms:  # Failures that overlap in time count as one.
-        feed = replace(feed, failures=feed.failures + 1, failed_ms=attempt.ended_ms)
-    if feed.brake:
-        return replace(feed, brake=feed.brake.after_failure(policy, attempt))
-    if not policy.retries(attempt.outcome.status):
-        return feed  # An endpoint that refuses an event is there.
-    failing = tuple(sorted({*feed.failing, line_name[:MARK_LENGTH]}))
-    latest_ms = max(feed.failing_ms, attempt.ended_ms)
-    if len(failing) < policy.parallel:
-        return replace(feed, failing=failing, failing_ms=latest_ms)
-    return replace(feed, failing=(), brake=Brake.after_first_round(policy, attempt, latest_ms))
+        return replace(feed, streak=longer)
+    braking = feed.braking.after_failure(policy, line_name, attempt)
+    if feed.streak.failures and attempt.started_ms <= braking.counted_ms:
+        return replace(feed, braking=braking)  # Failures that overlap in time count as one.
+    return replace(feed, streak=longer, braking=replace(braking, counted_ms=attempt.ended_ms))
 
 
 def _count_death(feed: Feed, policy: Policy, outcome: Outcome) -> Feed:
-    if not outcome.refuses:
-        return replace(feed, refusals=0, recent_refusals=0)
-    feed = replace(feed, refusals=feed.refusals + 1, recent_refusals=feed.recent_refusals + 1)
-    every = None if policy.pauses_for(feed.recent_refusals) else policy.check_after_refusals
-    return owe_check(feed, policy) if every and feed.recent_refusals % every == 0 else feed
+    feed = replace(feed, streak=feed.streak.after_death(outcome))
+    refusals = feed.streak.recent_refusals
+    every = None if policy.pauses_for(refusals) else policy.check_after_refusals
+    return owe_check(feed, policy) if refusals and every and refusals % every == 0 else feed
 
 
 def _attempted(event: Event, attempt: Attempt) -> Event:

@@ -63,19 +63,19 @@ class ByResource(Schedule):
         self._visit_turn = False
 
     def room(self, feed: Feed, now_ms: int) -> int:
-        if feed.brake is None:
+        if (brake := feed.braking.brake) is None:
             # A line that has failed keeps its lane until a 2xx, so a dead endpoint gets `parallel` attempts in all.
-            return max(self._policy.parallel - len(feed.failing), 1) - len(self._out)
+            return max(self._policy.parallel - len(feed.braking.failing), 1) - len(self._out)
         if _between_rounds(feed, now_ms):
-            return int(now_ms >= feed.brake.probe_ms and not self._out)
+            return int(now_ms >= brake.probe_ms and not self._out)
         return super().room(feed, now_ms)
 
     def next_due_ms(self, feed: Feed, now_ms: int) -> int | None:
         untried = self._has_unread or self._unsorted or not self._listed or self._idle(untried=True)
         if untried or (self._next and not self._next.has_failed):
-            return max(feed.brake.opens_ms if feed.brake else 0, now_ms)
+            return max(feed.braking.opens_ms, now_ms)
         due_ms = 0 if self._idle(untried=False) else feed.retry_ms(self._next.wait) if self._next else None
-        return None if due_ms is None else max(due_ms, feed.brake.round_ms if feed.brake else 0, now_ms)
+        return None if due_ms is None else max(due_ms, feed.braking.round_ms, now_ms)
 
     def wants(self, feed: Feed, now_ms: int) -> Iterator[Wanted]:
         untried = _between_rounds(feed, now_ms)
@@ -97,7 +97,7 @@ class ByResource(Schedule):
             return None
         # In turns, so that neither a flood of retries nor a long backlog starves the other.
         ready = [each for each in ready if bool(each[1].visiting) == self._visit_turn] or ready
-        if feed.brake:  # The longest overdue, or a few poisoned resources could fill every round.
+        if feed.braking.brake:  # The longest overdue, or a few poisoned resources could fill every round.
             name, queue, event = min(ready, key=lambda each: each[1].due_ms)
         else:
             name, queue, event = min(ready, key=lambda each: each[2].sequence)
@@ -243,4 +243,4 @@ class ByResource(Schedule):
 
 
 def _between_rounds(feed: Feed, now_ms: int) -> bool:
-    return feed.brake is not None and now_ms < feed.brake.round_ms
+    return now_ms < feed.braking.round_ms

@@ -58,7 +58,7 @@ class InSequence(Schedule):
         """How many of the events at hand go in the next request, and whether no more could."""
         if not (self._fresh and self._policy.batches):
             return min(len(self._fresh), 1), bool(self._fresh)
-        limit, size = feed.batching.limit(self._policy, self._fresh[0]), EMPTY_LIST_BYTES - len(b",")
+        limit, size = feed.batches.sizing.limit(self._policy, self._fresh[0]), EMPTY_LIST_BYTES - len(b",")
         for count, event in enumerate(islice(self._fresh, limit)):
             size += len(event.body()) + len(b",")
             if size > self._policy.batch_bytes:
