@@ -4,6 +4,7 @@ import json
 from collections.abc import Callable, Sequence
 from concurrent.futures import Future
 from dataclasses import dataclass, replace
+from enum import Enum, auto
 from functools import partial
 from http import HTTPStatus
 
@@ -18,8 +19,16 @@ from hookline.model.partner.request import Destination, build_request
 from hookline.runtime import Runtime
 
 
+class Purpose(Enum):
+    DELIVERY = auto()
+    PING = auto()
+    CHECK = auto()
+    """A ping that an event is waiting for."""
+
+
 @dataclass(frozen=True, slots=True, eq=False)
 class Flight:
+    purpose: Purpose
     events: tuple[Event, ...]
     claimed: Snapshot
     answer: Future[Attempt]
@@ -29,8 +38,8 @@ class Flight:
         return self.answer.result()
 
     @property
-    def succeeded(self) -> bool:
-        return self.attempt.outcome.ok and not self.attempt.outcome.in_doubt
+    def delivered(self) -> bool:
+        return self.purpose is Purpose.DELIVERY and self.attempt.outcome.ok and not self.attempt.outcome.in_doubt
 
     @property
     def was_a_repeat(self) -> bool:
@@ -45,7 +54,7 @@ class Flights:
     def __init__(self, rt: Runtime, pace: Pace) -> None:
         self._rt = rt
         self._pace = pace
-        self._courier = rt.courier  # Made here, since the threads must share one.
+        self._courier = rt.courier  # The runtime makes it on first use, and the threads must share one.
         self._unclosed: list[Flight] = []
         self._in_doubt: set[int] = set()
         """The first sequence of each request that is to be repeated on a new connection."""
@@ -72,13 +81,14 @@ class Flights:
             failed_fetch=token if isinstance(token, Attempt) else None,
         )
 
-    def start(self, events: tuple[Event, ...], claim: Claim, to: Destination, *, on_a_thread: bool) -> None:
+    def start(
+        self, purpose: Purpose, events: tuple[Event, ...], claim: Claim, to: Destination, *, on_a_thread: bool
+    ) -> None:
+        lanes = claim.snapshot.integration.policy.parallel if purpose is Purpose.DELIVERY else 1
+        assert len(self._unclosed) < lanes, "a feed has at most `parallel` requests in flight, and a ping goes alone"
         attempt = self._prepared(events, claim, to)
         answer = self._rt.threads.start(attempt) if on_a_thread else _made(attempt)
-        self._unclosed.append(Flight(events, claim.snapshot, answer))
-
-    def send_ping(self, ping: Event, claim: Claim, to: Destination) -> Flight:
-        return Flight((ping,), claim.snapshot, _made(self._prepared([ping], claim, to)))
+        self._unclosed.append(Flight(purpose, events, claim.snapshot, answer))
 
     def wait_for_any(self, timeout_ms: int) -> None:
         self._rt.threads.wait_for_any([flight.answer for flight in self._unclosed], timeout_ms)
@@ -93,7 +103,7 @@ class Flights:
     def _prepared(self, events: Sequence[Event], claim: Claim, to: Destination) -> Callable[[], Attempt]:
         if claim.snapshot.integration.policy.spacing_ms:
             return partial(self._paced_attempt, events, claim, to, self._pace.take_ticket())
-        # Those of one claim share their start, so that their failures overlap however quickly they come.
+        # The requests of one claim share their start, so that their failures overlap however quickly they come.
         return partial(self._attempt, events, claim, to, claim.granted_ms)
 
     def _paced_attempt(self, events: Sequence[Event], claim: Claim, to: Destination, ticket: int) -> Attempt:

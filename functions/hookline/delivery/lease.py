@@ -1,4 +1,17 @@
-"""A feed as one sender holds it: the claims, the progress that it saves, and the release of its lease."""
+"""A feed as one sender holds it.
+
+Only one sender at a time may send a feed's requests. It takes a *lease* with its first write, and other senders stay
+away until the lease is released or runs out. The lease lasts one request's timeout longer than the function can live,
+so the request of a sender that was killed is over before the next sender starts one.
+
+Staff change a feed without waiting for the lease, and each of their changes raises the feed's version. So before every
+request the sender needs a *claim*: proof, at most `CLAIM_MS` old, that the version is still the one from which it
+decided. Any conditional write of the feed is such a *confirmation*, and so is a consistent read of the version. When a
+claim is refused, the sender reloads the feed and decides again.
+
+A delivery writes only its event. The cursor and the time of the last 2xx are kept in memory, and go into whichever
+write of the feed comes next. A crash loses nothing by this, since the next sender finds those events finished.
+"""
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
@@ -16,7 +29,7 @@ from hookline.store.dynamo import Refused
 from hookline.store.table import Write
 
 _SAVE_EVERY = 100
-"""Events between writes of the cursor. After a crash the next sender reads these again, and finds them finished."""
+"""How many events may be finished between writes of the cursor. After a crash the next sender reads them again."""
 
 
 class Busy(Exception):
@@ -28,7 +41,7 @@ class Busy(Exception):
 
 @dataclass(frozen=True, slots=True)
 class Claim:
-    """Leave to start the requests that were decided from `snapshot`."""
+    """Permission to start the requests that were decided from `snapshot`."""
 
     snapshot: Snapshot
     asked_ms: int
@@ -47,10 +60,10 @@ class LeasedFeed:
         self.read_ms = rt.clock.now_ms()
         self.schedule = schedule_for(snapshot)
         self.pace = Pace()
-        self.ok_ms: int | None = None
+        self._ok_ms: int | None = None
         """The latest 2xx that the stored feed does not show yet."""
-        self.confirmed_ms: int | None = None
-        """When a call began that has since shown the feed to be unchanged. The next claim need not ask again."""
+        self._confirmed_ms: int | None = None
+        """When the call began that last confirmed the feed. The next claim can use it instead of asking again."""
         self._check_lease(snapshot.feed)
         rt.log.await_touched(snapshot.feed)
 
@@ -68,7 +81,7 @@ class LeasedFeed:
 
     def reload(self, *, landed: bool = False) -> None:
         known, store = self.snapshot, self._rt.integrations
-        self.confirmed_ms, self.read_ms = None, self._rt.clock.now_ms()
+        self._confirmed_ms, self.read_ms = None, self._rt.clock.now_ms()
         now = (store.landed_snapshot if landed else store.snapshot)(known.feed.id)
         if now is None or now.integration.created_ms != known.integration.created_ms:
             raise NotFound(f"{known.feed.id} was deleted")
@@ -76,7 +89,7 @@ class LeasedFeed:
         if touched := now.feed.touches != known.feed.touches:
             self._rt.log.await_touched(now.feed)
         self.snapshot = now
-        # A lost sender's write may have closed a batch late, and that leaves the version as it was.
+        # A dead sender's write may have committed late and closed a batch, which does not raise the version.
         overtaken = now.feed.batches.receipt != known.feed.batches.receipt and not self.holds_lease
         if touched or overtaken or now.feed.version != known.feed.version:
             self.reschedule()
@@ -86,31 +99,42 @@ class LeasedFeed:
     def reschedule(self) -> None:
         self.schedule = schedule_for(self.snapshot, self.schedule)
 
+    def note_success(self, ended_ms: int) -> None:
+        """Remembers a 2xx for the next write of the feed."""
+        self._ok_ms = ended_ms
+
+    def forget_confirmation(self) -> None:
+        self._confirmed_ms = None
+
     def confirm(self) -> None:
-        """Sets `confirmed_ms`, unless the feed has changed. It takes the lease, and saves the progress now and then."""
+        """Confirms the feed, unless it has changed. This takes the lease, and saves the progress now and then."""
         claimed = self.claimed()
-        ends_a_streak = self.ok_ms is not None and (self.feed.last_error is not None or self.feed.streak.refusals > 0)
+        ends_a_streak = self._ok_ms is not None and (self.feed.last_error is not None or self.feed.streak.refusals > 0)
         if claimed.lease != self.feed.lease or claimed.cursor >= self.feed.cursor + _SAVE_EVERY or ends_a_streak:
             try:
                 self.save(claimed)
             except Refused:
-                self.confirmed_ms = None
+                self._confirmed_ms = None
         else:  # Under a lease already held, a consistent read decides exactly as the write would, at a fifth the price.
             asked_ms = self._rt.clock.now_ms()
-            self.confirmed_ms = asked_ms if self.is_current() else None
+            self._confirmed_ms = asked_ms if self.is_current() else None
 
     def claim(self) -> Claim | None:
-        """None if the feed has changed, or may have while the answer was on its way. Then decide everything again."""
-        if self.confirmed_ms is None or self._lease() != self.feed.lease:
+        """Returns a claim, or None if the feed has changed or the confirmation took too long to be trusted."""
+        if self._confirmed_ms is None or self._lease() != self.feed.lease:
             self.confirm()
-        asked_ms, self.confirmed_ms = self.confirmed_ms, None
-        claim = None if asked_ms is None else Claim(self.snapshot, asked_ms, self._rt.clock.now_ms())
-        return claim if claim and claim.holds(claim.granted_ms) else None
+        asked_ms, self._confirmed_ms = self._confirmed_ms, None
+        if asked_ms is None:
+            return None
+        assert self.holds_lease, "only the holder of the lease sends"
+        claim = Claim(self.snapshot, asked_ms, self._rt.clock.now_ms())
+        return claim if claim.holds(claim.granted_ms) else None
 
     def is_current(self) -> bool:
         return self._rt.integrations.feed_version(self.feed.id) == self.feed.version
 
     def release(self, due_ms: int | None) -> bool:
+        """Gives up the lease. Returns False if the feed has changed, and must be read again."""
         last_start_ms = self.pace.last_start_ms if self.policy.spacing_ms else 0
         try:
             self.save(transitions.release(self.progressed(), due_ms, self._rt.clock.now_ms(), last_start_ms))
@@ -124,6 +148,8 @@ class LeasedFeed:
         )
 
     def save_until_accepted(self, change: Callable[[Feed], Feed | None]) -> None:
+        """Applies `change` to the feed, reloading after each refusal. A change that returns None writes nothing."""
+
         def write() -> None:
             try:
                 if feed := change(self.progressed()):
@@ -135,19 +161,21 @@ class LeasedFeed:
         self._rt.optimistically(write)
 
     def progressed(self) -> Feed:
+        """Returns the feed with the progress that this sender has not stored yet."""
         found_ms = self.schedule.last_ok_ms if self.schedule.last_ok_ms > (self.feed.streak.last_ok_ms or 0) else None
-        return transitions.advance(self.feed, self.schedule.cursor, self.ok_ms or found_ms)
+        return transitions.advance(self.feed, self.schedule.cursor, self._ok_ms or found_ms)
 
     def claimed(self) -> Feed:
-        """The feed with this sender's progress and its lease."""
+        """Returns the feed with this sender's progress and its lease."""
         return transitions.claim(self.progressed(), self._lease())
 
     def save(self, feed: Feed, *also: Write) -> None:
+        assert feed.cursor >= self.feed.cursor, "the cursor never goes back"
         asked_ms, feed = self._rt.clock.now_ms(), replace(feed, saves=self.feed.saves + 1)
         self._rt.table.write(self._rt.integrations.save_turn(self.feed, feed), *also)
         report.status(self._rt.telemetry, self.feed, feed)
         self.snapshot = replace(self.snapshot, feed=replace(feed, signals=()) if feed.signals else feed)
-        self.ok_ms, self.confirmed_ms = None, asked_ms
+        self._ok_ms, self._confirmed_ms = None, asked_ms
 
     def _lease(self) -> Lease:
         # Lambda may kill the function at its deadline with a request just sent, which the partner then still serves.
@@ -159,4 +187,4 @@ class LeasedFeed:
         if feed.lease and feed.lease.owner != self._owner:
             if feed.leased(self._rt.clock.now_ms()):
                 raise Busy(feed.lease)
-            self.pace.heed(feed.lease.until_ms)  # Its holder never said when its last request started.
+            self.pace.heed(feed.lease.until_ms)  # The dead holder did not store when its last request started.

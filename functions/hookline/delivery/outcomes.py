@@ -1,13 +1,13 @@
 """Stores how a request ended, whatever has happened to the feed or the events since it was claimed.
 
-A call that fails midway may be made again.
+Every write here may be made again, because the sender tries once more to close its requests after an error.
 """
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
 
-from hookline.delivery.flights import Flight
+from hookline.delivery.flights import Flight, Flights, Purpose
 from hookline.delivery.lease import LeasedFeed
 from hookline.delivery.receipts import Receipts
 from hookline.events import endings, report
@@ -20,34 +20,39 @@ from hookline.store.dynamo import Refused
 
 
 class Outcomes:
-    def __init__(self, rt: Runtime, leased: LeasedFeed) -> None:
+    def __init__(self, rt: Runtime, leased: LeasedFeed, flights: Flights, receipts: Receipts) -> None:
         self._rt = rt
         self._leased = leased
-        self.receipts = Receipts(rt, leased)
+        self._flights = flights
+        self._receipts = receipts
 
-    def close(self, flight: Flight) -> None:
-        if flight.attempt.outcome.in_doubt:
-            self._put_back(flight.events)
-        elif flight.succeeded:
-            self.close_successes([flight])
-        elif flight.needs_a_new_token:
-            self._close_refused_token(flight)
-            self._put_back(flight.events)
-            report.uncounted(self._rt.telemetry, flight.events, flight.attempt)
-        elif len(flight.events) > 1 and self._leased.policy.kills(flight.attempt.outcome.status):
-            self._close_refused_batch(flight)
-        else:
-            self._close_failure(flight)
-
-    def close_successes(
-        self, flights: Sequence[Flight], *beside: Callable[[], object], then_claim: bool = False
+    def close(
+        self, answered: Sequence[Flight], beside: Sequence[Callable[[], object]] = (), *, then_claim: bool = False
     ) -> None:
-        """One round trip: the writes, the calls `beside` them and the check for the next claim all run together."""
+        """Stores each outcome.
+
+        The successes share one round trip with the calls `beside` them, and with `then_claim` also with the
+        confirmation that the next claim needs.
+        """
+        self.end_repeats(answered)
+        if successes := [flight for flight in answered if flight.delivered]:
+            self._close_successes(successes, beside, then_claim=then_claim)
+            self._flights.closed(*successes)
+        for flight in (flight for flight in answered if not flight.delivered):
+            if flight.purpose is Purpose.DELIVERY:
+                self._close_undelivered(flight)
+            elif not flight.attempt.outcome.in_doubt:
+                self._close_ping(flight)
+            self._flights.closed(flight)
+
+    def _close_successes(
+        self, flights: Sequence[Flight], beside: Sequence[Callable[[], object]], *, then_claim: bool
+    ) -> None:
         rt, leased = self._rt, self._leased
-        leased.ok_ms = max(flight.attempt.ended_ms for flight in flights)
-        if self.receipts.is_needed_for(flights[0]):  # Its write checks the feed too.
+        leased.note_success(max(flight.attempt.ended_ms for flight in flights))
+        if self._receipts.is_needed_for(flights[0]):  # The receipt's write also confirms the feed.
             (batch,) = flights
-            rt.threads.together(partial(self.receipts.store, batch), *beside)
+            rt.threads.together(partial(self._receipts.store, batch), *beside)
             closed = [[transitions.succeed(event, batch.attempt, rt.expiry_ms()) for event in batch.events]]
         else:
             writes = [partial(endings.deliver, rt, flight.events[0], flight.attempt) for flight in flights]
@@ -58,17 +63,37 @@ class Outcomes:
             report.attempt(rt.telemetry, *events)
 
     def end_repeats(self, flights: Sequence[Flight]) -> None:
-        """Before their outcomes are stored. A crash in between costs one more repeat."""
+        """Stores that these requests have used up their repeat after a 401.
+
+        It comes before their outcomes are stored, so a crash in between costs only one more repeat.
+        """
         leased = self._leased
         if firsts := [each.events[0] for each in flights if each.was_a_repeat and not each.attempt.outcome.in_doubt]:
             leased.save_until_accepted(lambda feed: transitions.repeated(feed, leased.policy, firsts))
 
-    def close_ping(self, flight: Flight, *, is_check: bool) -> None:
-        leased, attempt, claimed = self._leased, flight.attempt, flight.claimed.feed
+    def _close_undelivered(self, flight: Flight) -> None:
+        outcome = flight.attempt.outcome
+        if outcome.in_doubt:
+            self._put_back(flight.events)
+        elif flight.needs_a_new_token:
+            self._close_refused_token(flight)
+            self._put_back(flight.events)
+            report.uncounted(self._rt.telemetry, flight.events, flight.attempt)
+        elif len(flight.events) > 1 and self._leased.policy.kills(outcome.status):
+            self._close_refused_batch(flight)
+        else:
+            self._close_failure(flight)
+
+    def _close_ping(self, flight: Flight) -> None:
         if flight.needs_a_new_token:
             self._close_refused_token(flight)
-            return
-        self.end_repeats([flight])
+        else:
+            self._store_ping(flight)
+        report.ping(self._rt.telemetry, flight.events[0], flight.attempt)
+
+    def _store_ping(self, flight: Flight) -> None:
+        leased, attempt, claimed = self._leased, flight.attempt, flight.claimed.feed
+        is_check = flight.purpose is Purpose.CHECK
 
         def change(feed: Feed) -> Feed | None:
             recorded = feed.pings.last is not None and feed.pings.last.started_ms == attempt.started_ms
@@ -85,7 +110,7 @@ class Outcomes:
         leased.save_until_accepted(lambda feed: transitions.token_refused(feed, leased.policy, first, generation))
 
     def _close_refused_batch(self, flight: Flight) -> None:
-        """It is nobody's attempt. Half of it goes again at once."""
+        """Halves the size of batches, and counts no attempt, since it is not known which event was refused."""
         leased = self._leased
         leased.save_until_accepted(
             lambda feed: (
@@ -107,12 +132,12 @@ class Outcomes:
                 return event  # An earlier try of this write went through.
             try:
                 if not self._has_url_of(flight):
-                    # The old URL's failure says nothing about the event. No write will tell if staff have ended it.
+                    # A failure at the old URL is not stored. Only a read can then tell whether staff ended the event.
                     event = endings.again(rt, event)
                     return None
                 return self._write_failure(flight, event)
             except Refused:
-                # If the event shows that an earlier try went through, the feed must show its wait.
+                # An earlier try may have gone through. The read must then show the wait that it gave the feed.
                 event = endings.again(rt, event)
                 self._leased.reload(landed=True)
                 raise

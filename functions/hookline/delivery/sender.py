@@ -1,18 +1,27 @@
-"""Serves one wake-up: claims, sends and closes until the feed has nothing due or its time slice is over."""
+"""Serves one wake-up, until the feed has nothing due or its time slice is over.
+
+Every request, whether it carries events or a ping, takes the same four steps:
+
+1. *Pick.* The `Picker` finds the events that the feed's schedule lets go next.
+2. *Claim.* The `LeasedFeed` shows that the feed has not changed since they were picked.
+3. *Send.* `Flights` starts the request, and keeps it until it is closed.
+4. *Close.* `Outcomes` stores how it ended.
+"""
 
 from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
 
-from hookline.delivery.flights import Flight, Flights
+from hookline.delivery.flights import Flight, Flights, Purpose
 from hookline.delivery.lease import Claim, LeasedFeed
 from hookline.delivery.outcomes import Outcomes
 from hookline.delivery.picker import Picker
-from hookline.events import report
+from hookline.delivery.receipts import Receipts
 from hookline.model.errors import NotFound
-from hookline.model.event import Attempt
+from hookline.model.event import Attempt, Event
 from hookline.model.feed.feed import EARLY_MS, Snapshot
 from hookline.model.feed.oauth import FETCH_SECONDS, Token
+from hookline.model.partner.request import Destination
 from hookline.model.partner.shape import ID_RANDOM_BYTES
 from hookline.model.schedules.base import Delivery
 from hookline.model.times import SECOND_MS
@@ -39,14 +48,14 @@ def serve(
     """
     slice_end_ms = rt.clock.now_ms() + SLICE_MS
     with suppress(NotFound):
-        # Read again after each release: the relay woke nobody for what was recorded while the lease was held.
+        # The feed is read again after each release, since the relay wakes nobody for events that come under a lease.
         while (snapshot := rt.existing(integration)).has_work(rt.clock.now_ms() + EARLY_MS):
             if pass_on(snapshot) or _Turn(rt, snapshot, slice_end_ms, deadline_ms, owner_prefix).run():
                 return
 
 
 class _Turn:
-    """From reading a feed to releasing it."""
+    """One sender's work on a feed, from reading the feed to releasing its lease."""
 
     def __init__(self, rt: Runtime, snapshot: Snapshot, slice_end_ms: int, deadline_ms: int, owner_prefix: str) -> None:
         self._rt = rt
@@ -55,18 +64,20 @@ class _Turn:
         self._deadline_ms = deadline_ms
         self._leased = LeasedFeed(rt, snapshot, deadline_ms, owner_prefix)
         self._picker = Picker(rt, self._leased)
-        self._outcomes = Outcomes(rt, self._leased)
         self._flights = Flights(rt, self._leased.pace)
+        self._receipts = Receipts(rt, self._leased)
+        self._outcomes = Outcomes(rt, self._leased, self._flights, self._receipts)
 
     def run(self) -> bool:
-        """True if it left the feed with a wake-up already on its way."""
+        """Returns whether it left the feed with a wake-up already on its way."""
         try:
             while True:
                 if answered := self._flights.answered:
                     self._close(answered)
-                if self._launch():
+                if places := self._openings(now_ms := self._clock.now_ms()):
+                    self._pick(places, now_ms)
                     continue
-                self._outcomes.receipts.stamp()
+                self._receipts.stamp()
                 if self._flights:
                     self._use_the_wait()
                 elif not self._nap():
@@ -78,63 +89,78 @@ class _Turn:
             self._abandon()
             raise
 
-    # Starting requests
+    # Pick, claim, send, close
 
-    def _launch(self) -> bool:
-        """Starts what may go now. False if there is nothing to do but wait."""
-        leased, now_ms = self._leased, self._clock.now_ms()
-        if not (places := self._places(now_ms)):
-            return False
-        if leased.feed.ping_due(now_ms):
-            if not self._flights:
-                self._ping(is_check=False)
-            return not self._flights
-        if not (self._has_free_lane(now_ms) and self._is_due(now_ms)):
-            return False
-        if leased.snapshot.needs_check and self._flights:
-            return False
-        deliveries = self._picker.take(places, now_ms)
-        if deliveries and leased.snapshot.needs_check:
-            self._picker.put_back(deliveries)
-            self._ping(is_check=True)
-        elif deliveries:
-            self._send(deliveries)
-        return True
+    def _pick(self, places: int, now_ms: int) -> None:
+        """Picks a ping or up to `places` deliveries, and passes them on to be claimed and sent."""
+        if self._leased.feed.ping_due(now_ms):
+            self._ping(Purpose.PING)
+        elif deliveries := self._picker.take(places, now_ms):
+            if self._leased.snapshot.needs_check:
+                self._picker.put_back(deliveries)
+                self._ping(Purpose.CHECK)
+            else:
+                self._send(deliveries)
 
     def _send(self, deliveries: list[Delivery]) -> None:
         leased = self._leased
         token, fetched = self._token()
-        # A failure must still be stored, and its wait applied, if the events were superseded during the fetch.
+        # The events may have been superseded during a fetch. A failed fetch is still stored, so that its wait applies.
         if fetched and isinstance(token, Token) and not (deliveries := self._picker.without_ended(deliveries)):
             return
-        unsealed_ms = self._clock.now_ms()
-        destination = self._flights.destination(leased.snapshot.integration, token)
-        if not (claim := self._claim(unsealed_ms)):
+        if not (claimed := self._claim(token)):
             self._picker.put_back(deliveries)
             leased.reload()
             return
         self._picker.forget_cover()
         # Where nothing could be done beside the request, a thread would only cost time.
-        on_a_thread = leased.policy.parallel > 1 or self._outcomes.receipts.unstamped or self._picker.runs_low
+        on_a_thread = leased.policy.parallel > 1 or self._receipts.unstamped or self._picker.runs_low
         for delivery in deliveries:
-            self._flights.start(delivery.events, claim, destination, on_a_thread=on_a_thread)
+            self._flights.start(Purpose.DELIVERY, delivery.events, *claimed, on_a_thread=on_a_thread)
 
-    def _ping(self, *, is_check: bool) -> None:
-        leased, integration = self._leased, self._leased.snapshot.integration
-        token, unsealed_ms = self._token()[0], self._clock.now_ms()
-        destination = self._flights.destination(integration, token)
-        if not (claim := self._claim(unsealed_ms)):
-            leased.reload()
+    def _ping(self, purpose: Purpose) -> None:
+        token, _ = self._token()
+        if not (claimed := self._claim(token)):
+            self._leased.reload()
             return
-        event = integration.shape.ping(integration.id, claim.granted_ms, self._clock.random(ID_RANDOM_BYTES))
-        flight = self._flights.send_ping(event, claim, destination)
-        self._picker.forget_cover()
-        if not flight.attempt.outcome.in_doubt:
-            report.ping(self._rt.telemetry, event, flight.attempt)
-            self._outcomes.close_ping(flight, is_check=is_check)
+        claim, destination = claimed
+        integration = claim.snapshot.integration
+        ping = integration.shape.ping(integration.id, claim.granted_ms, self._clock.random(ID_RANDOM_BYTES))
+        self._flights.start(purpose, (ping,), claim, destination, on_a_thread=False)
+
+    def _claim(self, token: Token | Attempt | None) -> tuple[Claim, Destination] | None:
+        """Returns the claim and the unsealed destination, or None if the request must be decided again."""
+        integration, unsealed_ms = self._leased.snapshot.integration, self._clock.now_ms()
+        destination = self._flights.destination(integration, token)  # Unsealing is slow, and a claim is short.
+        claim = self._leased.claim()
+        if claim is None or not self._can_finish(claim.granted_ms):
+            return None
+        if integration.signing_secrets(claim.granted_ms) != integration.signing_secrets(unsealed_ms):
+            return None  # An old secret's overlap has just ended, so that secret must not sign.
+        return claim, destination
+
+    def _close(self, answered: list[Flight]) -> None:
+        """Stores the outcomes. After successes, it makes the next request's checks in the same round trip."""
+        self._forget_checks()
+        following: list[Event] = []
+        if all(flight.delivered for flight in answered) and self._places(self._clock.now_ms()):
+            following = self._leased.schedule.likely_after([event for each in answered for event in each.events])
+        needs_cover = any(event.supersedable for event in following)
+        beside = [partial(self._picker.check_cover, following)] if needs_cover else []
+        self._outcomes.close(answered, beside, then_claim=bool(following))
+
+    def _abandon(self) -> None:
+        """Stores what answers it can after an error, because a lost answer means a repeat or an early retry."""
+        self._flights.wait_for_all()
+        # The first error is the one to report, and the lease runs out by itself.
+        for flight in self._flights.answered:
+            with suppress(Exception):
+                self._outcomes.close([flight])
+        with suppress(Exception):
+            self._leased.abandon()
 
     def _token(self) -> tuple[Token | Attempt | None, bool]:
-        """And whether it had to be fetched. That comes before the claim, which would not outlast it."""
+        """Returns the token, and whether it had to be fetched. A fetch can outlast a claim, so it comes first."""
         snapshot, tokens = self._leased.snapshot, self._rt.tokens
         if (client := snapshot.integration.oauth) is None:
             return None, False
@@ -143,16 +169,10 @@ class _Turn:
         self._forget_checks()
         return tokens.fetch(snapshot, client), True
 
-    def _claim(self, unsealed_ms: int) -> Claim | None:
-        """Returns None also if an overlap has ended since the secrets were unsealed, because other ones sign now."""
-        signing, claim = self._leased.snapshot.integration.signing_secrets, self._leased.claim()
-        if claim and signing(claim.granted_ms) != signing(unsealed_ms):
-            return None
-        return claim if claim and self._can_finish(claim.granted_ms) else None
-
     # Waiting
 
     def _use_the_wait(self) -> None:
+        """While requests are in flight, reads ahead, waits for an answer, or looks for new events."""
         leased, now_ms = self._leased, self._clock.now_ms()
         if self._has_time(now_ms) and leased.snapshot.may_send(now_ms) and self._picker.runs_low:
             self._picker.read_ahead()
@@ -168,9 +188,9 @@ class _Turn:
         leased.reload()  # Requests in flight must not hold up events recorded since.
 
     def _nap(self) -> bool:
-        """Sleeps until something that is nearly due, and reads again."""
+        """Sleeps until work that is nearly due, and reads the feed again. Returns False if there is no such work."""
         due_ms, now_ms = self._next_due_ms(), self._clock.now_ms()
-        if self._leased.feed.pings.wanted:  # It has no timer, and only the rate limit can have kept it back.
+        if self._leased.feed.pings.wanted:  # A test ping has no timer, and only the rate limit can have delayed it.
             until_ms = min(self._claim_from_ms, self._slice_end_ms - 1)
         elif due_ms is not None and due_ms <= now_ms + EARLY_MS:
             until_ms = max(due_ms, self._claim_from_ms)
@@ -184,48 +204,29 @@ class _Turn:
         return True
 
     def _next_due_ms(self) -> int | None:
-        """Under a rate limit it is a little early, since a timer may be late."""
+        """Returns when a sender is next needed. Under a rate limit that is a little early, since timers run late."""
         leased, now_ms = self._leased, self._clock.now_ms()
         sending = leased.snapshot.may_send(now_ms)
         due_ms = leased.schedule.next_due_ms(leased.progressed(), now_ms) if sending else leased.feed.due_ms
         return due_ms and max(due_ms, leased.pace.next_free_ms(leased.policy) - EARLY_MS)
 
     def _forget_checks(self) -> None:
-        self._leased.confirmed_ms = None
+        """Time has passed, so the next request needs a new confirmation and a new look at what is superseded."""
+        self._leased.forget_confirmation()
         self._picker.forget_cover()
-
-    # Storing outcomes
-
-    def _close(self, answered: list[Flight]) -> None:
-        self._outcomes.end_repeats(answered)
-        self._forget_checks()
-        if successes := [flight for flight in answered if flight.succeeded]:
-            goes_on = len(successes) == len(answered) and self._places(self._clock.now_ms()) > 0
-            ending = [event for flight in successes for event in flight.events]
-            following = self._leased.schedule.likely_after(ending) if goes_on else []
-            checks = [partial(self._picker.check_cover, following)] * any(event.supersedable for event in following)
-            self._outcomes.close_successes(successes, *checks, then_claim=bool(following))
-            self._flights.closed(*successes)
-        for flight in (flight for flight in answered if not flight.succeeded):
-            self._outcomes.close(flight)
-            self._flights.closed(flight)
-
-    def _abandon(self) -> None:
-        """After an error, still records each answer if it can: one that is lost means a repeat, or an early retry."""
-        self._flights.wait_for_all()
-        # The first error is the one to report, and the lease runs out by itself.
-        with suppress(Exception):
-            self._outcomes.end_repeats(self._flights.answered)
-        for flight in self._flights.answered:
-            with suppress(Exception):
-                self._outcomes.close(flight)
-        with suppress(Exception):
-            self._leased.abandon()
 
     # What there is room and time for
 
+    def _openings(self, now_ms: int) -> int:
+        """Returns how many requests may be picked now, or 0 if the sender can only wait."""
+        leased, places = self._leased, self._places(now_ms)
+        ping_due = leased.feed.ping_due(now_ms)
+        if not places or (self._flights and (ping_due or leased.snapshot.needs_check)):
+            return 0  # A ping never overlaps another request.
+        return places if ping_due or (self._has_free_lane(now_ms) and self._is_due(now_ms)) else 0
+
     def _places(self, now_ms: int) -> int:
-        """How many requests the time slice and the rate limit allow to be claimed now."""
+        """Returns how many requests the time slice and the rate limit allow to be claimed now."""
         return self._leased.pace.places_within(self._leased.policy, now_ms, _LEAD_MS) if self._has_time(now_ms) else 0
 
     @property
@@ -243,7 +244,7 @@ class _Turn:
         return at_ms < self._slice_end_ms and self._can_finish(at_ms)
 
     def _can_finish(self, at_ms: int) -> bool:
-        """There must be time for a request, or for a token. If both do not fit, the next turn has the token."""
+        """Returns whether a request or a token's fetch fits before the deadline. A token is kept for the next turn."""
         integration = self._leased.snapshot.integration
         seconds = max(integration.policy.timeout_seconds, FETCH_SECONDS if integration.oauth else 0)
         return at_ms + seconds * SECOND_MS + _CLOSING_MS <= self._deadline_ms

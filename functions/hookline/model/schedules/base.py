@@ -34,6 +34,7 @@ class Schedule(ABC):
         self._passed_over: set[int] = earlier._passed_over if earlier else set()
         self.last_ok_ms: int = earlier.last_ok_ms if earlier else 0
         """The latest 2xx among the events that were passed over, which a crash may have kept from the feed."""
+        assert earlier is None or self.cursor >= earlier.cursor, "the cursor never goes back"
 
     @property
     def cursor(self) -> int:
@@ -109,7 +110,9 @@ class Schedule(ABC):
         known = self._owed | self._out.keys()  # An earlier schedule may have read them.
         unsent = [e for e in self._pending(page.found.values()) if not e.retry and e.sequence not in known]
         self._owed.update(event.sequence for event in unsent)
-        self._read_to = page.sequences[-1] if len(page.sequences) == count else high
+        read_to = page.sequences[-1] if len(page.sequences) == count else high
+        assert read_to >= self._read_to, "the log is read forwards"
+        self._read_to = read_to
         return unsent
 
     def _pending(self, events: Iterable[Event]) -> Iterator[Event]:
@@ -120,5 +123,6 @@ class Schedule(ABC):
                 yield event
 
     def _hand_out(self, *events: Event) -> Delivery:
+        assert not any(map(self.is_out, events)), "an event is in one request at a time"
         self._out.update((event.sequence, event) for event in events)
         return Delivery(events)

@@ -102,6 +102,7 @@ class ByResource(Schedule):
         else:
             name, queue, event = min(ready, key=lambda each: each[2].sequence)
         self._visit_turn = not queue.visiting
+        assert name not in self._busy, "a line has one request in flight"
         self._busy[name] = event.sequence
         self._advance(name, queue)
         return self._hand_out(event)

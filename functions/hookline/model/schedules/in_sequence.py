@@ -3,6 +3,7 @@
 from collections import deque
 from collections.abc import Iterator, Sequence
 from itertools import islice
+from math import inf
 
 from hookline.model.event import Event, EventStatus
 from hookline.model.feed.feed import Feed, Snapshot
@@ -33,6 +34,7 @@ class InSequence(Schedule):
         count, is_full = self._next_batch(feed)
         if self._out or not count or (self._has_unread and not is_full):
             return None
+        assert self._fresh[0].sequence <= min(self._owed, default=inf), "an ordered feed sends its earliest event first"
         return self._hand_out(*(self._fresh.popleft() for _ in range(count)))
 
     def runs_low(self, feed: Feed) -> bool:
