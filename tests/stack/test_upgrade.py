@@ -32,7 +32,6 @@ BASIC = f"Basic {b64encode(b'partner:s3cret').decode()}"
 @dataclass
 class Upgraded:
     stack: local.LocalStack
-    old_admin: object
     admin: Admin
     partners: Partners
     url: str
@@ -123,7 +122,7 @@ def upgraded(request, tmp_path_factory):
             work.in_the_queues()
             cdk_cli.deploy("--app", today, cwd=home, home=home)
         partners.upgraded.set()
-        yield Upgraded(stack, old_admin, Admin("Hookline"), partners, url, work, before)
+        yield Upgraded(stack, Admin("Hookline"), partners, url, work, before)
         errors = [line["trace"] + line["error"] for line in stack.log_lines() if line.get("message") == "error"]
         assert not errors, errors[0]
 
@@ -137,19 +136,19 @@ class FromAnyRelease:
         assert upgraded.identity.items() <= identity(upgraded.stack).items()
         assert Deployment("Hookline", None).outputs[Output.API_URL] == upgraded.stack.outputs[Output.API_URL]
 
-    def test_a_long_timer_runs_on_and_the_old_client_ends_the_wait(self, upgraded):
+    def test_a_long_timer_runs_on_and_staff_end_the_wait(self, upgraded):
         assert "hourly" in timers(upgraded.stack, "RUNNING")
-        assert upgraded.old_admin.show("hourly")["backlog"] == 1
-        upgraded.old_admin.retry_now("hourly")
+        assert upgraded.admin.show("hourly")["backlog"] == 1
+        upgraded.admin.retry_now("hourly")
         assert upgraded.drained("hourly") == [1]
-        assert [attempt["status"] for attempt in upgraded.old_admin.event("hourly", 1)["attempt_log"]] == [503, 200]
+        assert [attempt["status"] for attempt in upgraded.admin.event("hourly", 1)["attempt_log"]] == [503, 200]
 
     def test_a_hold_lasts_and_a_new_state_event_supersedes_one_that_the_release_recorded(self, upgraded):
-        upgraded.old_admin.publish([state(5, 10, 19)])
+        upgraded.admin.publish([state(5, 10, 19)])
         assert (upgraded.admin.show("calendar")["status"], upgraded.partners.events("calendar")) == ("held", [])
-        upgraded.old_admin.resume("calendar")
+        upgraded.admin.resume("calendar")
         assert upgraded.drained("calendar") == [2, 4, 5]
-        superseded = upgraded.old_admin.events("calendar", status="superseded")
+        superseded = upgraded.admin.events("calendar", status="superseded")
         assert [event["sequence"] for event in superseded] == [1, 3]
 
     def test_a_late_state_event_does_not_end_on_top_of_one_that_the_release_recorded(self, upgraded):
@@ -235,7 +234,7 @@ class FromAnyRelease:
         link = {"Authorization": f"Bearer {upgraded.admin.portal_link('hourly', manage=True)['token']}"}
         endpoint = {"name": "new", "url": f"{upgraded.url}/hourly.new"}
         added = requests.post(f"{upgraded.stack.outputs[Output.API_URL]}/endpoints", headers=link, json=endpoint)
-        upgraded.old_admin.publish([numbered("hourly", 2)])
+        upgraded.admin.publish([numbered("hourly", 2)])
         (request,) = upgraded.taken("hourly.new")
         verify(request.body, request.headers, added.json()["data"]["secret"])
 

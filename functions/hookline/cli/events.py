@@ -43,9 +43,7 @@ def publish(
     if file and key:
         raise Invalid("--key would make every line a repeat of the first; give each line its own key")
     dates = window if window in (None, "all") else dict(zip(("from", "to"), str(window).split("..", 1), strict=False))
-    # A lone audience goes as text, which is all that a deployment of an earlier release takes.
-    audiences = audience[0] if audience and len(audience) == 1 else audience or None
-    given = {"type": event_type, "integration": integration, "audience": audiences}
+    given = {"type": event_type, "integration": integration, "audience": audience or None}
     given_too = {"key": key, "resource": resource, "subjects": subject or None, "window": dates}
     defaults = {name: rawjson.dump(value) for name, value in {**given, **given_too}.items() if value is not None}
     if file is None:

@@ -91,13 +91,13 @@ def show(cli: Session, integration: Id) -> None:
             shown["blocking_event"] = f"{event['sequence']} ({event['type']}), {plural(event['attempts'], 'attempt')}"
         custom = [f"{key}={value}" for key, value in shown["policy"].items()]
         shown["policy"] = custom if shown["policy_name"] == "custom" else shown["policy_name"]
-        shown |= {field: None for field, usual in USUAL.items() if shown.get(field) == usual}
-        if shown.get("allowed_types") == shown["event_types"]:
+        shown |= {field: None for field, usual in USUAL.items() if shown[field] == usual}
+        if shown["allowed_types"] == shown["event_types"]:
             shown["allowed_types"] = None
         shown |= {field: shown[f"{field}_json"] for field in SPELLED}
         shown |= {field: shown[field] and rawjson.dump(shown[field]) for field in ("custom_dialect", "oauth")}
     cli.out.record(shown, _SHOWN)
-    if blocked := shown.get("blocked_resources"):
+    if blocked := shown["blocked_resources"]:
         cli.out.say()
         cli.out.say(f"Blocked resources ({len(blocked)} of {shown['blocked_resource_count']})")
         cli.out.rows(blocked, ("resource", "sequence", "type", "attempts", "last_error", "next_attempt_at"), "")
@@ -219,7 +219,7 @@ def rotate_secret(
     seconds = int(inputs.duration(overlap, "--overlap").total_seconds())
     rotated = cli.admin.rotate_secret(integration, secret=inputs.secret(secret_file), overlap_seconds=seconds)
     cli.out.record(rotated)
-    if rotated.get("signs_from") and seconds:
+    if rotated["signs_from"] and seconds:
         cli.out.say(
             f"This dialect has one signature. The partner must accept both secrets until {rotated['signs_from']}."
         )
@@ -262,7 +262,7 @@ command(app)(importing.export)
 
 def _confirm_cancelling(cli: Session, integration: str, what: str, yes: bool) -> None:
     shown = cli.admin.show(integration, quick=True)
-    further = [cli.admin.show(endpoint_id(integration, name), quick=True) for name in shown.get("endpoints", ())]
+    further = [cli.admin.show(endpoint_id(integration, name), quick=True) for name in shown["endpoints"]]
     pending = plural(sum(each["backlog"] for each in (shown, *further)), "pending event")
     whom = f"{integration} with its {plural(len(further), 'further endpoint')}," if further else integration
     cli.confirm(f"{what} {whom} and cancels up to {pending}", yes)

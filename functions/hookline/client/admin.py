@@ -63,7 +63,7 @@ class Admin:
 
     def update(self, integration: str, *, force: bool = False, **changes: Any) -> Json:
         """`url=None` removes the URL, which cancels everything pending. `force` goes ahead with a likely slip."""
-        return self._data("PATCH", _path(integration), changes | ({"force": True} if force else {}))
+        return self._data("PATCH", _path(integration), changes | {"force": force})
 
     def pause(self, integration: str) -> Json:
         return self._data("POST", _path(integration, "pause"))
@@ -135,7 +135,7 @@ class Admin:
         """Import lines, without secrets, keys and header values: those are never read back."""
         allowed: dict[str, list[str] | None] = {}  # A main integration is listed before its endpoints.
         for listed in (each for each in self.integrations() if not each["deleting"]):
-            its_own = allowed.setdefault(names.main_of(listed["id"]), listed.get("allowed_types"))
+            its_own = allowed.setdefault(names.main_of(listed["id"]), listed["allowed_types"])
             shown = self.show(listed["id"], quick=True) if has_certificates(listed) else listed
             yield as_import_line(shown, EVERY_TYPE if its_own is None else its_own)
 
@@ -209,8 +209,9 @@ class Admin:
         since: datetime | None = None,
     ) -> Iterator[Json]:
         """Without an integration, searches them all for a `resource` or a `subject`."""
-        query = _given(status=status, type=type, resource=resource, subject=subject, key=key, since=_time(since))
-        return self._api.pages("GET", "/events" if integration is None else _path(integration, "events"), query)
+        query = {"status": status, "type": type, "resource": resource, "subject": subject, "key": key}
+        path = "/events" if integration is None else _path(integration, "events")
+        return self._api.pages("GET", path, query | {"since": _time(since)})
 
     def event(self, integration: str, sequence: int) -> Json:
         return self._data("GET", _path(integration, "events", sequence))
@@ -271,12 +272,12 @@ class Admin:
         A replay that would overtake a later event is refused, unless with `force` or `skip_overtaking`.
         The same call resumes a run that was interrupted. If its times differ from call to call, give it a `name`.
         """
-        request = _given(since=_time(since), until=_time(until), type=type, resource=resource)
+        request: Json = {"since": _time(since), "until": _time(until), "type": type, "resource": resource}
         request["skip_overtaking"] = skip_overtaking
         if dry_run:
             return replaying.count(self._stretches(_path(integration, "replay", "count"), request, None))
         return replaying.run(
-            self._api, _path(integration, "replay"), request | _given(name=name, force=force), progress
+            self._api, _path(integration, "replay"), request | {"name": name, "force": force}, progress
         )
 
     def erase(
@@ -288,7 +289,7 @@ class Admin:
         dry_run: bool = False,
     ) -> int:
         """Removes every stored payload about a resource or a subject, and returns the number of events."""
-        request = _given(resource=resource, subject=subject) | {"integration": integration, "dry_run": dry_run}
+        request = {"resource": resource, "subject": subject, "integration": integration, "dry_run": dry_run}
         answers = self._stretches("/erase", request, None if dry_run else REPEATABLE)
         return sum(answer.body["events"] for answer in answers)
 
@@ -354,8 +355,3 @@ def _path(integration: str, *rest: str | int) -> str:
 
 def _time(moment: datetime | None) -> str | None:
     return moment.astimezone(UTC).isoformat() if moment else None
-
-
-def _given(**fields: object) -> Json:
-    """A deployment of an earlier release refuses a field that it does not know, even if that is null."""
-    return {name: value for name, value in fields.items() if value is not None}

@@ -46,13 +46,6 @@ class ApiError(HooklineError):
         self.args = (f"{self}; {advice}",)
 
 
-class _NoAnswer(ApiError, requests.ConnectionError, requests.Timeout):
-    """Callers may catch a transport's failure as either library's error."""
-
-    def __init__(self, message: str) -> None:
-        super().__init__(0, "no_answer", message)
-
-
 @dataclass(frozen=True, slots=True)
 class Answer:
     body: Json
@@ -123,7 +116,7 @@ class Api:
                 raise _error(response, _policy_for(method, url))
             answer: Json = response.json()
         except requests.RequestException as error:
-            raise _NoAnswer(f"the API did not answer ({type(error).__name__})") from None
+            raise ApiError(0, "no_answer", f"the API did not answer ({type(error).__name__})") from None
         return answer
 
     def _sign(self, request: requests.PreparedRequest) -> requests.PreparedRequest:

@@ -55,7 +55,7 @@ def check(api: Api, lines: Sequence[ImportLine], *, force: bool = False) -> Iter
     done = 0
     while done < len(lines):
         batch = _next_batch(lines, done)
-        request = {"integrations": batch, "dry_run": True, "force": force} | _earlier(lines[:done], batch)
+        request = {"integrations": batch, "dry_run": True, "force": force, "earlier": _earlier(lines[:done], batch)}
         results = api.call("POST", "/import", request, doubt=None).body["data"]
         done += len(results)
         yield from results
@@ -138,12 +138,11 @@ def _compare(api: Api, line: ImportLine) -> str | None:
         return None
 
 
-def _earlier(before: Sequence[ImportLine], batch: Sequence[ImportLine]) -> Json:
+def _earlier(before: Sequence[ImportLine], batch: Sequence[ImportLine]) -> list[Json]:
     """What a dry run must know of earlier batches: whether an endpoint's partner will exist, and what it may have."""
     mains = {main_of(each) for line in batch if is_endpoint(each := str(line.get("id")))}
-    related = [line for line in before if main_of(str(line.get("id"))) in mains][-_MAX_EARLIER:] if mains else []
-    lines = [{field: line[field] for field in _BINDS_ENDPOINTS if field in line} for line in related]
-    return {"earlier": lines} if lines else {}
+    related = [line for line in before if main_of(str(line.get("id"))) in mains][-_MAX_EARLIER:]
+    return [{field: line[field] for field in _BINDS_ENDPOINTS if field in line} for line in related]
 
 
 def _next_batch(lines: Sequence[ImportLine], start: int) -> list[ImportLine]:

@@ -14,7 +14,7 @@ _ALWAYS = ("id", "name", "url", "dialect", "event_types", "audiences")
 
 def has_certificates(listed: Json) -> bool:
     """They are too large for a listing, so only `show` has them."""
-    return bool(listed.get("ca_subjects") or listed.get("client_cert_expires_at"))
+    return bool(listed["ca_subjects"] or listed["client_cert_expires_at"])
 
 
 def as_import_line(shown: Json, allowed: Sequence[str]) -> Json:
@@ -33,12 +33,12 @@ def as_import_line(shown: Json, allowed: Sequence[str]) -> Json:
         name for name, field in NewIntegration.model_fields.items() if field.repr and name not in (*line, *SPELLED)
     ]
     line |= {field: shown[field] for field in others if shown.get(field) not in (None, USUAL.get(field))}
-    if not shown.get("allowed_types_set") and shown.get("allowed_types") == shown["event_types"]:
+    if not shown["allowed_types_set"] and shown["allowed_types"] == shown["event_types"]:
         del line["allowed_types"]  # They follow the event types, and must go on doing so.
     line["event_types"] = list(in_both(shown["event_types"], allowed))
-    if custom := shown.get("custom_dialect"):
+    if custom := shown["custom_dialect"]:
         line["dialect"] = custom
     for field in SPELLED:
-        if text := shown.get(f"{field}_json"):
+        if text := shown[f"{field}_json"]:
             line[field] = shown[field] if rawjson.dump(shown[field]) == text else text
     return line
