@@ -110,6 +110,9 @@ def upgraded(request, tmp_path_factory):
         exits.callback(partners.upgraded.set)
         old_admin = exits.enter_context(release.admin())
         stack = local.deploy(running, "Hookline", released)
+        # The releases have no output for the API's path on the emulator.
+        api_id = stack.outputs["HooklineApiId"]
+        stack.outputs[Output.API_URL] = f"{running.endpoint}/_aws/execute-api/{api_id}/%24default"
         stop_sweeping(stack)  # A sweep would make up for a timer or a wake-up that the upgrade had lost.
         allow_statements(stack)
         work, before = Work(stack, old_admin, url), identity(stack)

@@ -2,7 +2,6 @@
 
 import os
 from functools import cached_property
-from urllib.parse import urlsplit
 
 import boto3
 from botocore.exceptions import ClientError
@@ -29,9 +28,7 @@ class Deployment:
         outputs = {output["OutputKey"]: output["OutputValue"] for output in stack.get("Outputs", [])}
         if Output.API_URL not in outputs:
             raise NotFound(f"the stack {where} has no Hookline in it")
-        endpoint = cloudformation.meta.endpoint_url
-        if urlsplit(endpoint).hostname in ("127.0.0.1", "localhost"):
-            # An emulator's API has no host name. `$default` is escaped so that a shell can read this from a file.
-            outputs[Output.API_URL] = f"{endpoint}/_aws/execute-api/{outputs[Output.API_ID]}/%24default"
+        if path := outputs.get(Output.EMULATOR_PATH):
+            outputs[Output.API_URL] = cloudformation.meta.endpoint_url + path
             outputs[Output.PORTAL_URL] = f"{outputs[Output.API_URL]}/portal"
         return outputs

@@ -5,7 +5,8 @@ from enum import StrEnum
 
 class Output(StrEnum):
     API_URL = "HooklineApiUrl"
-    API_ID = "HooklineApiId"
+    EMULATOR_PATH = "HooklineEmulatorPath"
+    """The API's path on the emulator. A stack has this output only if it was built with `hookline:emulator`."""
     PORTAL_URL = "HooklinePortalUrl"
     BUS = "HooklineBus"
     SOURCE = "HooklineSource"

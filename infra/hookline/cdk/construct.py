@@ -139,13 +139,15 @@ class Hookline(Construct):
                 Output.STAFF_POLICY: self._access.staff_policy.managed_policy_arn,
                 Output.PUBLISHER_POLICY: self._access.publisher_policy.managed_policy_arn,
                 # The rest are for the command line.
-                Output.API_ID: api.http_api.api_id,
                 Output.SOURCE: sources[0] if sources else DEFAULT_SOURCE,
                 Output.CONSUMERS: [function.function_name for function in functions.consumers],
                 Output.DEAD_LETTER_QUEUES: [queue.queue_url for queue in messaging.dead_letter_queues.values()],
                 Output.ALARMS: [alarm.alarm_name for alarm in alarms],
             }
         )
+        if emulator:
+            # The API has no host name there. `$default` is escaped so that a shell can read the URL from a file.
+            self._output({Output.EMULATOR_PATH: f"/_aws/execute-api/{api.http_api.api_id}/%24default"})
         if table:
             # CloudFormation keeps the stack's own table in shape. This one is left to staff, and so to `doctor`.
             self._access.let_staff_inspect(table)

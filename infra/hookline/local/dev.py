@@ -62,7 +62,7 @@ def _welcome(out: Terminal, local: LocalStack, env_file: Path) -> None:
         """  hookline publish booking.created --integration acme --data '{"booking": 123}'""",
         "  hookline events acme",
         "",
-        f"The partners' portal: {local.outputs[Output.API_URL]}/portal",
+        f"The partners' portal: {local.outputs[Output.PORTAL_URL]}",
         "",
     ):
         out.say(line)
