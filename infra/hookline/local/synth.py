@@ -3,7 +3,6 @@
 import hashlib
 import json
 import os
-import re
 import shutil
 import subprocess
 import sys
@@ -19,6 +18,11 @@ from hookline.model.errors import HooklineError
 
 _KEPT = 8
 _APP = "import aws_cdk, hookline.cdk.stack as s; app = aws_cdk.App(); s.stack_from_context(app); app.synth()"
+_CDK_SERVICES = (
+    *("apigatewayv2", "cloudwatch", "dynamodb", "ec2", "events", "events_targets", "iam", "kms", "lambda"),
+    *("lambda_event_sources", "logs", "s3", "sns", "sqs", "stepfunctions", "stepfunctions_tasks"),
+)
+"""The large modules of CDK that the construct imports. One that is missing here only makes a first start slower."""
 
 
 def local_context(stack: str = "Hookline", **settings: object) -> dict[str, object]:
@@ -77,10 +81,8 @@ def _python(arguments: list[str], environment: Mapping[str, str], log: Path) -> 
 
 
 def _cdk_packages() -> list[str]:
-    """The folders of the services that the construct imports. They are a small part of `aws_cdk`."""
-    source = "".join(path.read_text() for path in Path(__file__).parents[1].glob("cdk/**/*.py"))
-    services = set(re.findall(r"from aws_cdk(?:\.| import )(aws_\w+)", source))
-    return [str(distribution("aws-cdk-lib").locate_file(f"aws_cdk/{service}")) for service in sorted(services)]
+    library = distribution("aws-cdk-lib")
+    return [str(library.locate_file(f"aws_cdk/aws_{service}")) for service in _CDK_SERVICES]
 
 
 def _reason(log: Path) -> str:
