@@ -16,7 +16,7 @@ from hookline.api.partner import changes
 from hookline.delivery.sender import SLICE_MS
 from hookline.local import settings as local
 from hookline.model.errors import Invalid
-from hookline.model.intake.sources import DEFAULT_SOURCE, Route, route
+from hookline.model.intake.sources import DEFAULT_SOURCE, RULE_DESCRIPTION, may_take
 from hookline.model.partner.policy import MAX_TIMEOUT_SECONDS
 from tests.support.emulated import TABLE_SHAPE
 
@@ -399,10 +399,10 @@ def test_the_default_source_is_taken_on_hooklines_own_bus_and_not_on_a_shared_on
 
     def seen_by_a_publisher(synthesised):
         rule = named(synthesised.of_type("Events::Rule"), "HooklineRule")
-        listed = [rule | {"EventPattern": json.dumps(rule["EventPattern"])}, {"EventPattern": '{"account": ["1"]}'}]
-        return route(DEFAULT_SOURCE, listed)
+        assert rule["Description"] == RULE_DESCRIPTION
+        return may_take(rule | {"EventPattern": json.dumps(rule["EventPattern"])}, DEFAULT_SOURCE)
 
-    assert (seen_by_a_publisher(default), seen_by_a_publisher(fitted)) == (Route.OPEN, Route.DOUBTFUL)
+    assert (seen_by_a_publisher(default), seen_by_a_publisher(fitted)) == (True, False)
     assert "events:ListRules" in json.dumps(named(default.of_type("IAM::ManagedPolicy"), "Publisher"))
 
 

@@ -119,14 +119,14 @@ def test_a_source_that_no_rule_takes_is_an_error_and_not_a_silent_drop(bus, capl
         bus.publisher.publish_many(events(2))
     assert bus.calls == []
     assert Publisher("bus", source="shop", session=bus).publish_many(failure.value.unsent) == ["k0", "k1"]
-    assert caplog.messages == []
+    assert len(caplog.messages) == (0 if OURS in rules else 1)
 
 
 @pytest.mark.parametrize(
     ("rules", "warnings"),
     [
         pytest.param([rule({"source": [{"prefix": ""}]}, Description=RULE_DESCRIPTION)], 0, id="any source"),
-        pytest.param([rule({"detail-type": ["t"]})], 0, id="a bus that forwards"),
+        pytest.param([rule({"detail-type": ["t"]})], 1, id="a bus without Hookline"),
         pytest.param([OURS, rule({"detail-type": ["t"]})], 1, id="only another's rule"),
         pytest.param([], 1, id="no rules"),
     ],

@@ -14,7 +14,7 @@ from botocore.exceptions import BotoCoreError, ClientError
 from hookline.client.batching import batches
 from hookline.client.preparing import Prepared, Preparer
 from hookline.model.errors import HooklineError, Invalid, quoted
-from hookline.model.intake.sources import DEFAULT_SOURCE, Route, route
+from hookline.model.intake.sources import DEFAULT_SOURCE, RULE_DESCRIPTION, may_take
 
 if TYPE_CHECKING:
     from types_boto3_events.type_defs import PutEventsRequestEntryTypeDef as Entry
@@ -110,14 +110,15 @@ class Publisher:
     def _check_source(self) -> None:
         try:
             pages = self._events.get_paginator("list_rules").paginate(EventBusName=self._bus)
-            found = route(self._source, [rule for page in pages for rule in page["Rules"]])
+            rules = [rule for page in pages for rule in page["Rules"]]
         except ClientError as error:
             code = error.response["Error"]["Code"]
             _LOG.warning("could not check that a rule takes the source %r: events:ListRules: %s", self._source, code)
             return
         what = f"the bus {quoted(self._bus)} takes the source {quoted(self._source)}"
         remedy = "give Publisher one of the deployment's `sources`, such as its HooklineSource output"
-        if found is Route.CLOSED:
+        taking = [rule for rule in rules if may_take(rule, self._source)]
+        if rules and not taking:  # A bus with no rules at all may be one in a producer's tests.
             raise Invalid(f"no rule of {what}; {remedy}")
-        if found is Route.DOUBTFUL:
+        if not any(rule.get("Description") == RULE_DESCRIPTION for rule in taking):
             _LOG.warning("no rule of Hookline's on %s, so its events may be dropped; %s", what, remedy)
