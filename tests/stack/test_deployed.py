@@ -353,7 +353,10 @@ def test_two_stacks_share_nothing(stack, second, admin, partners):
         (1, "Hookline"),
         (1, "Second"),
     ]
-    assert {name for name in stack.outputs if stack.outputs[name] == second.outputs[name]} == {Output.SOURCE}
+    assert {name for name in stack.outputs if stack.outputs[name] == second.outputs[name]} == {
+        Output.SOURCE,
+        Output.ALERTS_DECLINED,
+    }
 
 
 def test_a_new_stack_adopts_a_deleted_ones_table_and_key_and_sends_its_backlog(

@@ -111,6 +111,11 @@ def test_dev_shows_a_halved_batch_and_a_renewed_token_and_goes_on(dev, monkeypat
     assert re.findall(r"fussy #1 to #2: HTTP (\d+)", dev.output.read_text()) == ["401", "413"]
 
 
+def test_doctor_passes_and_only_warns_that_nobody_gets_alerts(dev):
+    unusual = {each["check"]: each["result"] for each in dev.hookline("doctor") if each["result"] != "ok"}
+    assert unusual == {"alert subscribers": "warning"}
+
+
 def test_dev_takes_the_deployments_settings(dev):
     seen = []
     with Receiver(lambda request: seen.append(request) or 200) as receiver:

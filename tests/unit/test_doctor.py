@@ -1,4 +1,4 @@
-"""What `doctor` makes of a function that reads two queues."""
+"""What `doctor` makes of a function that reads two queues, and of a topic that nobody reads."""
 
 from types import SimpleNamespace
 
@@ -20,3 +20,15 @@ def test_each_queue_needs_an_enabled_mapping():
     assert check(("usual", "Disabled"), ("usual", "Enabled"), ("slow", "Enabled")) == "all 2 are enabled"
     with pytest.raises(HooklineError, match=r"nothing feeds sender from slow; .* --uuid id-1`"):
         check(("usual", "Enabled"), ("slow", "Disabled"))
+
+
+@pytest.mark.parametrize(
+    ("subscriptions", "declined", "result"),
+    [([], True, "warning"), ([], False, "failed"), (["PendingConfirmation"], True, "failed"), (["arn:1"], True, "ok")],
+)
+def test_having_no_subscriber_is_only_a_warning_if_it_was_chosen(subscriptions, declined, result):
+    listed = {"Subscriptions": [{"SubscriptionArn": each} for each in subscriptions]}
+    client = SimpleNamespace(list_subscriptions_by_topic=lambda TopicArn: listed)
+    outputs = {Output.ALERT_TOPIC: "topic"} | ({Output.ALERTS_DECLINED: "true"} if declined else {})
+    deployment = SimpleNamespace(session=SimpleNamespace(client=lambda service: client), outputs=outputs)
+    assert doctor._run("alert subscribers", lambda: doctor._subscribers(deployment)).result == result

@@ -27,8 +27,12 @@ _FINDINGS_SHOWN = 5
 @dataclass(frozen=True, slots=True)
 class Finding:
     check: str
-    result: Literal["ok", "failed"]
+    result: Literal["ok", "warning", "failed"]
     detail: str
+
+
+class _Warning(Exception):
+    """A check found something that staff should know, but that they chose themselves."""
 
 
 @command(app)
@@ -60,6 +64,8 @@ def doctor(
 def _run(name: str, check: Callable[[], str]) -> Finding:
     try:
         return Finding(name, "ok", check())
+    except _Warning as warning:
+        return Finding(name, "warning", str(warning))
     except (HooklineError, ClientError) as error:
         return Finding(name, "failed", str(error))
 
@@ -120,6 +126,8 @@ def _subscribers(deployment: Deployment) -> str:
     confirmed = [each for each in listed if each["SubscriptionArn"].startswith("arn:")]
     if listed and not confirmed:
         raise HooklineError("no subscription is confirmed; follow the link in the email from AWS")
+    if not confirmed and Output.ALERTS_DECLINED in deployment.outputs:
+        raise _Warning(f"nobody gets alerts, since alert_email is none; to get them, subscribe to {topic}")
     if not confirmed:
         raise HooklineError(f"nobody gets alerts; set alert_email in cdk.json and deploy, or subscribe to {topic}")
     return plural(len(confirmed), "subscription")

@@ -11,6 +11,8 @@ class Output(StrEnum):
     BUS = "HooklineBus"
     SOURCE = "HooklineSource"
     ALERT_TOPIC = "HooklineAlertTopic"
+    ALERTS_DECLINED = "HooklineAlertsDeclined"
+    """A stack has this output only if it was deployed with `alert_email=none`."""
     DASHBOARD_URL = "HooklineDashboardUrl"
     LOG_GROUP = "HooklineLogGroup"
     TABLE = "HooklineTable"

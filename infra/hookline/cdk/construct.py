@@ -145,6 +145,8 @@ class Hookline(Construct):
                 Output.ALARMS: [alarm.alarm_name for alarm in alarms],
             }
         )
+        if alert_email == NOBODY:
+            self._output({Output.ALERTS_DECLINED: "true"})
         if emulator:
             # The API has no host name there. `$default` is escaped so that a shell can read the URL from a file.
             self._output({Output.EMULATOR_PATH: f"/_aws/execute-api/{api.http_api.api_id}/%24default"})
