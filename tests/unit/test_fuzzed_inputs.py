@@ -10,6 +10,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from hookline.cli import inputs
+from hookline.cli.times import since
 from hookline.integrations.access import encode_staff_headers
 from hookline.integrations.policies import read_policy
 from hookline.model import names, rawjson
@@ -111,7 +112,7 @@ def test_any_time_is_refused_or_can_be_written_again(text):
 
 @given(times | awkward_text | st.builds("{}{}".format, st.integers(-1, 200_000), st.sampled_from("smhdw")))
 def test_any_since_is_refused_or_is_a_time_that_the_api_reads(text):
-    if moment := unless_refused(inputs.since, text):
+    if moment := unless_refused(since, text):
         assert parse_us(moment.astimezone(UTC).isoformat(), "since") == to_us(moment)
 
 

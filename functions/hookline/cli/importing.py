@@ -31,7 +31,7 @@ def import_file(
     force: Annotated[bool, typer.Option("--force", help="Undo a URL or types that a partner has set.")] = False,
 ) -> None:
     """Create or update integrations from a file. If any line is bad, nothing changes."""
-    text = list(inputs.all_lines(file, _IF_NOT_UTF8))  # A pipe can be read only once.
+    text = inputs.all_lines(file, _IF_NOT_UTF8)  # A pipe can be read only once.
     if sheet := _as_sheet(file, text):
         lines, unit = sheet.lines, "row"
         results = _check_sheet(cli, sheet, force)

@@ -76,7 +76,8 @@ def add(
 
 
 def _create(cli: Session, integration: str, secret_file: Path | None, first: int | None, **fields: Any) -> None:
-    fields |= {} if first is None else {"next_sequence": first}
+    if first is not None:
+        fields["next_sequence"] = first
     created = cli.admin.create(integration, secret=inputs.secret(secret_file), **fields)
     cli.out.record(created)
     cli.out.say(f"The secret {'and the key are' if created['api_key'] else 'is'} not shown again.", "dim")

@@ -44,9 +44,8 @@ def set_catalog(
     cli: Session, file: Annotated[Path, typer.Argument(metavar="FILE", help="A JSON list of event types.")]
 ) -> None:
     """Replace the catalog. Each entry has a type and a description, and may have a schema and an example."""
-    from hookline.integrations.self_service.catalog import (
-        MAX_CHARACTERS,  # Only this command waits for pydantic to load.
-    )
+    # This import is late so that no other command waits for pydantic to load.
+    from hookline.integrations.self_service.catalog import MAX_CHARACTERS
 
     try:
         stored = cli.admin.set_catalog(inputs.text_of(file, MAX_CHARACTERS))

@@ -72,13 +72,8 @@ def replay(
             progress=progress,
         )
     cli.out.done(result, f"{'Would replay' if dry_run else 'Replayed'} {plural(result['replayed'], 'event')}.")
-    _warn(
-        {
-            "this replay needs --force, because it overtakes"
-            if dry_run and not force
-            else "this replay overtakes": result
-        }
-    )
+    refused = dry_run and not force
+    _warn({"this replay needs --force, because it overtakes" if refused else "this replay overtakes": result})
 
 
 def _warn(results: Mapping[str, Json]) -> None:

@@ -309,12 +309,12 @@ class Admin:
 
     def redrive(self) -> dict[str, int]:
         """Empties the dead-letter queues back into the system, and returns the count for each."""
-        total: dict[str, int] = {}
+        total: Counter[str] = Counter()
         while True:
             moved = self._data("POST", "/redrive")
-            total = {queue: total.get(queue, 0) + count for queue, count in moved.items()}
+            total.update(moved)
             if not any(moved.values()):
-                return total
+                return dict(total)
 
     def _exists(self, integration: str) -> bool:
         try:

@@ -72,10 +72,9 @@ class Dashboard(Construct):
         stack = Stack.of(self)
         name = f"{stack.stack_name}-{stack.region}"  # Dashboard names are global within an account.
         self.url = f"https://console.aws.amazon.com/cloudwatch/home?region={stack.region}#dashboards/dashboard/{name}"
-        board = cloudwatch.Dashboard(self, "Board", dashboard_name=name, default_interval=Duration.hours(3))
-        self._board = board
+        self._board = cloudwatch.Dashboard(self, "Board", dashboard_name=name, default_interval=Duration.hours(3))
         self._section("Is everything flowing?", cloudwatch.AlarmStatusWidget(alarms=alarms, width=24, height=4))
-        board.add_widgets(*self._flow())
+        self._board.add_widgets(*self._flow())
         self._section(
             "Which partners are failing or behind?",
             self._table("Behind", _BEHIND, width=8),
@@ -86,7 +85,7 @@ class Dashboard(Construct):
             "Why?", self._table("Failures by cause", _WHY), self._table("Pauses, dead and rejected events", _CHANGES)
         )
         self._section("Is Hookline itself healthy?", *self._health(functions, messaging, api))
-        board.add_widgets(self._table("Hookline's own errors", _ERRORS, width=24))
+        self._board.add_widgets(self._table("Hookline's own errors", _ERRORS, width=24))
 
     def save_queries(self) -> None:
         for number, (name, lines) in enumerate(_SAVED.items(), 1):
