@@ -249,6 +249,7 @@ class TestFromTheFirstRelease(FromAnyRelease):
     has_later_modes = False
 
 
+@pytest.mark.slow
 @pytest.mark.xdist_group("upgrade")
 class TestFromTheSecondRelease(FromAnyRelease):
     commit = RELEASES["0.2.0"]
