@@ -22,10 +22,8 @@ PARTNERS_SETTINGS = (
     *("older_secret", "older_secret_until", "endpoints", DELETING),
 )
 """The attributes of an integration's settings that a partner's change may write."""
-
-
 MIGRATIONS = 4
-"""How many there are. An integration's entry in the directory says, under `migrated`, how many it has had."""
+"""The number of migrations. An integration's entry in the directory says, under `migrated`, how many it has had."""
 
 
 class Partition(StrEnum):
@@ -55,7 +53,7 @@ class Partition(StrEnum):
 
     @property
     def pattern(self) -> str:
-        """For IAM."""
+        """Returns the pattern by which an IAM policy names these partitions."""
         return self.value + "*" * self.endswith("#")
 
 

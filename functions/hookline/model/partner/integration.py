@@ -48,7 +48,7 @@ class Further(NamedTuple):
 
     name: str
     after: int
-    """The main feed's last sequence when it was added. A repeat of an event up to there is not new to it either."""
+    """The main feed's last sequence when the endpoint was added. The endpoint gets no repeat of those events."""
     created_ms: int
 
 
@@ -63,7 +63,7 @@ class Integration:
     api_key_hash: str | None = field(repr=False)
     sealed_secret: bytes = field(repr=False)
     old_secrets: tuple[OldSecret, ...] = field(default=(), repr=False)
-    """Newest first. Some may have stopped signing."""
+    """The replaced secrets, newest first. Some may have stopped signing."""
     sealed_headers: bytes | None = field(default=None, repr=False)
     header_names: tuple[str, ...] = ()
     subscription: Subscription = _EVERYTHING
@@ -82,7 +82,7 @@ class Integration:
     url_by_partner: bool = False
     endpoints: tuple[Further, ...] = ()
     link_generation: int = 0
-    """Raising it ends every sign-in link that was made before."""
+    """Raising this number ends every sign-in link that was made before."""
 
     @property
     def endpoint_ids(self) -> list[str]:
@@ -101,7 +101,7 @@ class Integration:
         return replace(parse_url(url), by_partner=True) if self.url_by_partner else parse_url(url)
 
     def trust(self, unseal: Callable[[str, bytes], str], url: str) -> Trust | None:
-        """For a request to `url`. A token endpoint on another host is often a public service."""
+        """Returns the TLS settings for `url`. A token endpoint on another host may use the public authorities too."""
         ours, certificate = self.authorities, self.certificate
         if not (ours or certificate):
             return None
@@ -131,15 +131,15 @@ class Integration:
         return tuple(old for old in self.old_secrets if now_ms < old.until_ms)
 
     def overlap_ends_ms(self, now_ms: int) -> int | None:
-        """When the last of the old secrets stops signing, if any still signs."""
+        """Returns when the last of the old secrets stops signing, if any still signs."""
         return max((old.until_ms for old in self.overlapping(now_ms)), default=None)
 
     def signs_from_ms(self, now_ms: int) -> int | None:
-        """When the newest secret begins to sign, if it must wait: a custom dialect has room for one signature."""
+        """Returns when the newest secret begins to sign, if it must wait for a custom dialect's one signature."""
         return self.overlap_ends_ms(now_ms) if isinstance(self.dialect, Template) else None
 
     def secrets(self, now_ms: int) -> list[bytes]:
-        """Sealed, and newest first."""
+        """Returns the sealed secrets that are in force, newest first."""
         return [self.sealed_secret, *(old.sealed for old in self.overlapping(now_ms))]
 
     def signing_secrets(self, now_ms: int) -> list[bytes]:
