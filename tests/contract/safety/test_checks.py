@@ -195,6 +195,30 @@ def test_a_check_that_is_refused_during_a_hold_is_made_again_after_it(world):
     assert (kinds(world), status(world)) == ("pp", "paused")
 
 
+def test_a_refusal_during_a_hold_pauses_nothing_and_so_still_calls_for_its_check(world):
+    def answer(request):
+        if len(world.received) == 1:
+            world.admin.pause("acme")
+        return 404
+
+    world.create(policy={"pause_after_refusals": 1, "check_after_refusals": 1})
+    world.answer = answer
+    publish(world, 2)
+    world.admin.resume("acme")
+    world.settle()
+    assert (kinds(world), world.statuses()) == ("ep", ["dead", "pending"])
+
+
+def test_refusals_that_were_in_flight_at_a_pause_call_for_a_check(world):
+    world.create(policy={"extends": "per-resource", "parallel": 3, "pause_after_refusals": 1})
+    world.answer = lambda request: 404
+    publish(world, 6)
+    assert (kinds(world), status(world)) == ("eee", "paused")
+    world.admin.resume("acme")
+    world.settle()
+    assert (kinds(world), world.statuses().count("dead")) == ("eeep", 3)
+
+
 @pytest.mark.parametrize("policy", [{"check_after_refusals": "off"}, "unordered"])
 def test_a_policy_can_turn_every_check_off(world, policy):
     world.create(policy=policy)

@@ -131,7 +131,8 @@ def fail(
         event = finish(event, status, event.expires_ms or expires_ms)  # An end that is stored stays as it is.
     elif fatal:
         event = finish(event, EventStatus.DEAD, expires_ms)
-        feed = alerts.of_death(_count_death(feed, policy, outcome), event, now_ms)
+        may_pause = epoch == feed.epoch and feed.status is FeedStatus.ACTIVE
+        feed = alerts.of_death(_count_death(feed, policy, outcome, may_pause=may_pause), event, now_ms)
     elif policy.order is Order.NONE:
         event = replace(event, retry=retry)
     # A wait holds even for an event that was superseded meanwhile, or churn would hammer a dead endpoint.
@@ -352,10 +353,11 @@ def _count_failure(feed: Feed, policy: Policy, line_name: str, attempt: Attempt)
     return replace(feed, streak=longer, braking=replace(braking, counted_ms=attempt.ended_ms))
 
 
-def _count_death(feed: Feed, policy: Policy, outcome: Outcome) -> Feed:
+def _count_death(feed: Feed, policy: Policy, outcome: Outcome, *, may_pause: bool) -> Feed:
+    """Counts a dead event towards the next check. Only a pause that this very death causes takes a check's place."""
     feed = replace(feed, streak=feed.streak.after_death(outcome))
     refusals = feed.streak.recent_refusals
-    every = None if policy.pauses_for(refusals) else policy.check_after_refusals
+    every = None if may_pause and policy.pauses_for(refusals) else policy.check_after_refusals
     return owe_check(feed, policy) if refusals and every and refusals % every == 0 else feed
 
 
