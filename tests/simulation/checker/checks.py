@@ -42,9 +42,19 @@ class CheckJudge(Facts):
             meanwhile = deaths[0].start_ms - CLAIM_MS, deaths[-1].start_ms
             resumed = any(each.action.name in ("resume", "retry_now") for each in self._touches(*meanwhile))
             sent_on = resumed or len(self._urls(*meanwhile)) > 1
-            too_many = len(deaths) > self._check_limit + self._most_parallel - 1
+            too_many = len(deaths) > self._check_limit + self._most_parallel - 1 + self._uncounted(deaths)
             if self.tally.stands(too_many, sent_on=sent_on, ping_without_token=self._lacked_a_token(*meanwhile)):
                 yield f"one mistake cost the events {[sequence_of(seen) for seen in deaths]}"
+
+    def _uncounted(self, deaths):
+        """Returns how many of these deaths came before a 2xx that was in flight, and so were not in the last row."""
+        first_ms = min(seen.start_ms for seen in deaths)
+        earlier = (seen for seen in self.sent if accepted(seen) and seen.start_ms <= first_ms)
+        stored_ms = [self.feed.events[sequence_of(seen)]["ended_ms"] for seen in earlier]
+        died_ms = [self.feed.events[sequence_of(seen)]["given_up_ms"] for seen in deaths]
+        breaks_ms = sorted(at_ms for at_ms in stored_ms if at_ms <= died_ms[-1]) if self._most_parallel > 1 else []
+        rows = (sum(start < at_ms <= end for at_ms in died_ms) for start, end in pairwise([0, *breaks_ms]))
+        return sum(min(row, self._check_limit - 1) for row in rows)
 
     @property
     def _check_limit(self):
