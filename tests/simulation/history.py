@@ -314,6 +314,8 @@ class FeedHistory:
     seen: list[Seen] = field(default_factory=list)
     events: dict[int, dict] = field(default_factory=dict)
     """By sequence, as the `Journal` noted them."""
+    receipted: set[int] = field(default_factory=set)
+    """The events of each batch whose 2xx was stored on the feed. They read as delivered before they are stamped."""
     replays: list[Replay] = field(default_factory=list)
     dead_counts: list[tuple[int, int, list[dict]]] = field(default_factory=list)
     """When its dead were counted, how many Hookline found, and its events as they were then."""

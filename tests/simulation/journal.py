@@ -90,6 +90,9 @@ class Journal:
         feed.touches += [change] * bool(action)
         signals = json.loads(new["signal"]["S"]) if "signal" in new else ()
         feed.alerts += [each["detail"] for each in signals if each.get("about") == "dead"]
+        if "receipt" in new:
+            _, firsts, lasts = decode_item(new)["receipt"]
+            feed.receipted.update(*(range(first, last + 1) for first, last in zip(firsts, lasts, strict=True)))
         feed.leased_until_ms = int(new["lease"]["L"][1]["N"]) if "lease" in new else 0
 
     def _note_event(self, integration, old, new, landed_ms, action):

@@ -26,7 +26,8 @@ class Judge(Facts):
                 yield f"event {sequence} ended {event['status']} with the answers {answers}"
             if answered := [seen for seen in self.tries[sequence] if accepted(seen) and not self._outlived_feed(seen)]:
                 lost = all(map(self._outcome_may_be_lost, answered))
-                if self.tally.stands(event["status"] != "delivered", lost_outcome=lost):
+                purged_unstamped = self.deleted and event["status"] == "pending" and sequence in self.feed.receipted
+                if self.tally.stands(event["status"] != "delivered" and not purged_unstamped, lost_outcome=lost):
                     yield f"event {sequence} was accepted, but ended {event['status']}"
 
     def _outlived_feed(self, seen):
