@@ -14,7 +14,8 @@ def broken_rejections(history, tally):
         if not (kept or published.offers or published.left_out or dead_letter):
             yield f"accounting: {name} was never dealt with"
         if _was_surely_erased(published, history):
-            yield from [f"erasure: {name} is still among the rejected events"] * stays
+            if any(each.until_ms == inf and each.from_ms < _next_alike_ms(published, history) for each in kept):
+                yield f"erasure: {name} is still among the rejected events"
             continue
         must_stay = not published.valid or (dead_letter and not kept)
         if must_stay and tally.stands(not stays, removed_by_staff=_may_be_removed(published, history)):
@@ -37,6 +38,12 @@ def _was_surely_erased(published, history):
     """An erasure for one integration does not reach what is kept for an audience."""
     reaching = (a for a in _erasures(published, history) if not (a.argument.integration and published.audiences))
     return any(erasure.confirmed and published.last_ms < erasure.start_ms for erasure in reaching)
+
+
+def _next_alike_ms(published, history):
+    """Returns when the same content was published again and may be kept. The bucket does not tell the two apart."""
+    alike = (each for each in history.twins if each.content == published.content)
+    return min((each.at_ms for each in alike if not _was_surely_erased(each, history)), default=inf)
 
 
 def _may_be_removed(published, history):
