@@ -287,6 +287,8 @@ class Stored:
     """None for a fan-out that has yet to finish."""
     from_ms: int
     until_ms: float = inf
+    audience: str | None = None
+    """The audience whose fan-out holds it, if one does."""
 
 
 @dataclass(eq=False)

@@ -48,7 +48,7 @@ class Journal:
         elif kind == "LOG":
             self._note_event(integration, old, new and decode_item(new), landed_ms, action)
         if (old or {}).get("payload") != (new or {}).get("payload"):
-            self._note_payload(key, integration, new and decode_item(new).get("payload"))
+            self._note_payload(key, integration, decode_item(new or {}))
 
     def _note_settings(self, integration, old, new, landed_ms, action):
         history, now_ms = self._history, self._clock.now_ms()
@@ -128,11 +128,12 @@ class Journal:
         self._replays[key].refused = progress["done"] and not progress.get("caller")
         self._replays[key].done_ms = self._clock.now_ms() if progress["done"] and progress.get("caller") else None
 
-    def _note_payload(self, key, integration, payload):
+    def _note_payload(self, key, integration, item):
         now_ms = self._clock.now_ms()
         if held := self._payloads.pop(key, None):
             held.until_ms = now_ms
-        if payload:
+        if payload := item.get("payload"):
             feed = self._history.latest(integration) if integration else None
-            self._payloads[key] = Stored(json.loads(zlib.decompress(payload))["data"], feed, now_ms)
+            data = json.loads(zlib.decompress(payload))["data"]
+            self._payloads[key] = Stored(data, feed, now_ms, audience=item.get("audience"))
             self._history.stored.append(self._payloads[key])

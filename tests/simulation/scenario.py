@@ -46,6 +46,14 @@ def simulate(seed):
     return Run(seed).play()
 
 
+def _offers_to_audiences(published, fan_outs):
+    """Returns the time of its fan-outs. If an audience never got one, the event also waited as long as its message."""
+    from_ms, until_ms = fan_outs[0].from_ms, max(each.until_ms for each in fan_outs)
+    if {each.audience for each in fan_outs} >= {*published.audiences}:
+        return [(from_ms, until_ms)]
+    return [(from_ms, max(until_ms, handled_ms)) for _, handled_ms in published.offers[:1]]
+
+
 class Run:
     def __init__(self, seed, without=()):
         self.rng = rng = random.Random(seed)
@@ -235,7 +243,7 @@ class Run:
             published.offers += cloud.queues["intake"].handled[published.text]
             fan_outs = [each for each in past.stored if each.feed is None and each.data == published.data]
             if published.audiences and fan_outs:
-                published.offers = [(fan_outs[0].from_ms, max(each.until_ms for each in fan_outs))]
+                published.offers = _offers_to_audiences(published, fan_outs)
         past.kept, past.dead_letters, past.faults = (
             cloud.bucket.kept,
             cloud.dead["intake_dead"].bodies,
