@@ -56,6 +56,14 @@ def in_turn(*scripts):
     return lambda wire: next(left)(wire)
 
 
+def test_botocore_does_not_parse_a_successful_answer(monkeypatch):
+    unparsable = {"Item": {"payload": {"B": "a"}}}  # botocore would fail to decode this as base64.
+    with hostile(says(answer(json.dumps(unparsable).encode()))) as server:
+        monkeypatch.setenv("AWS_ENDPOINT_URL", f"http://127.0.0.1:{server.port}")
+        call = ClientTransport(aws.Aws(boto3.Session()).dynamodb)
+        assert call("GetItem", {"TableName": "table", "Key": {"pk": {"S": "p"}}})["Item"] == unparsable["Item"]
+
+
 def test_signed_calls_share_a_connection(table_at):
     with hostile(says(GOOD)) as server:
         table = table_at(server.port)

@@ -1,5 +1,6 @@
 """Structured log lines and EMF metrics, both on standard output."""
 
+import json
 from collections import Counter, defaultdict
 from threading import Lock
 from traceback import format_tb
@@ -10,7 +11,7 @@ from aws_lambda_powertools.metrics import EphemeralMetrics
 from hookline.model.observability import DIMENSION, NAMESPACE, UNITS, LogMessage, Metric
 
 _MAX_VALUES = 100
-"""What EMF allows for one metric in one line."""
+"""The most values that EMF allows for one metric in one line."""
 
 
 class Telemetry:
@@ -51,8 +52,10 @@ class Telemetry:
                 self._publish()
 
     def _publish(self) -> None:
-        # Not by `add_metric`, which spells out all of a metric's values for a debug line each time that it gets one.
-        for metric, values in self._values.items():
-            self._metrics.metric_set[metric.value] = {"Unit": UNITS.get(metric, "Count"), "Value": values}
+        # `add_metric` is avoided because it formats all of a metric's values for a debug line each time it gets one.
+        metrics = {
+            metric.value: {"Unit": UNITS.get(metric, "Count"), "Value": values}
+            for metric, values in self._values.items()
+        }
         self._values.clear()
-        self._metrics.flush_metrics()
+        print(json.dumps(self._metrics.serialize_metric_set(metrics), separators=(",", ":")))

@@ -28,7 +28,7 @@ class Connection(HTTPConnection):
 
     @property
     def is_connected(self) -> bool:
-        """The pool asks this of a kept connection, and has it dial again if not."""
+        """Whether a kept connection may carry the current request. If it may not, the pool has it dial again."""
         exchange = CURRENT.get()
         exchange.idle.remove(self)
         if self.is_closed or not exchange.may_reuse or self._address not in exchange.addresses:
@@ -36,6 +36,7 @@ class Connection(HTTPConnection):
         return time.time() - self._idle_since <= _MAX_IDLE_SECONDS and self._is_quiet()
 
     def connect(self) -> None:
+        """Dials a vetted address. urllib3's own `connect` would resolve the name again, and so bypass the guard."""
         exchange = CURRENT.get()
         exchange.dialled = True
         try:
@@ -55,7 +56,7 @@ class Connection(HTTPConnection):
             exchange.sent_whole = True
 
     def putrequest(self, method: str, url: str, *args: Any, **kwargs: Any) -> None:
-        """The path and query come in only here. Higher up, urllib3 would quote them afresh, and log them."""
+        """Puts in the real path and query. If urllib3 saw them earlier, it would quote them again and log them."""
         super().putrequest(method, CURRENT.get().endpoint.target, *args, **kwargs)
 
     def getresponse(self) -> HTTPResponse:  # type: ignore[override]
@@ -73,17 +74,15 @@ class Connection(HTTPConnection):
         return response
 
     def _connect_over(self, address: Address, sock: socket.socket) -> None:
-        self._address, self.sock = address, sock
+        self._address, self.sock = address, sock  # If the handshake fails, closing the connection closes the socket.
         sock.settimeout(seconds_until(CURRENT.get().deadline))
-        super().connect()
-        self.sock = self._wire = Wire(self.sock)
+        self.sock = self._wire = Wire(self._secured(sock))
 
-    def _new_conn(self) -> socket.socket:
-        """urllib3's own would resolve the name again, past the guard."""
-        return self.sock
+    def _secured(self, sock: socket.socket) -> socket.socket:
+        return sock
 
     def _is_quiet(self) -> bool:
-        """Whether the peer has neither closed nor said anything since its last answer."""
+        """Returns whether the peer has neither closed nor said anything since its last answer."""
         if self.is_closed:
             return False
         unread = self._wire.unread()
@@ -93,4 +92,9 @@ class Connection(HTTPConnection):
 
 
 class TlsConnection(Connection, HTTPSConnection):
-    pass
+    def _secured(self, sock: socket.socket) -> socket.socket:
+        """Returns the socket after a handshake, in which the context verifies the certificate and its name."""
+        assert self.ssl_context is not None
+        secured = self.ssl_context.wrap_socket(sock, server_hostname=CURRENT.get().endpoint.host.rstrip("."))
+        self.is_verified = True
+        return secured

@@ -38,6 +38,7 @@ def load_certificate(context: ssl.SSLContext, certificate: str, passphrase: str)
 
 def _build(public_file: str | None, trust: Trust | None) -> ssl.SSLContext:
     context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+    context.set_alpn_protocols(["http/1.1"])
     if trust is None or trust.authorities is None or trust.also_public:
         context.load_verify_locations(public_file or certifi.where())
     if trust and trust.authorities is not None:

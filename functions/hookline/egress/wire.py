@@ -1,6 +1,11 @@
 """Writes and reads a socket within one deadline, and finds the answer in what a peer sends.
 
-urllib3 times each socket operation alone, so a peer that drips one byte a second would hold it for ever.
+This is the one file that relies on the insides of urllib3 and `http.client`: `Wire` stands in for their socket, and
+`FinalResponse` swaps the response's reader. Neither library has a public way to put one deadline on a whole request.
+They time each socket operation alone, so a peer that drips one byte a second would hold a sender for ever.
+
+urllib3 is therefore pinned to one minor version. `test_hostile_receivers.py` and `test_kept_connections.py` run this
+file against real sockets, and must pass before the pin is raised.
 """
 
 import io

@@ -92,11 +92,15 @@ class ClientTransport:
 
 
 def _read_answer(response_dict: dict[str, Any], customized_response_dict: dict[str, Any], **_: object) -> None:
-    """Checks a body before botocore parses it, and parses a successful one in its place.
+    """Checks a body before botocore parses it, and parses a successful one in botocore's place.
 
     botocore looks at the checksum only to decide on a retry. In standard mode it returns a corrupt body once its tries
     are spent, and in legacy mode it parses the body first. Its parser takes a body that is not JSON for an empty
-    answer, which would read as a missing item, and walks the service's model for each attribute of each item.
+    answer, which would read as a missing item, and it spends CPU on the service's model for every attribute.
+
+    botocore has no public way to replace its parser, so this empties the body that the parser is about to read.
+    `test_dynamo_connection.py` proves that for the version in `uv.lock`. Lambda supplies its own botocore, which no pin
+    reaches. If that one parsed the body after all, the values given here would still replace the parser's.
     """
     body, checksum = response_dict["body"], response_dict["headers"].get("x-amz-crc32")
     if checksum is not None and checksum != str(crc32(body)):
