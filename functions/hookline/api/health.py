@@ -76,7 +76,7 @@ class Health(Vitals):
 
 
 def glance(rt: Runtime, snapshot: Snapshot) -> Glance:
-    """In a few reads, however long the backlog."""
+    """Returns a feed's vitals in a few reads, however long its backlog is."""
     vitals = Vitals.take(
         snapshot.feed,
         rt.log.count_dead(snapshot, rt.clock.now_ms()),
@@ -147,7 +147,7 @@ def _why_pending(snapshot: Snapshot, first: Event, blocked: int, now_ms: int) ->
 
 
 def _paced(snapshot: Snapshot, now_ms: int) -> bool:
-    """Whether only the rate limit keeps it waiting."""
+    """Returns whether only the rate limit keeps the feed waiting."""
     feed = snapshot.feed
-    lifted = feed.last_error is None and not snapshot.may_send(now_ms)  # The last wait of a limit outlasts it.
+    lifted = feed.last_error is None and not snapshot.may_send(now_ms)  # A lifted limit may leave one last wait.
     return feed.status is FeedStatus.ACTIVE and not feed.braking.brake and (lifted or snapshot.is_held_back(now_ms))

@@ -23,7 +23,7 @@ class Picker:
         self._covered: dict[int, bool] = {}
 
     def take(self, count: int, now_ms: int) -> list[Delivery]:
-        """Up to `count`. It does one stretch of reading, so it may find none though there are more to come."""
+        """Returns up to `count` deliveries. It reads only a little, so it may find none though more are to come."""
         self._skimmer.skim_if_it_pays()
         leased, schedule = self._leased, self._leased.schedule
         if not self._fulfil(schedule.wants(leased.progressed(), now_ms)):
@@ -44,17 +44,17 @@ class Picker:
         self._fulfil(self._leased.schedule.wants_ahead(self._leased.feed))
 
     def check_cover(self, events: Sequence[Event]) -> None:
-        """Finds out which are superseded, for the next `take`. It may run beside other calls."""
+        """Finds out which of the events are superseded, for the next `take`. It may run beside other calls."""
         unknown = [event for event in events if event.supersedable and event.sequence not in self._covered]
         covered = self._rt.states.covered(unknown) if unknown else set()
         self._covered |= {event.sequence: event.sequence in covered for event in unknown}
 
     def forget_cover(self) -> None:
-        """Time has passed, in which any event may have been superseded."""
+        """Forgets what `check_cover` found, because any event may have been superseded since."""
         self._covered = {}
 
     def without_ended(self, deliveries: list[Delivery]) -> list[Delivery]:
-        """Stamps each event that has ended without being sent. The rest of its delivery is put back."""
+        """Returns the deliveries whose events are all pending. It stamps the ended events, and puts back the rest."""
         leased, events = self._leased, [event for delivery in deliveries for event in delivery.events]
         self.check_cover(events)
         statuses = (
@@ -62,7 +62,7 @@ class Picker:
             for event in events
         )
         ended = [(event, status) for event, status in statuses if status is not EventStatus.PENDING]
-        # A cancellation is read off the feed, and by now the id and the events may be a namesake's.
+        # Cancellation is judged from the feed, and the integration may have been deleted and created again since.
         if any(status is EventStatus.CANCELLED for _, status in ended) and not leased.is_current():
             self.put_back(deliveries)
             leased.reload()
@@ -76,7 +76,7 @@ class Picker:
         return [each for each in deliveries if each not in spoilt]
 
     def _fulfil(self, wanted: Iterator[wants.Wanted]) -> bool:
-        """False if a write was refused. There is then a new schedule."""
+        """Does what the schedule asks. Returns False if a write was refused, after making a new schedule."""
         try:
             for each in wanted:
                 self._do(each)
@@ -105,7 +105,7 @@ class Picker:
                 self._store_line(wanted)
 
     def _park(self, wanted: wants.Park) -> None:
-        """The cursor passes them only in a later write, since these may land after the feed."""
+        """Parks events in their lines. The cursor passes them only in a later write, since they may land late."""
         leased, lines = self._leased, self._rt.lines
         # A turn reads again from the cursor, and a read costs a tenth of parking an event twice.
         parks = [lines.park(leased.feed, each) for each in lines.not_parked(leased.feed, wanted.events)]

@@ -18,7 +18,7 @@ def ask(rt: Runtime, integration: str, *, limited: bool) -> None:
     def write() -> None:
         nonlocal tried
         feed = rt.existing(integration).feed
-        if not (tried and feed.pings.asked_ms == now_ms):  # Or else an earlier try went through.
+        if not (tried and feed.pings.asked_ms == now_ms):  # An earlier try may have gone through.
             tried = True
             rt.table.write(rt.integrations.save_feed(feed, transitions.ask_for_ping(feed, now_ms, limited=limited)))
 

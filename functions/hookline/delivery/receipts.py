@@ -16,14 +16,14 @@ class Receipts:
         self._leased = leased
         self._stamped: Receipt | None = None
         self._events: tuple[Event, ...] = ()
-        """Those of the last batch that this sender closed."""
+        """The events of the last batch that this sender closed."""
 
     @property
     def unstamped(self) -> bool:
         return self._leased.feed.batches.receipt not in (None, self._stamped)
 
     def is_needed_for(self, flight: Flight) -> bool:
-        """A lone event is closed in the usual way, unless its success changes the size of batches."""
+        """Returns whether a success needs a receipt. A lone event does only if it changes the size of batches."""
         policy, sizing = flight.claimed.integration.policy, self._leased.feed.batches.sizing
         if len(flight.events) > 1 or not policy.batches:
             return policy.batches
@@ -40,17 +40,18 @@ class Receipts:
         self._leased.save_until_accepted(change)
 
     def stamp(self) -> None:
+        """Marks the events of the feed's receipt as delivered, unless this sender has done so already."""
         while self.unstamped and (receipt := self._leased.feed.batches.receipt):
             if (events := self._events_of(receipt)) is not None:
                 endings.deliver_each(self._rt, events, receipt.attempt)
                 self._stamped = receipt
 
     def _events_of(self, receipt: Receipt) -> list[Event] | None:
-        """None if the feed had to be read again."""
+        """Returns the receipt's events that are still to be stamped, or None if the feed had to be read again."""
         if receipt.sequences == {event.sequence for event in self._events}:
             return list(self._events)
         stored = self._rt.log.get_many(self._leased.feed.id, list(receipt.sequences), payloads=False)
-        if not self._leased.is_current():  # By now the id and the events may be a namesake's.
+        if not self._leased.is_current():  # The events may belong to a new integration with the same id.
             self._leased.reload()
             return None
         return [event for event in stored.values() if event.status is not EventStatus.DELIVERED]

@@ -5,7 +5,7 @@ from hookline.model.jobs import Stamp
 from hookline.runtime import Runtime
 
 STRETCH = 1000
-"""Events that are read at once, without their payloads."""
+"""How many events are read at once, without their payloads."""
 SIGN = 3
 """A sender that has met this many superseded events skims what follows."""
 WORTH_A_JOB = 25
@@ -17,7 +17,7 @@ class Skimmer:
         self._leased = leased
         self._met = 0
         self._pays = False
-        """Whether the last stretch was worth it."""
+        """Whether the last stretch had enough superseded events to be worth a job."""
 
     def met_superseded(self, count: int) -> None:
         self._met += count
@@ -36,5 +36,5 @@ class Skimmer:
             job = Stamp(integration.id, integration.created_ms, after, through)
             rt.table.write(rt.jobs.start(job, rt.clock.now_ms()))
         if self._pays and schedule.read_to > after:
-            leased.reschedule()  # Some of them are at hand already.
+            leased.reschedule()  # The schedule has already read some of the superseded events.
         leased.schedule.pass_over(superseded if self._pays else set(), through)

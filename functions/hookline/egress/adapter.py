@@ -33,11 +33,11 @@ class Adapter(HTTPAdapter):
         self._contexts = Contexts(ca_file)
 
     def post(self, request: Request) -> Outcome:
-        """For the current exchange, which says where it goes."""
+        """Sends the request to the current exchange's endpoint, and returns how it was answered."""
         headers = {"Content-Length": str(len(request.body)), "Host": request.endpoint.host_header, **request.headers}
         prepared = PreparedRequest()
         prepared.method, prepared.url, prepared.body = "POST", "/", request.body
-        # As bytes, so that no value of staff's can be taken for SKIP_HEADER.
+        # The values go as bytes, so that none that staff set can be taken for SKIP_HEADER.
         prepared.headers = CaseInsensitiveDict({name: value.encode("latin-1") for name, value in headers.items()})
         prepared.headers.setdefault("User-Agent", SKIP_HEADER)
         answer = self.send(prepared, stream=True).raw
@@ -45,7 +45,7 @@ class Adapter(HTTPAdapter):
         return Outcome(status=answer.status, retry_after=answer.headers.get("Retry-After"), body=CURRENT.get().body)
 
     def get_connection_with_tls_context(self, *args: Any, **kwargs: Any) -> HTTPConnectionPool:
-        """The pool's key: a connection is shared only by requests with the same origin and the same TLS context."""
+        """Returns the exchange's pool. Requests share one only if they have the same origin and TLS context."""
         exchange = CURRENT.get()
         tls, host, port = exchange.endpoint.origin
         if tls:
@@ -54,10 +54,10 @@ class Adapter(HTTPAdapter):
         return self.poolmanager.connection_from_host(host, port, "http")
 
     def cert_verify(self, *args: Any, **kwargs: Any) -> None:
-        """The context verifies. requests would add the public authorities to it, and read them at each handshake."""
+        """Does nothing, since the context verifies. requests would add the public authorities at each handshake."""
 
     def build_response(self, req: PreparedRequest, resp: Any) -> Response:
-        """Without the cookies and the text encoding, which cost time to work out and are never used."""
+        """Returns a response without cookies or a text encoding, which take time to work out and are never used."""
         response = Response()
         response.raw = resp
         return response

@@ -11,7 +11,7 @@ from hookline.model.errors import Invalid
 from hookline.model.http.trust import Trust
 
 MAX_CONTEXTS = 32
-"""Each that trusts the public authorities holds its own copy of them."""
+"""The cache is bounded because each context that trusts the public authorities holds its own copy of them."""
 
 
 class Contexts:
@@ -20,7 +20,7 @@ class Contexts:
         self._lock = Lock()
 
     def of(self, trust: Trust | None) -> ssl.SSLContext:
-        # Without the lock, each lane that came at once would make a context, and get a pool to itself.
+        # Without the lock, parallel requests would each make a context, and so each get a pool of their own.
         with self._lock:
             try:
                 return self._cached(trust)
@@ -29,7 +29,7 @@ class Contexts:
 
 
 def load_certificate(context: ssl.SSLContext, certificate: str, passphrase: str) -> None:
-    """`ssl` reads a key only from a file, which is why the key is encrypted."""
+    """Loads a client certificate. `ssl` reads a key only from a file, which is why the key is encrypted."""
     with NamedTemporaryFile("w", encoding="ascii") as file:
         file.write(certificate)
         file.flush()
@@ -43,7 +43,7 @@ def _build(public_file: str | None, trust: Trust | None) -> ssl.SSLContext:
         context.load_verify_locations(public_file or certifi.where())
     if trust and trust.authorities is not None:
         context.load_verify_locations(cadata=trust.authorities)
-        # Whatever staff name ends a chain, though it be an intermediate or the endpoint's own certificate.
+        # Any certificate that staff name may end a chain, even an intermediate or the endpoint's own.
         context.verify_flags |= ssl.VERIFY_X509_PARTIAL_CHAIN
     if trust and trust.certificate is not None:
         load_certificate(context, trust.certificate, trust.passphrase or "")

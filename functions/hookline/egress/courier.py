@@ -74,6 +74,6 @@ class Courier:
 
 
 def _in_doubt(exchange: Exchange, outcome: Outcome) -> bool:
-    """Whether what came back may be left over from a kept connection's past, and so says nothing of this request."""
+    """Returns whether the outcome may stem from a kept connection's past, and so says nothing of this request."""
     answered = outcome.status not in (None, HTTPStatus.REQUEST_TIMEOUT)
     return not exchange.dialled and (not answered or not exchange.sent_whole or exchange.out_of_step)

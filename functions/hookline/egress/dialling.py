@@ -19,12 +19,12 @@ from hookline.model.http.addresses import Address
 
 _HEAD_START_SECONDS = 0.5
 _MAX_TRYING = 4
-"""Each is an open file, in each of a feed's lanes, and a host may have any number of addresses."""
+"""The most addresses that one request tries at once. Each takes an open file, and Lambda allows few of those."""
 _NO_ROUTE = (errno.EAFNOSUPPORT, errno.EADDRNOTAVAIL, errno.ENETUNREACH)
 
 
 def dial(exchange: Exchange, take: Callable[[Address, socket.socket], None]) -> None:
-    """Gives `take` the socket. If the peer hangs up on it there, as in a handshake, the race goes on."""
+    """Passes the first socket that connects to `take`. If the peer hangs up during `take`, the next is tried."""
     endpoint, addresses = exchange.endpoint, exchange.addresses
     with closing(_Race(addresses, endpoint.port)) as race:
         while accepted := race.next_accepted(exchange.deadline):
@@ -49,7 +49,7 @@ class _Race:
         self._selector = selectors.PollSelector()  # epoll would be one more open file.
 
     def next_accepted(self, deadline: float) -> tuple[Address, socket.socket] | None:
-        """None once every address has failed, or time is up."""
+        """Returns the next address to accept, with its socket, or None once all have failed or time is up."""
         while (self._waiting or self._trying) and (left := deadline - time.monotonic()) > 0:
             if self._waiting and not self._start(self._waiting.popleft()):
                 continue

@@ -14,7 +14,7 @@ from hookline.model.http.trust import Trust
 class Exchange:
     endpoint: Endpoint
     addresses: Sequence[Address]
-    """Those that passed the guard for this attempt."""
+    """The addresses that passed the guard for this attempt."""
     deadline: float
     idle: IdleConnections
     trust: Trust | None
@@ -22,16 +22,16 @@ class Exchange:
     reads_success: bool
     may_reuse: bool
     dialled: bool = False
-    """It needed a new connection."""
+    """The request needed a new connection."""
     sent_whole: bool = False
     out_of_step: bool = False
     """The peer has sent bytes that answer no request."""
     body: bytes = field(default=b"", repr=False)
-    """Up to `read_bytes` of the answer's."""
+    """Up to `read_bytes` of the answer's body."""
 
 
 CURRENT: ContextVar[Exchange] = ContextVar("exchange")
-"""This thread's. Neither requests nor urllib3 passes anything of a caller's own down to a connection."""
+"""This thread's exchange. It is global because neither requests nor urllib3 passes a caller's data to a connection."""
 
 
 def seconds_until(deadline: float) -> float:

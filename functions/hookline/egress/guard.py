@@ -32,7 +32,7 @@ class Guard:
         self._lock = Lock()
 
     def addresses(self, endpoint: Endpoint, timeout_seconds: float) -> list[Address]:
-        """Raises `Invalid` with a reason that names the host and nothing else of the URL."""
+        """Returns the addresses to dial, or raises `Invalid` with a reason that names only the URL's host."""
         literal = literal_address(endpoint.host)
         found = [literal] if literal else self._resolve(endpoint.host, timeout_seconds)
         if endpoint.by_partner:
@@ -49,7 +49,7 @@ class Guard:
         return [ip_address(address) for address in found]
 
     def _lookup_of(self, host: str) -> _Lookup:
-        """Requests share a lookup while it runs. Otherwise a resolver that hangs would use up Lambda's threads."""
+        """Returns the host's running lookup, or a new one. Sharing keeps a hanging resolver from using up threads."""
         with self._lock:
             if host not in self._lookups:
                 lookup = _Lookup()

@@ -15,7 +15,7 @@ class IdleConnections:
         self._lock = Lock()
 
     def add(self, connection: HTTPConnection) -> None:
-        """May close the one that has been idle longest. That stays in its pool, and dials again when it is taken."""
+        """Keeps a connection, and may close the longest idle. That one stays in its pool, and dials again if taken."""
         with self._lock:
             self._oldest_first[connection] = None
             if len(self._oldest_first) > MAX_IDLE:
@@ -24,7 +24,7 @@ class IdleConnections:
                 oldest.close()
 
     def remove(self, connection: HTTPConnection) -> None:
-        """From here on, no other thread closes it."""
+        """Takes a connection back into use, after which no other thread closes it."""
         with self._lock:
             self._oldest_first.pop(connection, None)
 

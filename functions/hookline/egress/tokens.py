@@ -27,7 +27,7 @@ class Tokens:
         return token if token and terms == _terms(snapshot) and self._clock.now_ms() < token.good_until_ms else None
 
     def fetch(self, snapshot: Snapshot, client: OAuthClient) -> Token | Attempt:
-        """A failure comes as the attempt that it stands for."""
+        """Returns a new token, or the failure as the attempt that it counts as."""
         integration, unseal = snapshot.integration, self._vault.open
         request = token_request(
             client,
@@ -47,6 +47,6 @@ class Tokens:
 
 
 def _terms(snapshot: Snapshot) -> Hashable:
-    """What a token was fetched under. An endpoint may bind it to the certificate."""
+    """Returns what a token is valid for. That includes the certificate, to which an endpoint may bind it."""
     integration = snapshot.integration
     return integration.created_ms, integration.oauth, integration.certificate, snapshot.feed.renewal.generation

@@ -31,22 +31,22 @@ class HeadTooLong(HTTPException):
 
 class _Reader(io.BufferedReader):
     def close(self) -> None:
-        """Each response closes its reader, but what was read beyond the response must still be seen."""
+        """Does nothing. Each response closes its reader, but bytes beyond the response must still be seen."""
 
 
 class Wire(io.RawIOBase):
-    """The little of a socket that urllib3 uses. Each operation is given only the time that is left."""
+    """Stands in for the few methods of a socket that urllib3 uses, giving each only the time that is left."""
 
     def __init__(self, sock: socket.socket) -> None:
         self.deadline: float | None = None
-        """None while nothing is awaited."""
+        """When reads and writes time out. While it is None they do not wait at all."""
         self.ended = False
         self._sock = sock
         self._reader = _Reader(self)
         self._gathered: list[bytes] = []
 
     def sendall(self, data: bytes) -> None:
-        """urllib3 writes a head and its body apart, which would be two packets, and wake the peer twice."""
+        """Gathers data for `send_gathered`. urllib3 writes the head and the body apart, which would be two packets."""
         self._gathered.append(data)
 
     def send_gathered(self) -> None:
@@ -63,7 +63,7 @@ class Wire(io.RawIOBase):
         return size
 
     def unread(self) -> bytes:
-        """What has come and was not read. urllib3 polls the socket, which misses the reader's and TLS's buffers."""
+        """Returns bytes that have come and were not read. urllib3's own poll misses those that are buffered."""
         self.deadline = None
         try:
             return self._reader.peek()
@@ -72,7 +72,7 @@ class Wire(io.RawIOBase):
             return b""
 
     def settimeout(self, seconds: float | None) -> None:
-        """The deadline stands in for it."""
+        """Does nothing, because the deadline replaces urllib3's timeouts."""
 
     def makefile(self, mode: str) -> _Reader:
         return self._reader
@@ -89,7 +89,7 @@ class Wire(io.RawIOBase):
 
 
 class FinalResponse(HTTPResponse):
-    """Left to itself, http.client takes `103 Early Hints` for the answer, and refuses over 100 header lines."""
+    """Reads past interim answers. `http.client` would stop at `103 Early Hints`, and refuse over 100 headers."""
 
     def begin(self) -> None:
         reader = self.fp
@@ -106,7 +106,7 @@ class FinalResponse(HTTPResponse):
         del self.headers["Content-Length"]  # Given two that differ, urllib3 would raise and the status be lost.
 
     def _keep_body(self, exchange: Exchange) -> bool:
-        """False if it broke off. `read` would lose what had come by then."""
+        """Keeps the body, and returns False if it broke off. It reads in pieces, so that a part is not lost."""
         body = bytearray()
         try:
             while (room := exchange.read_bytes - len(body)) and (piece := self.read1(room)):
@@ -118,7 +118,7 @@ class FinalResponse(HTTPResponse):
         return True
 
     def _skip_body(self, wire: Wire) -> bool:
-        """A short, prompt body is read to keep the connection. Any other costs only the connection."""
+        """Reads a short, prompt body to its end. Returns whether that worked, so that the connection can be kept."""
         wire.deadline = time.monotonic() + _BODY_GRACE_SECONDS
         try:
             self.read(_BODY_BYTES)
@@ -128,7 +128,7 @@ class FinalResponse(HTTPResponse):
 
 
 def _read_head(reader: io.BufferedReader) -> bytes:
-    """A response's status line, and those of its header lines that are used."""
+    """Returns a response's status line, and those of its header lines that are used."""
     status_line = reader.readline(MAX_HEAD_BYTES)
     if not status_line:
         raise RemoteDisconnected("")

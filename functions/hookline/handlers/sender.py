@@ -1,4 +1,4 @@
-"""Wake-up to partner. A batch is one wake-up, so a slow partner has no batch-mates to delay."""
+"""The sender's entry point. Each invocation gets one wake-up, so a slow partner delays no other feed's."""
 
 import json
 from functools import partial
@@ -26,7 +26,7 @@ def handle(rt: Runtime, event: LambdaEvent, context: Context) -> dict[str, Any]:
             serve(rt, wakeup["integration"], deadline_ms, partial(_pass_on, rt))
     except Busy as busy:
         if busy.lease.owner.startswith(slow_feeds.OWNER_PREFIX) != slow:
-            # The holder has its own wake-up, in the other queue. Put off, this one would block the feed's next.
+            # The holder has its own wake-up in the other queue. Putting this one off would block the feed's next one.
             return answer([])
         seconds = max(busy.lease.until_ms - rt.clock.now_ms(), 0) // 1000 + 1
     except Exception as error:

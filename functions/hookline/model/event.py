@@ -10,7 +10,7 @@ from hookline.model.window import Window
 PING = "ping"
 OUR_MEMBERS = {"id", "type", "sequence", "created_at", "occurred_at", "integration", "resource", "window", "data"}
 REDELIVERY_OF = "redelivery_of"
-"""Not among those, since producers were free to use the name before we did."""
+"""This member is not in `OUR_MEMBERS`: a producer's envelope may use the name, and then takes precedence."""
 _RESPONSES_KEPT = 5
 _DATA_ALONE = b'{"data":'
 
@@ -33,7 +33,7 @@ class Timeout(StrEnum):
 
 @dataclass(frozen=True, slots=True)
 class Label:
-    """What events are found and erased by: a resource, or a subject. The two may be spelled alike, and still differ."""
+    """A resource or a subject, by which events are found and erased. The two differ even if spelled alike."""
 
     text: str
     is_subject: bool = False
@@ -50,9 +50,9 @@ class Content:
     resource: str | None = None
     window: Window | None = None
     received_ms: int = 0
-    """When it reached Hookline, by our clock. An erasure covers what had by the time that it began."""
+    """When it reached Hookline, by our clock. An erasure covers what was received before the erasure began."""
     subjects: tuple[str, ...] = ()
-    """Whom or what else it names. They are never sent."""
+    """The other people or things that the event names. Subjects are never sent."""
 
     @property
     def labels(self) -> list[Label]:
@@ -69,7 +69,7 @@ class Content:
 
     @property
     def envelope(self) -> dict[str, str]:
-        """The text of each member, by its name."""
+        """The JSON text of each member of the envelope, by its name."""
         members = rawjson.members(self.payload.decode(), "the payload") if self.has_envelope else {}
         return {name: text for name, text in members.items() if name != "data"}
 
@@ -88,7 +88,7 @@ class Outcome:
     error: str | None = None
     retry_after: str | None = None
     in_doubt: bool = False
-    """It says nothing of the endpoint, as after a stale connection, and the sender is to make the request again."""
+    """The outcome says nothing about the endpoint, as after a stale connection, so the request must be made again."""
     body: bytes = field(default=b"", repr=False)
     """As much of the answer's body as the request asked for."""
     response: str | None = field(default=None, repr=False)
@@ -141,9 +141,9 @@ class Event:
     origin: int | None = None
     """For a state event, the sequence under which its content was first recorded."""
     supersedable: bool = False
-    """Fixed on arrival, because a late event that is to be dropped gets no repair."""
+    """Whether a later state may replace it. This is fixed on arrival, since it decides whether a repair is made."""
     status: EventStatus = EventStatus.PENDING
-    """As stored. `pending` may be out of date: see `transitions.true_status`."""
+    """The stored status. `pending` may be out of date: see `transitions.true_status`."""
     attempts: tuple[Attempt, ...] = ()
     retry: Retry | None = None
     redelivered_as: int | None = None
@@ -169,7 +169,7 @@ class Event:
 
     @property
     def is_for_partner(self) -> bool:
-        """Whether its partner may read its body. Staff cancel events to keep those that are unsent from the partner."""
+        """Whether the partner may read the body. An event that staff cancelled before any attempt is withheld."""
         return not self.erased and (self.status is not EventStatus.CANCELLED or bool(self.attempts))
 
     @property
@@ -195,7 +195,7 @@ class Event:
         return self.expires_ms is not None and self.expires_ms <= now_ms
 
     def body(self) -> bytes:
-        """Every attempt, in every later release, must yield the same bytes: this spelling is frozen."""
+        """Returns the request's body. Every attempt must send the same bytes, so this spelling can never change."""
         content = self.content
         if self.bare:
             return content.data

@@ -23,7 +23,10 @@ def content_values(content: Content) -> Item:
 
 
 def received_of(content: Content) -> int | None:
-    """Only what has a label can be erased. What an earlier release stored has no time, and precedes any erasure."""
+    """Returns the time of receipt to store. Only content with a label needs one, since only that can be erased.
+
+    Content that an earlier format stored has no time, and counts as older than every erasure.
+    """
     return content.received_ms if content.labels and content.received_ms else None
 
 
@@ -40,6 +43,7 @@ def read_content(item: Item) -> Content:
 
 
 def dump_attempts(attempts: Sequence[Attempt]) -> str | None:
+    """Returns the attempts as JSON. Conditional writes compare this text, so its spelling can never change."""
     rows = [[a.started_ms, a.duration_ms, a.host, a.outcome.status or a.outcome.error] for a in attempts]
     return json.dumps(rows, separators=(",", ":")) if rows else None
 
@@ -57,5 +61,5 @@ def changes(before: Item, after: Item) -> Item:
 
 
 def ttl(expires_ms: int | None) -> int | None:
-    """DynamoDB's time to live is in seconds."""
+    """Returns the expiry in seconds, rounded up, as DynamoDB's time to live needs it."""
     return None if expires_ms is None else -(-expires_ms // 1000)

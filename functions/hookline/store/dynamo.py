@@ -49,7 +49,7 @@ class Dynamo:
             if tries:
                 self._clock.back_off(tries)
             if tries == _MAX_TRIES - 1 and operation == "TransactWriteItems":
-                # It may yet commit, and DynamoDB needs five seconds to finish one whose coordinator has failed.
+                # An earlier try may yet commit. DynamoDB needs five seconds to finish one whose coordinator failed.
                 self._clock.sleep_ms(first_ms + _RECOVERY_MS - self._clock.now_ms())
             # The token makes it safe to repeat a transaction whose answer was lost. A cancelled one starts afresh.
             if operation == "TransactWriteItems" and problem == _CANCELLED:
@@ -64,7 +64,7 @@ class Dynamo:
 
 
 def _passing_error(operation: str, error: Mapping[str, Any]) -> str:
-    """The error's code, if it is worth another try. Otherwise raises."""
+    """Returns the error's code if the call is worth another try, and raises otherwise."""
     if (status := error["ResponseMetadata"]["HTTPStatusCode"]) >= 500:
         return f"HTTP {status}"
     code: str = error["Error"]["Code"]

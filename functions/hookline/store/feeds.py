@@ -50,7 +50,7 @@ def _read_words(text: str) -> tuple[str, ...]:
 
 
 def _dump_touch(touch: Touch) -> tuple[int, ...]:
-    """The wait's own sequence is stored only if it differs: a line may wait in the name of an event that has ended."""
+    """Returns a touch's numbers. The wait's own sequence is among them only if it is another event's."""
     if touch.retry is None:
         return (touch.sequence,)
     own = () if touch.retry.sequence == touch.sequence else (touch.retry.sequence,)

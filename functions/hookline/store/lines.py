@@ -19,7 +19,7 @@ class LineStore:
         self._table = table
 
     def by_due_time(self, feed: Feed, size: int | None = None) -> Iterator[Line]:
-        """Complete once `LogStore.await_touched` has returned, since a write that changes a wait names it."""
+        """Yields the lines in order of due time. The list is complete once `LogStore.await_touched` has returned."""
         return (Line(item["line"], Retry(*item["wait"])) for item in self._under(feed, "due#", size))
 
     def named(self, feed: Feed, names: Collection[str]) -> dict[str, Line]:
@@ -27,7 +27,7 @@ class LineStore:
         return {line.name: line for line in map(_read_line, items)}
 
     def is_unlisted(self, feed: Feed, line: Line) -> bool:
-        """Whether the line is stored like this, and yet has no place in order of due time."""
+        """Returns whether the line is stored as given, and yet is missing from the order of due time."""
         key, due = _line_key(feed, line.name), due_key(feed, line.wait)
         items = self._table.get_landed([key, due])
         return key in items and _read_line(items[key]) == line and due not in items
@@ -40,7 +40,7 @@ class LineStore:
         return [each for each in events if _parked_key(feed, each) not in found]
 
     def contents(self, feed: Feed) -> Iterator[tuple[Line, int]]:
-        """The sequences of each line's first event and of those behind it, a line at a time. Some may have ended."""
+        """Yields each line with the sequence of its first event, then of each parked one. Some may have ended."""
         line = None
         for item in self._under(feed, "line#", None):
             if "wait" in item:
@@ -50,7 +50,7 @@ class LineStore:
                 yield line, _sequence(item)
 
     def cancelled(self, feed: Feed, through: int, count: int) -> tuple[list[int], list[Write]]:
-        """Some of what the disconnects up to `through` took from the sender: its events, and how to remove it."""
+        """Returns some sequences from lines that disconnects up to `through` cut off, and writes that remove them."""
         pages = self._table.pages(Partition.LINE + feed.id, between=("0", f"{through:016d}"), size=count)
         items = next(pages, [])
         sequences = {item["wait"][2] if "wait" in item else _sequence(item) for item in items}

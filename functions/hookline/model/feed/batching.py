@@ -26,11 +26,12 @@ class Batching:
     """Until then the size does not grow past `cap`, because a batch of twice that was too much for the endpoint."""
     cap: int = 0
     failed_through: int = 0
-    """The end of the last batch that failed."""
+    """The last sequence of the last batch that failed."""
     singly_through: int = 0
     """Events up to here go one at a time, because one of them probably made their batch fail."""
 
     def limit(self, policy: Policy, first: Event) -> int:
+        """Returns the most events that may go in a batch which begins with `first`."""
         if _goes_alone(policy, first) or first.sequence <= self.singly_through:
             return 1
         return min(self.size or policy.batch_size, policy.batch_size)

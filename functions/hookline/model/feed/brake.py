@@ -9,16 +9,19 @@ from hookline.model.partner.policy import Policy
 
 @dataclass(frozen=True, slots=True)
 class Brake:
-    """The whole feed follows the ladder, in *rounds*. Between them a *probe*, one untried resource, may go."""
+    """Makes the whole feed follow the policy's retry waits, trying its resources in *rounds*.
+
+    Between rounds a *probe* may go, which is one request about a resource that has not been tried.
+    """
 
     rounds: int
-    """How many have failed."""
+    """How many rounds have failed."""
     round_ms: int
     probe_ms: int
 
     @classmethod
     def after_first_round(cls, policy: Policy, attempt: Attempt, latest_ms: int) -> "Brake":
-        """The wait runs from the round's latest failure, which need not be the `attempt` that was stored last."""
+        """Returns a new brake. Its wait runs from the round's latest failure, which may not be `attempt`."""
         opens_ms = latest_ms + policy.wait_ms(1, attempt.outcome, attempt.ended_ms)
         return cls(1, opens_ms, opens_ms)
 

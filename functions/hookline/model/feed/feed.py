@@ -14,13 +14,13 @@ from hookline.model.signals import Signal
 from hookline.model.times import MINUTE_MS, SECOND_MS
 
 EARLY_MS = 2000
-"""A wake-up may come this much before its time. The sender sleeps it off, because no second one will follow."""
+"""A wake-up may come this much before its time. The sender then sleeps, because no second wake-up will follow."""
 
 CLAIM_MS = 2000
-"""A request starts within this time of its claim, or is claimed again. So a change by staff holds this long after."""
+"""A request starts within this time of its claim, or is claimed again. So staff's changes apply within this time."""
 
 _LATE_WRITE_MS = 5 * MINUTE_MS
-"""Far more than can pass between reading the clock and the landing of a write that holds that time."""
+"""A generous bound on the time from reading the clock until a write that holds that reading has landed."""
 
 _REFUSING_FROM = 3
 _FULL_BATCHES = Batches()
@@ -132,7 +132,7 @@ class Feed:
 
     @property
     def passed(self) -> int:
-        """No event up to here awaits a first attempt."""
+        """The sequence up to which no event awaits a first attempt."""
         return max(self.cursor, self.cancelled_through)
 
     @property
@@ -144,7 +144,7 @@ class Feed:
         return self.status is FeedStatus.ACTIVE and self.streak.refusals >= _REFUSING_FROM
 
     def has_gap_after(self, sequence: int, since_ms: int | None) -> bool:
-        """Whether a disconnection kept events from being recorded after this sequence, and after that time."""
+        """Returns whether a disconnection kept events from being recorded after this sequence and this time."""
         if self.status is FeedStatus.DISCONNECTED:
             return True
         if self.reconnected_ms is None:
@@ -164,12 +164,13 @@ class Feed:
         return self.pings.wanted or (self.status is FeedStatus.PAUSED and self.due_by(at_ms))
 
     def retry_ms(self, retry: Retry) -> int:
+        """Returns when a retry is due. A wait from an earlier epoch is void, so its retry is due at once."""
         return retry.due_ms if retry.epoch >= self.epoch else 0
 
 
 @dataclass(frozen=True, slots=True)
 class Counter:
-    """Ingest's state, apart from the sender's so that the two never conflict."""
+    """Ingest's state. It is a separate item from the feed, so that ingest and the sender never conflict."""
 
     version: int
     """Fences appends. It rises with each, with an erasure, and with a staff change that rests on the last sequence."""
@@ -178,7 +179,7 @@ class Counter:
     recorded_ms: int | None = None
     """When the latest event was recorded, if that is known."""
     fenced_ms: int = 0
-    """When an erasure last came by."""
+    """When an erasure last fenced this counter."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -204,11 +205,11 @@ class Snapshot:
         return self.integration.policy.order
 
     def may_have_erased(self, received_ms: int) -> bool:
-        """False if no erasure that has reached this feed, or came before it, can cover what was received then."""
+        """Returns whether an erasure so far, even from before the feed existed, may cover what was received then."""
         return received_ms <= max(self.counter.fenced_ms, self.integration.created_ms) + _LATE_WRITE_MS
 
     def repeats(self, first: Event) -> bool:
-        """Whether a request that begins with this event is the one repeat after a 401."""
+        """Returns whether a request that begins with this event is the one repeat after a 401."""
         return self.feed.renewal.is_repeat(self.integration.policy, first)
 
     @property
@@ -221,27 +222,27 @@ class Snapshot:
         return feed.status is FeedStatus.ACTIVE and not waiting
 
     def is_held_back(self, at_ms: int) -> bool:
-        """Whether the rate limit or the brake lets nothing go before the due time, not even a new event."""
+        """Returns whether the rate limit or the brake stops even a new event from going before the due time."""
         feed, spacing_ms = self.feed, self.integration.policy.spacing_ms
         opens_ms = max(feed.braking.opens_ms, feed.last_start_ms + spacing_ms if spacing_ms else 0)
         return feed.due_ms is not None and at_ms < feed.due_ms <= opens_ms
 
     def has_work(self, at_ms: int) -> bool:
-        """A lease left behind counts: its holder never armed the next timer."""
+        """Returns whether a sender is needed. A lease that was left behind counts, since its holder set no timer."""
         feed = self.feed
         if feed.lease is not None or feed.ping_due(at_ms):
             return True
         return self.may_send(at_ms) and not self.is_held_back(at_ms) and (self.has_unsent or feed.due_by(at_ms))
 
     def is_unserved(self, pending_since_ms: int, now_ms: int) -> bool:
-        """Whether its sender has died, or none has come for a minute."""
+        """Returns whether the feed's sender has died, or none has come for a minute."""
         feed = self.feed
-        if feed.lease:  # It lasts one attempt longer than its holder can.
+        if feed.lease:  # A lease outlasts its holder by one request's timeout.
             return now_ms >= feed.lease.until_ms - self.integration.policy.timeout_seconds * SECOND_MS
         return now_ms >= max(pending_since_ms, feed.due_ms or 0) + MINUTE_MS
 
     def new_events_need_wakeup(self, now_ms: int) -> bool:
-        """False where a wake-up is owed anyway, which bounds how many a feed can have queued.
+        """Returns False if a sender will come anyway, which bounds how many wake-ups a feed can have queued.
 
         A lease holder reads the counter again after it lets go, and a due time has its own wake-up.
         """

@@ -10,7 +10,7 @@ from hookline.model.event import Event, Retry
 from hookline.model.feed.overtaking import resource_hash
 
 MARK_LENGTH = 6
-"""How much of a line's name the feed's item holds. Over a hundred must fit there, and it is billed by the kilobyte."""
+"""How many characters of a line's name the feed stores. Over a hundred must fit, and writes are billed by size."""
 
 Parked = tuple[str, int]
 """A line's name, and the sequence of an event in it."""
@@ -18,14 +18,14 @@ Parked = tuple[str, int]
 
 @dataclass(frozen=True, slots=True)
 class Line:
-    """A stored line. No event of it that is lower than `wait.sequence` is pending."""
+    """A stored line. None of its events before `wait.sequence` is pending."""
 
     name: str
     wait: Retry
 
     @classmethod
     def ready(cls, name: str, sequence: int) -> "Line":
-        """One that waits for no retry. It is due in every epoch, and comes before every line that has failed."""
+        """Returns a line that waits for no retry. It is due in every epoch, and before every line that has failed."""
         return cls(name, Retry(0, 0, sequence))
 
     @property
@@ -34,5 +34,8 @@ class Line:
 
 
 def line_of(event: Event) -> str:
-    """A hash, so that an erasure leaves no resource's name behind. Events with no resource share the empty name's."""
+    """Returns the name of the event's line. All events without a resource share one line.
+
+    The name is a hash, so that an erasure leaves no resource's name behind.
+    """
     return resource_hash(event.content)

@@ -22,14 +22,14 @@ _MAX_ANSWER_BYTES = 64 * 1024
 _TOKEN = re.compile(r"[!-~]{1,16384}")
 _SECONDS = re.compile(r"[0-9]{1,12}(\.[0-9]{1,20})?")
 _UNSTATED_SECONDS = 300
-"""Short, because some endpoints answer an expired token with a 403, which would give an event up."""
+"""The lifetime of a token that states none. It is short because a 403 for an expired token would kill an event."""
 _MARGIN_SECONDS = 60
-"""Longer than any attempt, so that a token does not expire on its way."""
+"""A token is dropped this early, which is longer than any attempt, so that it cannot expire on its way."""
 _ERROR_CODES = (
     *("invalid_request", "invalid_client", "invalid_grant", "invalid_scope", "invalid_target", "unauthorized_client"),
     *("unsupported_grant_type", "access_denied", "server_error", "temporarily_unavailable"),
 )
-"""Only these are ever quoted from an answer, which may echo the client's secret."""
+"""Only these codes are ever quoted from an answer, because other text may echo the client's secret."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -39,7 +39,7 @@ class Token:
 
 
 def token_request(client: OAuthClient, secret: str, user_agent: str, trust: Trust | None) -> Request:
-    # A server knows only one separator, and text that was copied from a web page may have no-break spaces.
+    # Scopes must be separated by plain spaces, and text that was copied from a web page may have no-break spaces.
     scope = client.scope and " ".join(client.scope.split())
     form = {"grant_type": "client_credentials", "scope": scope, "audience": client.audience}
     headers = {
@@ -57,7 +57,10 @@ def token_request(client: OAuthClient, secret: str, user_agent: str, trust: Trus
 
 
 def read_token(outcome: Outcome, asked_ms: int) -> Token | Outcome:
-    """A failure has no status, so that no policy takes the token endpoint's 4xx for a refusal of the event."""
+    """Returns the token, or the failure to get one.
+
+    The failure has no status, so that no policy takes the token endpoint's 4xx for a refusal of the event.
+    """
     answer = _as_object(outcome.body)
     token, kind, code = answer.get("access_token"), answer.get("token_type") or "bearer", answer.get("error")
     if not outcome.ok or (code and not token):

@@ -9,9 +9,9 @@ _SLACK_MS = 2
 
 
 class Pace:
-    """Each request takes a ticket, and waits for its place on its own thread, so the sender's work makes none late.
+    """Each request takes a ticket and waits for its time on its own thread, so the sender's work delays none.
 
-    It needs no lock. Only the sender gives out tickets, and only the holder of the next one starts.
+    No lock is needed, because only the sender gives out tickets and only the holder of the next one starts.
     """
 
     def __init__(self) -> None:
@@ -25,14 +25,15 @@ class Pace:
         return ceil(self._last_ms)
 
     def heed(self, started_ms: int) -> None:
-        """Another sender may have started a request as late as this."""
+        """Notes that another sender may have started a request as late as this."""
         self._heeded_ms = max(self._heeded_ms, started_ms)
 
     def next_free_ms(self, policy: Policy) -> int:
-        """The place of the next ticket. 0 without a rate limit."""
+        """Returns when the next ticket's request could start, or 0 without a rate limit."""
         return self._place_ms(policy, self._tickets) if policy.spacing_ms else 0
 
     def places_within(self, policy: Policy, now_ms: int, duration_ms: int) -> int:
+        """Returns how many more requests could start in the next `duration_ms`."""
         if not policy.spacing_ms:
             return policy.parallel
         waiting_ms = (self._tickets - self._starts) * policy.spacing_ms
@@ -44,7 +45,7 @@ class Pace:
         return self._tickets - 1
 
     def try_to_start(self, policy: Policy, ticket: int, now_ms: int) -> int:
-        """0 if its request starts now. Otherwise, how long to wait before asking again."""
+        """Returns 0 if the ticket's request starts now, and otherwise how long to wait before asking again."""
         is_next = ticket == self._starts
         wait_ms = max(self._place_ms(policy, ticket) - now_ms, 0 if is_next else 1)
         if not wait_ms:

@@ -13,15 +13,15 @@ class Renewal:
     generation: int = 0
     """Rises when a token is refused. No sender uses a token that it fetched in an earlier generation."""
     repeating: tuple[str, ...] = ()
-    """The places whose next request is the one repeat that a 401 earns."""
+    """The places (see `_place`) whose next request is the one repeat that a 401 earns."""
 
     def is_repeat(self, policy: Policy, first: Event) -> bool:
         return bool(self.repeating) and _place(policy, first) in self.repeating
 
     def after_refusal(self, policy: Policy, first: Event, generation: int) -> "Renewal":
-        """The requests that were in flight with one token share its renewal."""
+        """Returns the state after a first 401. Requests that were in flight with the same token share one renewal."""
         repeating = (*self.after_repeats(policy, [first]).repeating, _place(policy, first))
-        # A place is left behind if its event ends before the repeat.
+        # The list is bounded, because a place stays in it if its event ends before the repeat.
         return Renewal(max(self.generation, generation + 1), repeating[-2 * policy.parallel :])
 
     def after_repeats(self, policy: Policy, firsts: Sequence[Event]) -> "Renewal":
@@ -30,7 +30,11 @@ class Renewal:
 
 
 def _place(policy: Policy, event: Event) -> str:
-    """In order, an event takes over the repeat of one that was superseded, or churn would keep a 401 from counting."""
+    """Returns the name under which a request's repeat is remembered.
+
+    Where order is kept, the name is the feed's or the line's, so an event takes over the repeat of one that it
+    superseded. Otherwise frequent updates would keep a 401 from ever counting.
+    """
     if event.content.type == PING:
         return PING
     match policy.order:

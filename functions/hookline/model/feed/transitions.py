@@ -1,10 +1,21 @@
 """Every way in which a feed or one of its events changes state.
 
-active ── failures for long enough, refusals, a refused check or a 410 ──► paused ── a ping's 2xx, or staff ──► active
-active, paused ── staff ──► held ── staff ──► active
-any ── staff ──► disconnected ── staff ──► active
+Each function here is pure. It takes the feed as it was read and returns the feed as it should be, and the caller stores
+the difference on condition that the stored version is still the one that was read.
 
-pending ──► delivered | dead | superseded | cancelled      (a 2xx in flight makes any of these `delivered`)
+A change that a sender must notice goes through `_control`, which raises the version and so refuses the sender's next
+claim. A change that ends waits also raises the epoch, which voids every stored wait without rewriting any. A change
+that needs a sender goes through `_wake`, which adds a signal to the same write, so the two cannot be separated by a
+crash.
+
+A feed's status moves like this:
+
+    active ── lasting failures, refusals, a refused check or a 410 ──► paused ── a ping's 2xx, or staff ──► active
+    active, paused ── staff ──► held ── staff ──► active
+    any ── staff ──► disconnected ── staff ──► active
+
+An event starts as pending, and ends as delivered, dead, superseded or cancelled. A 2xx for a request that was already
+in flight turns any of those endings into delivered.
 """
 
 from collections.abc import Sequence
@@ -40,7 +51,7 @@ def new_feed(integration: str, first_sequence: int, now_ms: int, *, held: bool) 
 
 
 def continuing(feed: Feed, now_ms: int) -> Feed:
-    """Marks a new feed as the successor of a deleted one. To its partner, the time between was a disconnection."""
+    """Marks a new feed as the successor of a deleted one, so that its partner sees the gap as a disconnection."""
     return replace(feed, cancelled_through=feed.cursor, reconnected_ms=now_ms)
 
 
@@ -52,7 +63,7 @@ def claim(feed: Feed, lease: Lease) -> Feed:
 
 
 def advance(feed: Feed, cursor: int, ok_ms: int | None) -> Feed:
-    """Folds in the progress since the last write, which is why a delivery needs no feed write of its own."""
+    """Returns the feed with a sender's progress since its last write, so that no delivery has to write the feed."""
     if ok_ms is not None:
         streak = feed.streak.after_success(ok_ms)
         return replace(feed, cursor=max(feed.cursor, cursor), streak=streak, braking=feed.braking.released())
@@ -60,7 +71,7 @@ def advance(feed: Feed, cursor: int, ok_ms: int | None) -> Feed:
 
 
 def release(feed: Feed, due_ms: int | None, now_ms: int, last_start_ms: int = 0) -> Feed:
-    """Ends a turn. Only here does the sender ask for a wake-up, so one wake-up begets at most one."""
+    """Ends a turn. A sender asks for a wake-up only here, so each wake-up leads to at most one more."""
     timers = tuple(at_ms for at_ms in feed.timers if at_ms > now_ms + EARLY_MS)
     feed = _control(feed, lease=None, due_ms=due_ms, timers=timers, sender_touch=None, staff_touch=None)
     feed = replace(feed, batches=replace(feed.batches, receipt=None), last_start_ms=last_start_ms)
@@ -79,7 +90,10 @@ def abandon(feed: Feed, now_ms: int) -> Feed:
 
 
 def true_status(event: Event, feed: Feed, *, covered: bool) -> EventStatus:
-    """An event's true status. A batch's 2xx, a disconnect and superseding do not touch the events that they end."""
+    """Returns an event's true status, which may be ahead of the stored one.
+
+    A batch's 2xx, a disconnect and superseding all end events without writing them.
+    """
     if feed.has_delivered(event.sequence):
         return EventStatus.DELIVERED
     if event.status is not EventStatus.PENDING:
@@ -90,7 +104,7 @@ def true_status(event: Event, feed: Feed, *, covered: bool) -> EventStatus:
 
 
 def as_it_stands(event: Event, feed: Feed, *, covered: bool) -> Event:
-    """The event as it will read once it is stamped, but for its expiry."""
+    """Returns the event as it will read once its true status is stamped on it, except for its expiry."""
     status = true_status(event, feed, covered=covered)
     if feed.batches.receipt and status is EventStatus.DELIVERED and event.status is not status:
         event = _attempted(event, feed.batches.receipt.attempt)
@@ -128,14 +142,14 @@ def fail(
     retry = Retry(epoch, now_ms + wait_ms, event.sequence)
 
     if status is not EventStatus.PENDING:
-        event = finish(event, status, event.expires_ms or expires_ms)  # An end that is stored stays as it is.
+        event = finish(event, status, event.expires_ms or expires_ms)  # An expiry that is stored is kept.
     elif fatal:
         event = finish(event, EventStatus.DEAD, expires_ms)
         may_pause = epoch == feed.epoch and feed.status is FeedStatus.ACTIVE
         feed = alerts.of_death(_count_death(feed, policy, outcome, may_pause=may_pause), event, now_ms)
     elif policy.order is Order.NONE:
         event = replace(event, retry=retry)
-    # A wait holds even for an event that was superseded meanwhile, or churn would hammer a dead endpoint.
+    # The wait applies even if the event was superseded meanwhile, or frequent updates would hammer a dead endpoint.
     # Under the brake a line is stored even if its event dies. It has been tried, and must not take the next probe.
     waits = (wait_ms > 0 or feed.braking.brake is not None) and status in (EventStatus.PENDING, EventStatus.SUPERSEDED)
     line = Line(line_name, retry) if waits and policy.order is Order.RESOURCE else None
@@ -149,7 +163,7 @@ def fail(
 
 
 def batch_delivered(feed: Feed, policy: Policy, events: tuple[Event, ...], attempt: Attempt) -> Feed:
-    """One write delivers them all. No later request can hold one of them, whatever happens before they are stamped."""
+    """Delivers a whole batch in one write of the feed, so that no later request can repeat part of it."""
     advanced = advance(feed, events[-1].sequence, attempt.ended_ms)
     return replace(advanced, batches=feed.batches.after_success(policy, events, attempt))
 
@@ -159,7 +173,7 @@ def batch_failed(feed: Feed, policy: Policy, events: tuple[Event, ...], attempt:
 
 
 def token_refused(feed: Feed, policy: Policy, first: Event, generation: int) -> Feed:
-    """A first 401 is nobody's attempt. The request goes again, with a token of a later generation than it had."""
+    """Notes a first 401, which counts as no attempt. The request goes again with a newer token."""
     return replace(feed, renewal=feed.renewal.after_refusal(policy, first, generation))
 
 
@@ -198,14 +212,17 @@ def pinged(feed: Feed, policy: Policy, attempt: Attempt, claimed: Feed, *, is_ch
 
 
 def give_up_forgotten(event: Event, status: EventStatus, expires_ms: int) -> Event:
-    """Later events have gone, so sending it now would break the order. As a dead event it can be redelivered."""
+    """Ends an event that no sender would find.
+
+    Later events have gone, so sending it now would break the order. Once it is dead, staff can redeliver it.
+    """
     if status is EventStatus.PENDING:
         return replace(finish(event, EventStatus.DEAD, expires_ms), stranded=True)
     return finish(event, status, expires_ms)
 
 
 def rouse(feed: Feed, now_ms: int) -> Feed:
-    """Has a sender look at the feed's retries or lines, and ends no wait."""
+    """Asks a sender to look at the feed's retries or lines, without ending any wait."""
     return _wake(_control(feed, due_ms=now_ms), now_ms) if feed.status is FeedStatus.ACTIVE else touch(feed)
 
 
@@ -259,7 +276,7 @@ def url_changed(feed: Feed, policy: Policy, now_ms: int) -> Feed:
 
 
 def credentials_changed(feed: Feed, policy: Policy, now_ms: int) -> Feed:
-    """A paused feed is pinged at once, because the change may be the remedy for its pause."""
+    """Asks for a check, and has a paused feed pinged at once, since the change may have mended it."""
     feed = owe_check(feed, policy)
     if feed.status is FeedStatus.PAUSED and policy.check_after_refusals:
         return _wake(replace(feed, due_ms=now_ms), now_ms)
@@ -271,7 +288,7 @@ def owe_check(feed: Feed, policy: Policy) -> Feed:
 
 
 def unblocked(feed: Feed, now_ms: int) -> Feed:
-    """What the feed was waiting for is gone, and the wait goes with it."""
+    """Ends the feed's wait, because the event that it was waiting for is gone."""
     return retry_now(feed, now_ms) if feed.status is FeedStatus.ACTIVE else touch(feed)
 
 
@@ -366,7 +383,10 @@ def _attempted(event: Event, attempt: Attempt) -> Event:
 
 
 def _with_response(event: Event, outcome: Outcome) -> Event:
-    """An event that is stored as ended may have been erased since, and an answer may echo its payload."""
+    """Returns the event with the answer's text, if the event is still pending.
+
+    An event that has ended may have been erased, and an answer may echo its payload.
+    """
     if event.status is not EventStatus.PENDING:
         return event
     new = {} if outcome.response is None else {len(event.attempts): outcome.response}

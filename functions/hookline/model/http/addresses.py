@@ -22,7 +22,7 @@ HIDDEN = "***"
 _RESOLVES_TO = re.compile(r" resolves to \S+, which is not public")
 _ASCII_HOST = re.compile(r"([a-z0-9_-]{1,63}\.)*[a-z0-9_-]{1,63}\.?")
 
-# Spelled out, because `is_global` passes several of these and differs between Python versions.
+# The networks are spelled out, because `is_global` passes several of these and differs between Python versions.
 _GLOBAL_UNICAST_V6 = ip_network("2000::/3")
 _NOT_PUBLIC = [
     ip_network(network)
@@ -44,7 +44,7 @@ class Endpoint:
     target: str = field(repr=False)
     basic_auth: str | None = field(repr=False)
     by_partner: bool = False
-    """A partner chose it, so staff's networks are closed to it."""
+    """A partner chose the URL, so the networks that staff opened for their own URLs are closed to it."""
 
     @property
     def origin(self) -> Origin:
@@ -79,7 +79,7 @@ def parse_url(url: str) -> Endpoint:
 
 
 def password_of(url: str) -> str | None:
-    """As the URL spells it."""
+    """Returns the URL's password as it is spelled there, without decoding it."""
     return urlsplit(url).password or None
 
 
@@ -101,7 +101,10 @@ def literal_address(host: str) -> Address | None:
 def vet(
     endpoint: Endpoint, addresses: Collection[Address], allowed: Sequence[Network], closed: Sequence[Network] = ()
 ) -> list[Address]:
-    """The addresses to dial, in order, provided that every one of them may be. `closed` ones count as private."""
+    """Returns the addresses in the order to dial them, or raises `Invalid` if any of them may not be dialled.
+
+    Addresses in the `closed` networks count as private.
+    """
     if not addresses:
         raise _refusal(endpoint, f"DNS error: {endpoint.host} does not resolve")
     for address in addresses:
@@ -123,7 +126,7 @@ def without_private_address(text: str) -> str:
 
 
 def _refusal(endpoint: Endpoint, reason: str) -> Invalid:
-    """A partner could use the exact reason to find the company's internal names."""
+    """Returns the error to raise. A partner gets a vague one, since the reason could reveal internal names."""
     vague = f"blocked address: {endpoint.host} is not public, or does not exist"
     return Invalid(vague if endpoint.by_partner else reason)
 
@@ -137,7 +140,7 @@ def _ascii_host(host: str) -> str:
     if "%" not in host and literal_address(host):
         return host
     try:
-        # Label by label, because IDNA refuses the underscores that real hosts have.
+        # The name is encoded label by label, because IDNA refuses the underscores that real hosts have.
         labels = idna.uts46_remap(host, std3_rules=False).split(".")
         name = ".".join(label if label.isascii() else idna.alabel(label).decode() for label in labels)
     except UnicodeError:

@@ -68,7 +68,7 @@ def signature(dialect: Dialect, secrets: Sequence[str], event_id: str, timestamp
 
 
 def signing_key(secret: str, dialect: Dialect | Template) -> bytes:
-    """The HMAC key that `secret` stands for. Raises `Invalid` if it cannot sign in this dialect."""
+    """Returns the HMAC key that `secret` stands for. Raises `Invalid` if it cannot sign in this dialect."""
     if not 8 <= len(secret) <= 512 or not secret.isprintable():
         raise Invalid("a secret is 8 to 512 printable characters")
     if dialect is not Dialect.STANDARD:

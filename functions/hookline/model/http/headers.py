@@ -14,7 +14,7 @@ _RESERVED = (
 
 
 def check_headers(headers: Mapping[str, str], also_reserved: Iterable[str] = ()) -> None:
-    """No error quotes a value, which may be a secret."""
+    """Raises `Invalid` for a header that may not be sent. No error quotes a value, which may be a secret."""
     taken = {name.lower() for name in (*_RESERVED, *also_reserved)}
     for name, value in headers.items():
         if not _NAME.fullmatch(name):

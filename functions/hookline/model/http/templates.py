@@ -41,7 +41,7 @@ class Template:
         check_headers(self.headers)
 
     def fill(self, key: bytes, facts: Mapping[str, object], body: bytes) -> dict[str, str]:
-        """The body never passes through formatting, and a fact only once. So braces in either stay text."""
+        """Returns the signed headers. The body is never formatted, and a fact only once, so their braces stay text."""
         signed = self.signed.format(body=_BODY, **facts).encode().replace(_BODY.encode(), body)
         digest = hmac.digest(key, signed, "sha256")
         signature = digest.hex() if self.encoding == "hex" else b64encode(digest).decode()

@@ -5,12 +5,12 @@ from dataclasses import dataclass, field
 
 @dataclass(frozen=True, slots=True)
 class Trust:
-    """Requests share a connection only if theirs are equal."""
+    """Two requests share a connection only if their `Trust` is equal."""
 
     owner: str
     """Keeps apart two integrations that were given the same files."""
     authorities: str | None = field(default=None, repr=False)
-    """PEM. None for the public ones."""
+    """The trusted authorities in PEM, or None for the public ones."""
     also_public: bool = False
     certificate: str | None = field(default=None, repr=False)
     """PEM: the chain, and then the private key, encrypted with `passphrase`."""

@@ -32,7 +32,7 @@ class Destination:
     trust: Trust | None = None
     token: str | None = field(default=None, repr=False)
     failed_fetch: Attempt | None = None
-    """If there is no token to be had, it stands for each request's attempt."""
+    """The failure to fetch a token, if there was one. It is recorded as the attempt, and nothing is sent."""
 
 
 class _Message(NamedTuple):
@@ -81,7 +81,7 @@ def _alone(event: Event) -> _Message:
 
 
 def _as_list(events: Sequence[Event]) -> _Message:
-    """Its id is of its first member's kind. It depends on the members alone, so it is the same while they are."""
+    """Returns a batch's message. Its id depends only on the events, so a repeat of the batch has the same id."""
     digest = hashlib.sha256(" ".join(event.id for event in events).encode()).digest()
     batch_id = IdFormat.of(events[0].id).make(events[0].created_ms, digest)
     return _Message(batch_id, BATCH, _LIST % b",".join(event.body() for event in events))

@@ -12,13 +12,14 @@ _SHORTEST_SECRET = 8
 
 
 def asking_for_it(request: Request, to: Destination) -> Request:
-    """It reads on a little, to know a credential that the cut goes through."""
+    """Returns the request, set to read the answer. It reads past the limit, to find a credential that spans it."""
     if not to.keep_bytes:
         return request
     return replace(request, read_bytes=to.keep_bytes + max(map(len, _credentials(to)), default=0), reads_success=False)
 
 
 def kept(outcome: Outcome, to: Destination) -> Outcome:
+    """Returns the outcome with the text to store, in which credentials are blotted out."""
     if not to.keep_bytes or outcome.status is None or outcome.ok:
         return outcome
     body = outcome.body

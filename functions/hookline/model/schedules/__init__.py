@@ -1,6 +1,6 @@
 """What may go next, for each kind of order. A schedule reads and writes nothing itself: it asks, and the sender does.
 
-What it has been told holds for one version of the feed. After a refused claim, make another with `schedule_for`.
+What a schedule has read holds for one version of the feed. After a refused claim, make another with `schedule_for`.
 """
 
 from hookline.model.feed.feed import Snapshot
@@ -18,5 +18,5 @@ _SCHEDULES: dict[Order, type[Schedule]] = {
 
 
 def schedule_for(snapshot: Snapshot, earlier: Schedule | None = None) -> Schedule:
-    """It goes on from the cursor of an `earlier` one, and takes over the events that are out."""
+    """Returns a new schedule, which takes over the cursor of an `earlier` one and the events that it has out."""
     return _SCHEDULES[snapshot.order](snapshot, earlier)

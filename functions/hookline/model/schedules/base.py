@@ -9,7 +9,7 @@ from hookline.model.event import Event, EventStatus
 from hookline.model.feed.feed import Feed, Snapshot
 from hookline.model.schedules.wants import EventsWanted, Wanted
 
-PAGE = 25  # Of the largest events, about 6 MB.
+PAGE = 25  # A page of the largest events is about 6 MB.
 
 
 @dataclass(frozen=True, slots=True)
@@ -20,7 +20,10 @@ class Delivery:
 
 
 class Schedule(ABC):
-    """Methods take the `feed` with the sender's own progress in it, which changes without a new version."""
+    """An event is *out* from `take` until `done`.
+
+    The methods take the feed as an argument, because the sender's progress changes it without a new version.
+    """
 
     def __init__(self, snapshot: Snapshot, earlier: "Schedule | None") -> None:
         self._policy = snapshot.integration.policy
@@ -46,7 +49,7 @@ class Schedule(ABC):
         return self._read_to
 
     def pass_over(self, superseded: set[int], skimmed_to: int) -> None:
-        """These need not be read, and the cursor may pass them."""
+        """Notes superseded events that need not be read, and that the cursor may pass."""
         cursor = self.cursor
         self._passed_over = {sequence for sequence in self._passed_over if sequence > cursor} | superseded
         self.skimmed_to = skimmed_to
@@ -58,36 +61,36 @@ class Schedule(ABC):
         return event.sequence in self._out
 
     def is_stale(self, event: Event) -> bool:
-        """Whether this very copy was read before the feed last changed. Staff may have ended the event since."""
+        """Returns whether this copy was read before the feed last changed, so that staff may have ended it since."""
         return self._inherited.get(event.sequence) is event
 
     def room(self, feed: Feed, now_ms: int) -> int:
-        """How many more deliveries may be out."""
+        """Returns how many more deliveries may be out."""
         return self._policy.parallel - len(self._out)
 
     @abstractmethod
     def next_due_ms(self, feed: Feed, now_ms: int) -> int | None:
-        """When there may next be something to `take`."""
+        """Returns when there may next be something to `take`, or None if nothing is waiting."""
 
     @abstractmethod
     def wants(self, feed: Feed, now_ms: int) -> Iterator[Wanted]:
-        """What to do before `take`, which is little enough to fit in a turn. Do each before asking for the next."""
+        """Yields the few reads and writes that must precede `take`. Each must be done before the next is asked for."""
 
     @abstractmethod
     def take(self, feed: Feed, now_ms: int) -> Delivery | None:
-        """Its events are out until `done` or `put_back`."""
+        """Returns the next delivery, if one may go. Its events are out until `done` or `put_back`."""
 
     @abstractmethod
     def runs_low(self, feed: Feed) -> bool:
-        """Whether `wants_ahead` has anything to read."""
+        """Returns whether `wants_ahead` has anything to read."""
 
     @abstractmethod
     def wants_ahead(self, feed: Feed) -> Iterator[Wanted]:
-        """What can be read while requests are on their way, so that the next need not wait for it."""
+        """Yields what can be read while requests are in flight, so that the next request need not wait for it."""
 
     @abstractmethod
     def likely_after(self, ending: Sequence[Event]) -> list[Event]:
-        """The events at hand that will probably take the place of these."""
+        """Returns the events at hand that will probably go once these have ended."""
 
     @abstractmethod
     def done(self, event: Event) -> None:

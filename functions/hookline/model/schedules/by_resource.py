@@ -1,7 +1,15 @@
-"""The schedule of a feed that is ordered by resource. `feed.lines` has the terms.
+"""The schedule of a feed that is ordered by resource.
 
-An event that is read from the log is first *sorted*: it is parked if its line is stored, and otherwise queued here.
-A stored line that is due is *visited*: its first event goes, and then up to a page of the parked ones.
+The events about one resource form a *line* (see `model/feed/lines.py`). Each line has at most one request in flight,
+and different lines go in parallel. While all goes well, lines exist only here, as queues in memory.
+
+When an event fails, its line is stored in the table with the time of its retry. Every event that is read from the log
+is therefore first *sorted*: if its line is stored, it is parked there, and otherwise it is queued here. The cursor may
+pass a parked event, so one failing resource does not hold up the rest.
+
+A stored line that is due is *visited*: its first event goes, and then up to a page of its parked events. The line is
+then stored again, or removed if it is empty. Whenever an event does not simply succeed, the schedule forgets its line
+and reads it from the table again, so that memory never has to mirror the table.
 """
 
 from collections import deque
@@ -23,7 +31,7 @@ from hookline.model.schedules.wants import (
 )
 
 WINDOW = 500
-"""A line that holds the cursor this far back is stored, though it has not failed. Every turn reads from the cursor."""
+"""A line that holds the cursor this far back is stored even without a failure, since each turn reads from there."""
 
 
 @dataclass(slots=True)
@@ -47,7 +55,7 @@ class _Queue:
 
 
 class ByResource(Schedule):
-    """Each line has one event out at a time. Whatever goes wrong with it, the line is read from the table again."""
+    """`_queues` holds the lines at hand, and `_busy` names those that have a request in flight."""
 
     def __init__(self, snapshot: Snapshot, earlier: Schedule | None) -> None:
         super().__init__(snapshot, earlier)
@@ -56,7 +64,7 @@ class ByResource(Schedule):
         self._unsorted: dict[str, list[int]] = {}
         """By line: the owed events that are neither queued nor out."""
         self._stored: set[str] | None = None
-        """Holds every stored line's name, if they are few."""
+        """A set that includes the name of every stored line, or None if those are too many or not yet listed."""
         self._listed = False
         self._next: Line | None = None
         """Once `_listed`, the first stored line that is not being visited."""
@@ -95,9 +103,9 @@ class ByResource(Schedule):
         ready = [(name, queue, queue.first) for name, queue in idle.items() if queue.first]
         if not ready:
             return None
-        # In turns, so that neither a flood of retries nor a long backlog starves the other.
+        # Visits and new events take turns, so that neither starves the other.
         ready = [each for each in ready if bool(each[1].visiting) == self._visit_turn] or ready
-        if feed.braking.brake:  # The longest overdue, or a few poisoned resources could fill every round.
+        if feed.braking.brake:  # The longest overdue goes first, or a few bad resources could fill every round.
             name, queue, event = min(ready, key=lambda each: each[1].due_ms)
         else:
             name, queue, event = min(ready, key=lambda each: each[2].sequence)
@@ -121,7 +129,7 @@ class ByResource(Schedule):
         return sorted(firsts, key=lambda event: event.sequence)[: len(ending)]
 
     def done(self, event: Event) -> None:
-        name = line_of(self._out.pop(event.sequence))  # As it was taken, since an erasure removes the resource.
+        name = line_of(self._out.pop(event.sequence))  # An erasure may have removed the resource from `event`.
         del self._busy[name]
         if event.status is not EventStatus.PENDING:
             self._owed.discard(event.sequence)
@@ -129,7 +137,7 @@ class ByResource(Schedule):
             self._forget(name, event.sequence)
 
     def _idle(self, untried: bool) -> dict[str, _Queue]:
-        """The queues that may move now. With `untried`, only those that are not visited for a retry."""
+        """Returns the queues that may send now. With `untried`, it leaves out those that are visited for a retry."""
         return {
             name: queue
             for name, queue in self._queues.items()
@@ -144,7 +152,7 @@ class ByResource(Schedule):
             del self._queues[name]
 
     def _forget(self, name: str, *also: int) -> None:
-        """The line may have been stored or moved. What is owed of it is sorted again."""
+        """Drops a line that may have changed in the table, and has the events that are owed of it sorted again."""
         known = {*self._queues.pop(name, _Queue()).sequences, *self._unsorted.get(name, ()), *also}
         self._unsorted[name], self._listed = sorted(known & self._owed - self._out.keys()), False
         if self._stored is not None:
@@ -180,7 +188,7 @@ class ByResource(Schedule):
         self._unsorted = {}
 
     def _store_the_hindmost(self) -> Iterator[Wanted]:
-        """Otherwise a long run of one resource's events would keep the sender from those behind it."""
+        """Stores the line that holds the cursor back, so that one resource's long run does not hide later events."""
         sequence = self.cursor + 1
         queued = {queue.sequences[0]: name for name, queue in self._queues.items() if queue.sequences}
         name = line_of(self._out[sequence]) if sequence in self._out else queued[sequence]
@@ -190,7 +198,10 @@ class ByResource(Schedule):
         yield from self._sort()
 
     def _unloaded(self, queues: dict[str, _Queue]) -> dict[str, _Queue]:
-        """Not one that begins with the event which is out, since that would be stale by the time that it could go."""
+        """Returns the queues whose first event must be read.
+
+        A queue that begins with the event in flight is left out, since that copy would be stale before it could go.
+        """
         return {
             name: queue
             for name, queue in queues.items()
@@ -218,7 +229,8 @@ class ByResource(Schedule):
         if self._listed and not (self._next and is_due(self._next)):
             return
         visits = sum(queue.visiting is not None for queue in self._queues.values())
-        yield (listed := DueLinesWanted(2 * (PAGE + visits)))  # Enough to hold a `_next`, though each be there twice.
+        # The list must reach past the lines to be visited, even if each is in it twice.
+        yield (listed := DueLinesWanted(2 * (PAGE + visits)))
         waiting = [line for line in listed.found if line.name not in self._queues]
         due = list(filter(is_due, waiting[: max(PAGE - len(self._idle(untried=False)), 1)]))
         yield (stored := LinesWanted([line.name for line in due]))
@@ -228,7 +240,7 @@ class ByResource(Schedule):
         self._stored = {line.name for line in listed.found} if len(listed.found) < listed.count else None
 
     def _go_on(self, name: str, queue: _Queue, line: Line) -> Iterator[Wanted]:
-        """A visit's queue is empty. After the line's first event it is filled; after a page, the visit ends."""
+        """Continues a visit whose queue is empty: fills it after the line's first event, or ends it after a page."""
         yield (parked := ParkedWanted(name, 2 * PAGE))
         ended = [(name, sequence) for sequence in parked.found if sequence <= queue.reached]
         behind = parked.found[len(ended) :]

@@ -15,7 +15,7 @@ _BATCH_PAGE = 100
 
 
 class InSequence(Schedule):
-    """One delivery at a time. An event that fails stays first, and the feed's due time holds back all of it."""
+    """One delivery is out at a time. An event that fails stays first, and the whole feed waits for its retry."""
 
     def __init__(self, snapshot: Snapshot, earlier: Schedule | None) -> None:
         super().__init__(snapshot, earlier)
@@ -57,7 +57,7 @@ class InSequence(Schedule):
             self._owed.discard(event.sequence)
 
     def _next_batch(self, feed: Feed) -> tuple[int, bool]:
-        """How many of the events at hand go in the next request, and whether no more could."""
+        """Returns how many of the events at hand go in the next request, and whether that request is full."""
         if not (self._fresh and self._policy.batches):
             return min(len(self._fresh), 1), bool(self._fresh)
         limit, size = feed.batches.sizing.limit(self._policy, self._fresh[0]), EMPTY_LIST_BYTES - len(b",")

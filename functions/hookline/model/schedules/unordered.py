@@ -41,7 +41,7 @@ class Unordered(Schedule):
     def take(self, feed: Feed, now_ms: int) -> Delivery | None:
         if not (self._due or self._fresh):
             return None
-        # In turns, so that neither a flood of retries nor a long backlog starves the other.
+        # Retries and new events take turns, so that neither starves the other.
         self._retry_turn = not self._retry_turn
         source = self._due if self._due and (self._retry_turn or not self._fresh) else self._fresh
         return self._hand_out(source.popleft())

@@ -1,4 +1,4 @@
-"""What a schedule may ask its sender to read, and to store."""
+"""What a schedule may ask its sender to read or to store. The sender puts the result of a read in `found`."""
 
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
@@ -15,7 +15,7 @@ class EventsWanted:
 
 @dataclass(slots=True)
 class RetriesWanted:
-    """The first of the feed's retries, in order of due time."""
+    """Asks for the feed's first retries, in order of due time."""
 
     count: int
     found: list[Retry] = field(default_factory=list)
@@ -23,7 +23,7 @@ class RetriesWanted:
 
 @dataclass(slots=True)
 class DueLinesWanted:
-    """The first of the stored lines, in order of due time. One may be out of date, and is then also there as it is."""
+    """Asks for the first stored lines, in order of due time. A line may come twice, once with an outdated wait."""
 
     count: int
     found: list[Line] = field(default_factory=list)
@@ -31,7 +31,7 @@ class DueLinesWanted:
 
 @dataclass(slots=True)
 class LinesWanted:
-    """Those of these lines that are stored."""
+    """Asks which of these lines are stored."""
 
     names: Collection[str]
     found: dict[str, Line] = field(default_factory=dict)
@@ -39,7 +39,7 @@ class LinesWanted:
 
 @dataclass(slots=True)
 class ParkedWanted:
-    """The first of the sequences that are parked in a line."""
+    """Asks for the first sequences that are parked in a line."""
 
     name: str
     count: int
