@@ -26,7 +26,7 @@ _DYNAMODB = Config(
     retries={"mode": "standard", "total_max_attempts": 1},  # The store retries, by its own rules.
     parameter_validation=False,  # The store builds every request, and DynamoDB checks it anyway.
     user_agent="hookline",  # botocore would build its own, which is long, twice for every call.
-    account_id_endpoint_mode="disabled",  # One host name, whatever the credentials say, for a firewall to allow.
+    account_id_endpoint_mode="disabled",  # A firewall then has one host name to allow, whatever the credentials.
 )
 
 
@@ -68,6 +68,6 @@ class Aws:
         return cast("LambdaClient", self._client("lambda", _ONCE))
 
     def _client(self, service: Any, config: Config) -> Any:
-        """Threads may share a client, but not the session that makes it."""
+        """Makes a client under a lock, because threads may share a client but not the session that makes it."""
         with self._making_client:
             return self.session.client(service, config=config)

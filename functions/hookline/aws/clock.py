@@ -14,7 +14,7 @@ class Clock:
         return time.time_ns() // 1_000_000
 
     def rising_us(self, count: int) -> int:
-        """Returns the first of `count` microseconds from about now that it has not given out before."""
+        """Reserves `count` microseconds, from about now, that no earlier call got. Returns the first of them."""
         first_us = max(self._last_us + 1, self.now_ms() * 1000)
         self._last_us = first_us + count - 1
         return first_us
@@ -35,7 +35,7 @@ class Clock:
 
 
 class Budget:
-    """Time for one stretch of resumable work."""
+    """The time allowed for one stretch of resumable work."""
 
     def __init__(self, clock: Clock, duration_ms: int) -> None:
         self._clock = clock

@@ -1,4 +1,4 @@
-"""Where the relay, the sweeper and the sender send wake-ups, timers and alerts."""
+"""Sends wake-ups, timers, jobs and alerts for the relay, the sweeper and the sender."""
 
 import hashlib
 import json
@@ -20,18 +20,18 @@ class Dispatcher:
         self._stack = stack
 
     def wake(self, integration: str, cause: str) -> None:
-        """SQS drops a wake-up whose `cause` it has seen in the last five minutes, even if that one was served."""
+        """Queues a wake-up. SQS drops it if it saw the same `cause` in the last five minutes, served or not."""
         self._send_wakeup(self._infrastructure.wakeups_url, integration, cause)
 
     def wake_slow(self, feed: Feed) -> None:
-        """Serving it changes the version. Until then SQS drops further ones, and none is needed."""
+        """Queues a wake-up on the slow queue. SQS drops repeats until a sender changes the feed's version."""
         self._send_wakeup(
             self._infrastructure.slow_wakeups_url, feed.id, f"slow-{feed.version}", failures=feed.streak.failures
         )
 
     def start_timer(self, due: Due) -> None:
         name = f"{_short(due.integration)}-{due.name}"
-        # Wait drops fractions of a second, so round up.
+        # Step Functions' Wait state drops fractions of a second, so the time is rounded up.
         timer = {"at": format_second_after(due.at_ms), "id": name, "wakeup": {"integration": due.integration}}
         try:
             self._aws.stepfunctions.start_execution(
@@ -71,5 +71,5 @@ class Dispatcher:
 
 
 def _short(integration: str) -> str:
-    """An execution's name has 80 characters at most, which an endpoint's id may exceed. No id begins with `_`."""
+    """Returns the id, or for an endpoint a hash that fits an execution's 80-character name. No id begins with `_`."""
     return f"_{hashlib.sha256(integration.encode()).hexdigest()[:40]}" if is_endpoint(integration) else integration

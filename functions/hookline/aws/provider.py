@@ -18,7 +18,7 @@ class StateProvider:
         self._function_arn = function_arn
 
     def current(self, event: Event) -> Content:
-        """The event's content, with the provider's data in place of the old."""
+        """Returns the event's content, with the provider's data in place of the old."""
         content = event.content
         envelope = rawjson.members(content.payload.decode(), "the payload")
         data = envelope.pop("data")

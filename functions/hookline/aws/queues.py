@@ -21,12 +21,12 @@ class Queues:
         )
 
     def holds_any(self, queue_url: str) -> bool:
-        """Unlike `drain`, it does not wait."""
+        """Returns whether SQS counts any visible message in the queue. Unlike `drain`, this does not wait."""
         answer = self._aws.sqs.get_queue_attributes(QueueUrl=queue_url, AttributeNames=["ApproximateNumberOfMessages"])
         return answer["Attributes"]["ApproximateNumberOfMessages"] != "0"
 
     def drain_events(self, queue_url: str) -> Iterator[tuple[str, int]]:
-        """Like `drain`, and yields each message's text with its first time of arrival."""
+        """Drains one batch, and yields each message's text with the time when it first reached a queue."""
         return ((message["Body"], int(_first_arrival(message))) for message in self.drain(queue_url))
 
     def drain(self, queue_url: str) -> Iterator[Any]:
@@ -45,12 +45,12 @@ class Queues:
     def send_back(self, queue_url: str, message: Any) -> None:
         group = message.get("Attributes", {}).get("MessageGroupId")
         fifo = {"MessageGroupId": group, "MessageDeduplicationId": message["MessageId"]} if group else {}
-        # It keeps its first time of arrival, by which an erasure decides.
+        # The message keeps its first time of arrival, which decides whether an erasure covers it.
         kept: Any = {_RECEIVED: {"DataType": "Number", "StringValue": _first_arrival(message)}}
         self._aws.sqs.send_message(QueueUrl=queue_url, MessageBody=message["Body"], MessageAttributes=kept, **fifo)
 
     def records_given_up(self, failure: str) -> list[Any] | None:
-        """Reads again the stream records that a failure notice points to. None once the stream has dropped them."""
+        """Returns the stream records that a failure notice points to, or None if the stream has dropped them."""
         batch = json.loads(failure)["DDBStreamBatchInfo"]
         try:
             return list(self._records(batch))
@@ -77,7 +77,7 @@ class Queues:
 
 
 def received_ms(record: Any) -> int:
-    """When a message that Lambda hands over first reached the queue, though it may have been redriven since."""
+    """Returns when the message in a Lambda record first reached the queue, even if it was redriven since."""
     first = record.get("messageAttributes", {}).get(_RECEIVED)
     return int(first["stringValue"] if first else record["attributes"]["SentTimestamp"])
 

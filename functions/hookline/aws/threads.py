@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 from hookline.model.partner.policy import MAX_PARALLEL
 
 MAX_CALLS = 32
-"""How many of one function's AWS calls are on their way at once."""
+"""The most AWS calls that one function has in flight at once."""
 
 T = TypeVar("T")
 Item = TypeVar("Item")
@@ -26,12 +26,12 @@ class Threads:
         wait(started, timeout_ms / 1000, FIRST_COMPLETED)
 
     def together(self, *works: Callable[[], Any]) -> list[Any]:
-        """The results, in order. Every work has ended when this returns, or raises the first one's error."""
+        """Runs the works side by side until all end. Returns their results in order, or raises the first error."""
         if len(works) <= 1:
             return [work() for work in works]
         submitted = [self._calls.submit(work) for work in works[1:]]
         ended = [_here(works[0])]
-        # What no thread has begun is done here. So a work may itself call this, though every thread is taken.
+        # This thread does whatever no other has begun, so a nested call cannot deadlock on a full pool.
         ended += [_here(work) if future.cancel() else future for work, future in zip(works[1:], submitted, strict=True)]
         wait(ended)
         return [future.result() for future in ended]

@@ -9,7 +9,7 @@ class Vault:
     def __init__(self, aws: Aws, key_arn: str) -> None:
         self._aws = aws
         self._key_arn = key_arn
-        # Keyed by ciphertext, so a rotation needs no invalidation.
+        # The cache is keyed by ciphertext, so a rotation need not invalidate it.
         self.open = lru_cache(maxsize=4096)(self._decrypt)
 
     def seal(self, integration: str, text: str) -> bytes:

@@ -1,4 +1,4 @@
-"""The adapters that the steps work through, gathered in one place."""
+"""Gathers the stores and adapters into the one object that the packages above work through."""
 
 from collections.abc import Callable
 from functools import cached_property
