@@ -1,7 +1,4 @@
-"""One transaction that adds events to a feed, with their sequences.
-
-Events that may be state events go through its subclass, `state.arrival.IndexedAppend`.
-"""
+"""One transaction that adds events to a feed. Any that may be state events need its subclass, `IndexedAppend`."""
 
 from dataclasses import replace
 
@@ -14,7 +11,7 @@ from hookline.store.table import MAX_WRITE_BYTES, MAX_WRITES, Write
 
 
 class Append:
-    """Commits only if the feed's counter is still as `snapshot` has it, so what it read since is still true."""
+    """A transaction that commits only if the counter is still as in `snapshot`, so no other append came between."""
 
     def __init__(self, rt: Runtime, snapshot: Snapshot) -> None:
         self._rt = rt
@@ -26,7 +23,7 @@ class Append:
         self._bytes = 0
 
     def fits(self, content: Content, beside: int = 0) -> bool:
-        """With room for as many other writes `beside` it."""
+        """Returns whether the transaction has room for this event, and for `beside` more writes."""
         return self._has_room(beside + 2 + len(content.subjects), 2 * len(content.payload))
 
     def add(self, content: Content, key: str | None, redelivery_of: int | None = None) -> Event:

@@ -14,7 +14,7 @@ from hookline.runtime import Runtime
 _MAX_RETRIES_READ = 20_000
 _PARKED_IN_A_PAGE = 5000
 _CHECKED_IN_A_PAGE = 250
-"""Each parked event that is checked is a read of its own, so these cost what a megabyte of the log does."""
+"""The parked events that count as a page. Each is a read of its own, so this many cost what 1 MB of the log does."""
 MAX_BLOCKED_LISTED = 100
 
 
@@ -24,12 +24,12 @@ class Backlog:
     first: Event | None
     """The pending event with the lowest sequence. No payload is loaded."""
     blocked: tuple[Event, ...] = ()
-    """By resource: the first pending event of each of the oldest lines that have failed."""
+    """The first pending event of each of the oldest failed lines, if the feed is ordered by resource."""
     blocked_count: int = 0
 
 
 def with_true_status(rt: Runtime, snapshot: Snapshot, events: Sequence[Event]) -> list[Event]:
-    """The events as they stand, with their lines' waits, less the expired ones that DynamoDB has yet to delete."""
+    """Returns the events with their true statuses and their lines' waits. Expired events are left out."""
     events = _as_they_stand(rt, snapshot, events)
     if snapshot.order is not Order.RESOURCE:
         return events
@@ -39,7 +39,7 @@ def with_true_status(rt: Runtime, snapshot: Snapshot, events: Sequence[Event]) -
 
 
 def measure(rt: Runtime, snapshot: Snapshot, max_pages: int = 40) -> Backlog:
-    """Exact for a backlog within `max_pages` megabytes. The events beyond are all taken to be pending."""
+    """Returns the backlog, exact up to `max_pages` pages. Events beyond those are all counted as pending."""
     behind = (_in_lines if snapshot.order is Order.RESOURCE else _among_retries)(rt, snapshot, max_pages)
     count, first = behind.count, behind.first
     for pages, (events, reached) in enumerate(_unsent_pages(rt, snapshot, 2000), 1):
@@ -52,7 +52,7 @@ def measure(rt: Runtime, snapshot: Snapshot, max_pages: int = 40) -> Backlog:
 
 
 def at_most(rt: Runtime, snapshot: Snapshot) -> int:
-    """A cheap count that includes superseded events which the sender has not passed yet."""
+    """Returns a cheap count of the backlog, which includes superseded events that the sender has yet to pass."""
     feed, unsent = snapshot.feed, snapshot.counter.last_sequence - snapshot.feed.passed
     if snapshot.order is Order.RESOURCE:
         return unsent + sum(n <= feed.passed for _, n in islice(rt.lines.contents(feed), _MAX_RETRIES_READ))
@@ -60,7 +60,7 @@ def at_most(rt: Runtime, snapshot: Snapshot) -> int:
 
 
 def first_ahead_of(rt: Runtime, snapshot: Snapshot, event: Event) -> Event | None:
-    """The first of the pending events that must go before this one."""
+    """Returns the first pending event that must be sent before this one, if there is any."""
     if snapshot.order is Order.NONE:
         return None
     unsent = chain.from_iterable(events for events, _ in _unsent_pages(rt, snapshot, 100, event.sequence - 1))
@@ -71,7 +71,7 @@ def first_ahead_of(rt: Runtime, snapshot: Snapshot, event: Event) -> Event | Non
 
 
 def oldest_ms(rt: Runtime, snapshot: Snapshot) -> int | None:
-    """When the oldest event that the feed has not dealt with was recorded."""
+    """Returns when the oldest event that the feed has yet to deal with was recorded, or None if there is none."""
     feed = snapshot.feed
     if not snapshot.has_unsent and feed.due_ms is None and feed.lease is None:
         return None
@@ -81,7 +81,7 @@ def oldest_ms(rt: Runtime, snapshot: Snapshot) -> int | None:
 
 
 def _waits(rt: Runtime, snapshot: Snapshot) -> list[Retry]:
-    """Those of an unordered feed's retries, or of the stored lines, in order of due time."""
+    """Returns the waits of an unordered feed's retries, or of the stored lines, in order of due time."""
     if snapshot.order is Order.RESOURCE:
         return [line.wait for line in islice(rt.lines.by_due_time(snapshot.feed), _MAX_RETRIES_READ)]
     listed = islice(rt.log.all_retries(snapshot.feed.id), _MAX_RETRIES_READ) if snapshot.order is Order.NONE else ()
@@ -89,7 +89,7 @@ def _waits(rt: Runtime, snapshot: Snapshot) -> list[Retry]:
 
 
 def next_attempt_ms(snapshot: Snapshot, event: Event, now_ms: int) -> int | None:
-    """The earliest that a pending event will be tried. None if that waits on a ping or on staff."""
+    """Returns the earliest time of the event's next attempt, or None if it has ended or awaits a ping or staff."""
     feed, wait = snapshot.feed, event.retry or event.line_wait
     if event.status is not EventStatus.PENDING or feed.status is not FeedStatus.ACTIVE:
         return None
@@ -119,7 +119,7 @@ def _pending_of(rt: Runtime, snapshot: Snapshot, sequences: Sequence[int]) -> li
 def _unsent_pages(
     rt: Runtime, snapshot: Snapshot, size: int, high: int | None = None
 ) -> Iterator[tuple[list[Event], int]]:
-    """Pending events past the cursor that are not among the retries, each page with the last sequence it reached."""
+    """Yields each page of the pending events past the cursor, less retries, with the last sequence that it read."""
     feed, high = snapshot.feed, snapshot.counter.last_sequence if high is None else high
     for events in rt.log.pages(feed.id, feed.passed + 1, high, size, payloads=False):
         yield [event for event in _pending(rt, snapshot, events) if not event.retry], events[-1].sequence
@@ -140,7 +140,7 @@ def _in_lines(rt: Runtime, snapshot: Snapshot, max_pages: int) -> Backlog:
     firsts = {lines[event.sequence]: event for event in reversed(pending)}
     blocked = [event for line, event in firsts.items() if event.attempts or feed.retry_ms(line.wait) > now_ms]
     unchecked = {lines[sequence] for sequence in sequences[enough:]} - firsts.keys()
-    # An event past the cursor is counted there.
+    # Events past the cursor are left out, because `measure` counts them from the log.
     counted = [n for n in (*(event.sequence for event in pending), *sequences[enough:]) if n <= feed.passed]
     return Backlog(
         len(counted),

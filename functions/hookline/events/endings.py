@@ -1,4 +1,4 @@
-"""Stores the end of an event, where that changes nothing of its feed's waits."""
+"""Stores the end of an event: a stamp, a delivery, or an end that staff give it."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -15,7 +15,7 @@ from hookline.store.dynamo import Refused
 
 
 def stamp(rt: Runtime, event: Event, status: EventStatus) -> Event:
-    """Stores the status that a disconnect or a newer event has given it, unless it has ended otherwise meanwhile."""
+    """Stores the status that a disconnect or a newer event gave a pending event. Returns the event as it ended."""
 
     def write() -> Event:
         nonlocal event
@@ -34,7 +34,7 @@ def stamp(rt: Runtime, event: Event, status: EventStatus) -> Event:
 
 
 def stamp_each(rt: Runtime, statuses: Sequence[tuple[Event, EventStatus]]) -> list[Event]:
-    """`stamp` for many, in few calls."""
+    """Stamps many events in few calls, and returns them as they ended."""
     expires_ms = rt.expiry_ms()
     stamped = _revised(rt, [(event, transitions.finish(event, status, expires_ms)) for event, status in statuses])
     for ended in stamped.values():
@@ -61,7 +61,6 @@ def deliver(rt: Runtime, event: Event, attempt: Attempt) -> Event:
 
 
 def deliver_each(rt: Runtime, events: Sequence[Event], attempt: Attempt) -> None:
-    """`deliver` for many, in few calls."""
     expires_ms = rt.expiry_ms()
     delivered = _revised(rt, [(event, transitions.succeed(event, attempt, expires_ms)) for event in events])
     for event in (event for event in events if event.sequence not in delivered):
@@ -75,7 +74,7 @@ def again(rt: Runtime, event: Event) -> Event:
 
 
 def end_for_staff(rt: Runtime, snapshot: Snapshot, event: Event, status: EventStatus, *, unblocks: bool) -> Event:
-    """Commits together with a change of the feed, which refuses the next claim of a sender that has read the event.
+    """Ends an event and changes its feed in one write, so that a sender which has read it is refused its claim.
 
     With `unblocks`, the wait that the event's feed or line was in ends too.
     """
@@ -102,5 +101,5 @@ def _waiting_line(rt: Runtime, snapshot: Snapshot, event: Event) -> Line | None:
 
 
 def _revised(rt: Runtime, changes: Sequence[tuple[Event, Event]]) -> dict[int, Event]:
-    """Those that one try in bulk has stored. A lone event is left to the usual write."""
+    """Tries the changes once in bulk, and returns the stored events by sequence. A lone change is not tried."""
     return {new.sequence: new for new in rt.log.revise_each(changes)} if len(changes) > 1 else {}

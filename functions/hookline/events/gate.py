@@ -21,7 +21,7 @@ class Bar(StrEnum):
 
 
 class Gate:
-    """It judges by `snapshot`, so a copy must be appended to that. Staff's changes and erasures refuse such appends."""
+    """Judges copies by `snapshot`. Append them to that snapshot, so that a later change or erasure refuses them."""
 
     def __init__(self, rt: Runtime, snapshot: Snapshot) -> None:
         self._rt = rt
@@ -35,7 +35,7 @@ class Gate:
         return bool(self._own.filter or (self._main and self._main.filter))
 
     def lets_all_through(self, low: int) -> bool:
-        """Whether only an erasure can bar an event from this sequence on."""
+        """Returns whether nothing but an erasure can bar an event from the sequence `low` on."""
         every_type = self._own.types == (self._main or self._own).allowed == EVERY_TYPE
         return every_type and not self.has_filter and self._snapshot.feed.cancelled_through < low
 
@@ -43,7 +43,7 @@ class Gate:
         return self._own.takes_type(content.type, self._main)
 
     def bar(self, content: Content, origin: int | None) -> Bar | None:
-        """Applies every rule but that of erasure. `origin` is a stored state's, and None for any other content."""
+        """Returns what bars a copy, erasure aside. `origin` is a stored state's origin, and None for other content."""
         if not self.takes_type(content):
             return Bar.TYPE
         if not self._own.takes(content, self._main):
@@ -52,6 +52,6 @@ class Gate:
         return Bar.STALE if origin is not None and origin <= self._snapshot.feed.cancelled_through else None
 
     def bars(self, copies: Sequence[tuple[Content, int | None]]) -> list[Bar | None]:
-        """Applies every rule to each content and its origin."""
+        """Returns what bars the copy of each content and origin, erasure included, or None where nothing does."""
         erased = tombstones.erased_for_feed(self._rt.erasures, self._snapshot, [content for content, _ in copies])
         return [Bar.ERASED if content in erased else self.bar(content, origin) for content, origin in copies]

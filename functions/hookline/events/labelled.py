@@ -1,4 +1,4 @@
-"""Finds the events that have a label, in one feed or in all."""
+"""Finds the events that name a resource or a subject (a *label*), in one feed or in all."""
 
 from collections import defaultdict
 from collections.abc import Iterator
@@ -13,7 +13,7 @@ INDEX_LAG_MS = 5 * MINUTE_MS
 
 
 def events(rt: Runtime, label: Label, integration: str | None) -> dict[str, list[int]]:
-    """Their sequences in order, for each integration that has any. The very latest may be missing."""
+    """Returns the sorted sequences of the label's events, by integration. The very latest may be missing."""
     found: dict[str, list[int]] = defaultdict(list)
     if label.is_subject:
         ids = [integration] if integration else list(rt.integrations.ids())
@@ -25,6 +25,6 @@ def events(rt: Runtime, label: Label, integration: str | None) -> dict[str, list
 
 
 def recorded_since(rt: Runtime, integration: str, low: int, high: int, since_ms: int) -> Iterator[Event]:
-    """Yields the events from `high` back to `low` or to that time, without their payloads."""
+    """Yields the events from `high` back to `low`, without payloads, until one was recorded before `since_ms`."""
     pages = rt.log.pages(integration, low, high, 25, reverse=True, payloads=False)
     return takewhile(lambda event: event.created_ms >= since_ms, chain.from_iterable(pages))

@@ -10,7 +10,7 @@ from hookline.store.rejected import Rejected
 
 
 def erased_for_feed(erasures: ErasureStore, snapshot: Snapshot, contents: Sequence[Content]) -> set[Content]:
-    """Those that may not be appended. An erasure that begins after this look refuses an append to `snapshot`."""
+    """Returns the contents that an erasure covers. An erasure that begins later refuses an append to `snapshot`."""
     doubtful = [each for each in contents if each.labels and snapshot.may_have_erased(each.received_ms)]
     return _covered(doubtful, erasures.erased_at(_labels(doubtful), snapshot.feed.id))
 

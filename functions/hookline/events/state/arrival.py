@@ -1,4 +1,4 @@
-"""Keeps the state index in step with the log: an append that also says what supersedes what."""
+"""An append that keeps the state index in step with the log, and so decides which events are superseded."""
 
 from hookline.events.append import Append
 from hookline.events.state.change import MAX_DROPPED_BYTES, MAX_DROPS, TopicChange
@@ -33,7 +33,7 @@ class IndexedAppend(Append):
         return event
 
     def view(self, content: Content) -> TopicView:
-        """Its topic, as this transaction leaves it so far."""
+        """Returns the content's topic, with this transaction's changes so far."""
         return self._change(content).view
 
     def add_again(self, entry: Entry, content: Content, redelivery_of: int) -> Event:
@@ -43,7 +43,7 @@ class IndexedAppend(Append):
         return event
 
     def add_copy(self, entry: Entry, content: Content) -> Event:
-        """For a repair, which gives the topic's head to `commit` itself."""
+        """Records a repair's copy of an entry. The repair must give the topic's head to `commit` itself."""
         event = self._append(content, None, entry.origin)
         self._writes.append(self._rt.states.save_entry(event))
         return event

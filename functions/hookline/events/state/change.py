@@ -39,10 +39,10 @@ class TopicChange:
     def arrive(self, event: Event) -> None:
         view, entry = self.view, Entry.of(event)
         late = entry.occurred_us < view.topic.newest_us
-        # In order, an arrival outranks everything, and only entries that it may cover are of interest.
+        # An event that arrives in order outranks every entry, so only the entries that it may cover are read.
         others = view.overlapping(Dates((entry.window,))) if late else view.starting_in(entry.window)
         if event.supersedable and any(other.outdates(entry) for other in others):
-            return  # Having no entry is what makes it superseded.
+            return  # The event gets no entry, and so counts as superseded.
         covered = [other for other in others if entry.outdates(other)]
         stored = [other for other in covered if other not in self._written]
         dropped = index.leading(stored, MAX_DROPS, MAX_DROPPED_BYTES)
@@ -54,10 +54,10 @@ class TopicChange:
         if len(dropped) < len(stored) or any(other.rank > entry.rank for other in others):
             self._doubt(entry.window)
         elif late and view.topic.outline.doubted:
-            self._needs_repair = True  # A repair gives up while its feed is disconnected.
+            self._needs_repair = True  # An earlier repair may have given up, as it does on a disconnected feed.
 
     def repeat(self, copy: Event) -> None:
-        """A copy keeps its entry's rank, and supersedes its original if that is still pending."""
+        """Points an entry at its new copy. The entry keeps its rank, and any pending earlier copy is superseded."""
         self._written = {each: kept for each, kept in self._written.items() if each.origin != copy.origin}
         self._write(copy, [])
         self._doubt(Entry.of(copy).window)

@@ -1,4 +1,4 @@
-"""Takes entries out of a topic for good, together with whatever then leads to nothing."""
+"""Removes entries from a topic for good, with the subjects' pointers and the head once those lead to nothing."""
 
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import replace

@@ -1,4 +1,11 @@
-"""Brings a topic back to where the highest sequence for each date is also the latest truth."""
+"""Repairs a topic, so that for each date the event with the highest sequence is also the newest.
+
+A partner keeps, for each date, the state event with the highest sequence. A late or redelivered event gets a high
+sequence with old data. If it may overwrite newer data, its transaction marks its dates as *doubted* and starts this
+job. The job records the overwritten entries again, lowest rank first, because each copy may overwrite others in turn.
+It also drops the entries that a newer one covers. `model.state.plan` chooses both. Each step is one transaction, which
+is conditional on the topic's token and stores the dates still in doubt, so the job can stop after any step.
+"""
 
 from collections.abc import Sequence
 from functools import partial
@@ -26,7 +33,7 @@ def repair(rt: Runtime, job: Repair, budget: Budget) -> Repair | None:
 
 
 class TopicRepair:
-    """Each step is one transaction, which leaves in the head the dates still in doubt. So it can stop anywhere."""
+    """One run of a repair job, which keeps the topic's entries and its plan in memory between steps."""
 
     def __init__(self, rt: Runtime, job: Repair) -> None:
         self._rt = rt
@@ -37,7 +44,7 @@ class TopicRepair:
         """The origins of the entries that may not be copied. Plans are made as if those were not there."""
 
     def run(self, budget: Budget) -> bool:
-        """True once the topic is whole and the job is gone."""
+        """Does steps until the job is finished or the budget is spent. Returns whether the job is finished."""
         while not self._rt.optimistically(self._step):
             if budget.spent:
                 return False
@@ -61,7 +68,7 @@ class TopicRepair:
         if snapshot and snapshot.feed.status is not FeedStatus.DISCONNECTED:
             self._copy(view, snapshot, _copies_that_fit(self._plan.copies))
             return False
-        # Conditional on the topic: an arrival that asks for repair just now must not lose its job.
+        # The head is written too, so that an event which asks for repair just now cannot lose its job.
         head = rt.states.save_topic(job.integration, topic, view.topic.doubting(self._plan.doubted))
         rt.table.write(head, rt.jobs.finish(job))
         return True
@@ -97,6 +104,6 @@ class TopicRepair:
 
 
 def _copies_that_fit(entries: Sequence[Entry]) -> list[Entry]:
-    """Each copy is an event, an entry and a pointer from each subject. The head and the counter go with them."""
+    """Returns the first entries whose copies fit in one transaction, beside the head and the counter."""
     writes = accumulate(2 + len(entry.subjects) for entry in entries[:MAX_WRITES])
     return index.leading(entries, sum(total <= MAX_WRITES - 2 for total in writes), _MAX_COPIED_BYTES)

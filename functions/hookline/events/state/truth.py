@@ -1,4 +1,4 @@
-"""Today's truth about what a state event describes."""
+"""Finds the newest state for the dates that a state event describes."""
 
 from dataclasses import replace
 
@@ -12,7 +12,7 @@ from hookline.store.dynamo import Refused
 
 
 def as_newest(rt: Runtime, integration: str, content: Content) -> Content:
-    """A producer's clock may run ahead of ours, and must not make the provider's answer look late."""
+    """Returns the provider's content, dated so that it is not late even if a producer's clock runs ahead of ours."""
     topic = rt.states.topic(integration, topic_id(content)) if content.is_state else None
     if topic and topic.newest_us > max(content.occurred_us, rt.clock.now_ms() * 1000):
         return replace(content, occurred_us=topic.newest_us)
@@ -20,7 +20,7 @@ def as_newest(rt: Runtime, integration: str, content: Content) -> Content:
 
 
 def stored(rt: Runtime, view: TopicView, event: Event) -> tuple[Entry, Content] | None:
-    """Returns the latest stored state that covers a state event's dates. None if that was erased, or has expired."""
+    """Returns the newest stored state that covers a state event's dates, or None if it was erased or has expired."""
     if (entry := newest_cover(view, event)) is None:
         return None
     content = rt.states.contents(event.integration, view.topic, [entry]).get(entry)
@@ -30,7 +30,7 @@ def stored(rt: Runtime, view: TopicView, event: Event) -> tuple[Entry, Content] 
 
 
 def superseded_by(rt: Runtime, event: Event) -> int | None:
-    """The sequence that now carries the truth for a superseded event's dates."""
+    """Returns the sequence of the newest state that covers a superseded event's dates, if there is one."""
     if event.status is not EventStatus.SUPERSEDED or event.content.window is None:
         return None
     topic = rt.states.topic(event.integration, topic_id(event.content))

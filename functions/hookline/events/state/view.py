@@ -1,4 +1,4 @@
-"""As much of one topic's entries as has been needed, each read once."""
+"""Reads a topic's entries as they are needed, each at most once."""
 
 from bisect import bisect_left, insort
 from collections.abc import Iterable, Sequence
@@ -15,7 +15,7 @@ _EVERY_DATE = Dates((ALL,))
 
 
 class TopicView:
-    """It shows the topic as its head was read, with the changes that it is told of, whether or not they are stored."""
+    """A topic as its head was read, with the changes given to `change`, whether or not those are stored yet."""
 
     def __init__(self, rt: Runtime, integration: str, topic: Topic, *, stored: bool = True) -> None:
         self.topic = topic
@@ -26,12 +26,12 @@ class TopicView:
         self._as_read = topic
         self._starts_read = Dates() if stored else _EVERY_DATE
         self._entries: dict[Name, Entry | None] = {}
-        """None for one that is gone."""
+        """The entries known so far, by name. None stands for an entry that is gone."""
         self._names: list[Name] = []
-        """Of those that are not gone, in order."""
+        """The sorted names of the known entries that are not gone."""
 
     def outline_afresh(self) -> None:
-        """Reads the whole topic. Only this lowers the outline's span, when long windows have gone."""
+        """Rebuilds the outline from every entry. Nothing else lowers its span after long windows have gone."""
         self.topic = replace(self.topic, outline=plan.outline_of(self.starting_in(ALL)))
 
     def starting_in(self, window: Window) -> list[Entry]:
@@ -47,7 +47,7 @@ class TopicView:
         return [entry for entry in near if dates.overlaps(entry.window)]
 
     def await_latest(self) -> None:
-        """Whoever adds an entry must do this first, because the head will no longer name the ones before."""
+        """Waits for the head's latest entries to land. Call it before adding one, which makes the head forget them."""
         self._read_names(mark[:3] for mark in self._as_read.latest)
 
     def change(self, topic: Topic, written: Sequence[Entry], dropped: Sequence[Entry]) -> None:
