@@ -47,12 +47,12 @@ class Unavailable(HooklineError):
 
 
 def quoted(text: str) -> str:
-    """Users' text as it may stand in a message: escaped, and short."""
+    """Returns a user's text, escaped and shortened for use in a message."""
     return repr(text if len(text) <= 64 else text[:64] + "...")
 
 
 def explain(errors: Iterable[Mapping[str, Any]], skip: int = 0) -> str:
-    """The first of pydantic's errors, without the input, which may be a secret. `skip` shortens its path."""
+    """Returns pydantic's first error without its input, which may be a secret. `skip` shortens the error's path."""
     first = next(iter(errors))
     where = ".".join(map(str, first["loc"][skip:]))
     what = "unknown field" if first["type"] == "extra_forbidden" else first["msg"]

@@ -9,10 +9,10 @@ WAKEUP_VISIBILITY_SECONDS = 80
 """How long a feed waits after its sender is killed: just over the longest lease, of 45 + 30 seconds.
 
 AWS advises six times the function's timeout, so that a message whose invocation was throttled, and so began late, is
-not offered again while it is being served. A wake-up may be: the second sender finds the lease, and puts it off.
+not offered again while it is being served. Here a second sender would find the lease, and put the wake-up off.
 """
 WAKEUP_MAX_RECEIVES = 30
-"""They come back sooner than other messages, and each throttled try counts, so they need more to last half an hour."""
+"""Wake-ups return sooner than other messages, and throttled tries count, so it takes this many to last 30 minutes."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -31,7 +31,7 @@ class Infrastructure:
     relay_dead_url: str
     state_provider_arn: str = ""
     slow_wakeups_url: str = ""
-    """Empty if there are too few senders to set some aside."""
+    """The queue for slow feeds' wake-ups. It is empty if there are too few senders to set some aside."""
 
     def as_environment(self) -> dict[str, str]:
         return {_variable(name): value for name, value in asdict(self).items() if value}

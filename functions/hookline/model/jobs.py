@@ -19,9 +19,9 @@ def digest(*parts: str) -> str:
 class Job:
     kind: ClassVar[str]
     stored_as: str = field(default="", compare=False)
-    """The id under which it was read. It is empty for a new job."""
+    """The id under which the job was read. It is empty for a new job."""
     queued_ms: int | None = field(default=None, compare=False)
-    """When it was stored. A job that is stored again starts afresh, and this refuses the earlier one's progress."""
+    """When the job was stored. Storing it again changes this, which refuses the earlier run's progress."""
 
     @property
     def id(self) -> str:
@@ -43,7 +43,7 @@ class FanOut(Job):
     content: Content
     after: str | None = None
     order_us: int = 0
-    """An audience's waiting events are recorded in the order of these times."""
+    """The time by which an audience's waiting events are put in order."""
 
     @property
     def name(self) -> str:
@@ -73,7 +73,7 @@ class Stamp(Job):
     kind = "stamp"
     integration: str
     created_ms: int
-    """The integration's creation time, which keeps the job apart from a namesake's."""
+    """The integration's creation time, which tells it from a deleted one of the same id."""
     after: int
     through: int
 
@@ -98,11 +98,11 @@ class Purge(Job):
 
 @dataclass(frozen=True, slots=True)
 class Recheck(Job):
-    """Drops the rejected events that an erasure covers, and that were stored after it had looked."""
+    """Drops the rejected events that an erasure covers, but that were stored after the erasure had looked."""
 
     kind = "recheck"
     minute: int
-    """The erasures that begin within one minute share a job."""
+    """The minute in which the erasures began. All that begin in one minute share a job."""
     after: str | None = None
 
     @property
@@ -145,10 +145,10 @@ class StoredJob:
 
     id: str
     touched_ms: int
-    """When it was stored, or last made progress."""
+    """When the job was stored, or last made progress."""
     queued_ms: int
     audience: str | None
-    """Set for a fan-out."""
+    """A fan-out's audience, and None for any other kind of job."""
 
 
 def job_group(job_id: str) -> str:

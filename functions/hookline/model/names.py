@@ -32,7 +32,7 @@ def endpoint_id(main: str, name: str) -> str:
 
 
 def is_endpoint(integration: str) -> bool:
-    """Whether it is a further one, beside its partner's main integration."""
+    """Returns whether the id is that of a further endpoint, and not of a partner's main integration."""
     return "." in integration
 
 

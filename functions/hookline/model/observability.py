@@ -4,7 +4,7 @@ from enum import StrEnum
 
 NAMESPACE = "Hookline"
 DIMENSION = "Stack"
-"""The only dimension. One per integration would be billed per integration; log lines carry it instead."""
+"""The metrics' only dimension. Each integration would be billed as a metric, so only log lines name it."""
 
 
 class Metric(StrEnum):

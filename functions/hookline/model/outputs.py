@@ -17,7 +17,7 @@ class Output(StrEnum):
     LOG_GROUP = "HooklineLogGroup"
     TABLE = "HooklineTable"
     ADOPTED_STREAM = "HooklineAdoptedStream"
-    """Only with the `table` setting."""
+    """A stack has this output only if it was deployed with the `table` setting."""
     STAFF_POLICY = "HooklineStaffPolicy"
     PUBLISHER_POLICY = "HooklinePublisherPolicy"
     CONSUMERS = "HooklineConsumers"

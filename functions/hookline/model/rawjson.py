@@ -41,7 +41,7 @@ _DECODER = json.JSONDecoder(parse_int=len, parse_float=len, parse_constant=_refu
 
 
 def value(text: str, what: str) -> str:
-    """`text` without outer white space, provided that it is exactly one JSON value."""
+    """Returns `text` without outer white space, and refuses it unless it is exactly one JSON value."""
     text = text.strip(WHITESPACE)
     if _end_of_value(text, 0, what) != len(text):
         raise Invalid(f"{what} is not valid JSON: more text follows the value")
@@ -49,7 +49,7 @@ def value(text: str, what: str) -> str:
 
 
 def load(text: str, what: str) -> dict[str, Any]:
-    """A JSON object as Python values, provided that all of them can be stored, and written as JSON again."""
+    """Returns a JSON object as Python values, and refuses any that could not be stored or written as JSON again."""
     members(text, what)
     check_plain(text, what)
     try:
@@ -68,7 +68,7 @@ def check_plain(valid: str, what: str) -> None:
 
 
 def members(text: str, what: str) -> dict[str, str]:
-    """Each member of a JSON object, in order, with its value's own text."""
+    """Returns the text of each value of a JSON object, by name and in order."""
     parts = _parts(text, "{}", what, "an object, in JSON")
     found: dict[str, str] = {}
     for raw_name, raw_value in zip(parts, parts, strict=True):
@@ -80,7 +80,7 @@ def members(text: str, what: str) -> dict[str, str]:
 
 
 def elements(text: str, what: str, limit: int | None = None) -> list[str]:
-    """The text of each element of a JSON array. One that is longer than `limit` is refused without reading on."""
+    """Returns the text of each element of a JSON array. It refuses more than `limit` without reading on."""
     found = list(islice(_parts(text, "[]", what, "a list, in JSON"), None if limit is None else limit + 1))
     if limit is not None and len(found) > limit:
         raise Invalid(f"{what} is too long: the list may hold at most {limit} elements")
@@ -88,7 +88,7 @@ def elements(text: str, what: str, limit: int | None = None) -> list[str]:
 
 
 def join(pairs: Iterable[tuple[str, str]]) -> str:
-    """The inverse of `members`."""
+    """Returns the JSON object with these names and value texts. It is the inverse of `members`."""
     return "{" + ",".join(f"{dump(name)}:{raw}" for name, raw in pairs) + "}"
 
 
@@ -97,7 +97,6 @@ def dump(plain: object) -> str:
 
 
 def compact(valid: str) -> str:
-    """Without the white space between its tokens."""
     return _STRING_OR_SPACE.sub(r"\1", valid)
 
 
@@ -107,7 +106,7 @@ def depth(valid: str) -> int:
 
 
 def _parts(text: str, brackets: str, what: str, shape: str) -> Iterator[str]:
-    """An array's elements, or an object's names and values in turn, each checked as it is reached."""
+    """Yields an array's elements, or an object's names and values in turn, each checked as it is reached."""
     text, (opener, closer) = text.strip(WHITESPACE), tuple(brackets)
     if not text.startswith(opener):
         raise Invalid(f"{what} must be {shape}")

@@ -18,7 +18,7 @@ class Due:
 
     integration: str
     name: str
-    """Tells this wake-up from the feed's others, so that a repeat of the signal makes no second one."""
+    """A name unique among the feed's wake-ups, so that a repeat of the signal makes no second wake-up."""
     at_ms: int
 
 
@@ -39,7 +39,7 @@ class Alert:
     detail: str
     command: str
     about: str = "other"
-    """Its kind, for subscribers to filter by."""
+    """The kind of alert, for subscribers to filter by."""
 
 
 Signal = Recorded | Due | Work | Alert

@@ -36,7 +36,7 @@ def format_ms(at_ms: int) -> str:
 
 
 def format_second_after(at_ms: int) -> str:
-    """The first whole second that is not before `at_ms`."""
+    """Returns the first whole second that is not before `at_ms`, in RFC 3339."""
     return _format((at_ms + 999) * 1000, "seconds")
 
 

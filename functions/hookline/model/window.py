@@ -9,7 +9,7 @@ from itertools import pairwise
 
 @dataclass(frozen=True, slots=True)
 class Window:
-    """Proleptic day numbers, both ends included."""
+    """A range of days, numbered as by `date.toordinal`, with both ends included."""
 
     first: int
     last: int
@@ -20,7 +20,7 @@ class Window:
 
     @property
     def span(self) -> int:
-        """How many days after its first it ends."""
+        """Returns the number of days from the first to the last, which is 0 for a window of one day."""
         return self.last - self.first
 
     def covers(self, other: "Window") -> bool:
@@ -74,7 +74,7 @@ class Dates:
         return any(self._meeting(window))
 
     def in_at_most(self, count: int) -> "Dates":
-        """With the narrowest gaps filled, until there are no more than `count` windows."""
+        """Returns these dates with the narrowest gaps filled, so that they make at most `count` windows."""
         gaps = (Window(before.last + 1, after.first - 1) for before, after in pairwise(self))
         return self | sorted(gaps, key=lambda gap: gap.span, reverse=True)[count - 1 :]
 

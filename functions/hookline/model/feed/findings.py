@@ -26,7 +26,7 @@ class Fault(StrEnum):
 class Finding:
     integration: str
     created_ms: int
-    """The integration's."""
+    """The integration's creation time, which tells it from a deleted one of the same id."""
     fault: Fault
     sequence: int
     through: int
@@ -55,15 +55,15 @@ class Finding:
 class Position:
     sequence: int
     floor_ms: int
-    """Every later event was recorded after this, so none can expire until the retention has passed since."""
+    """A time before every later event was recorded, so none expires until the retention has passed since then."""
 
 
 @dataclass(frozen=True, slots=True)
 class Progress:
-    """Each event is looked at once it is recorded, and again once it must have ended. Usually one read does both."""
+    """How far a feed is audited. An event is checked once recorded (`seen`), and once it must have `ended`."""
 
     created_ms: int
-    """The integration's."""
+    """The integration's creation time, which tells it from a deleted one of the same id."""
     at_ms: int
     cancelled_through: int
     seen: Position
@@ -78,25 +78,25 @@ class Progress:
         return cls(created_ms, 0, 0, start, start)
 
     def is_first_of_day(self, snapshot: Snapshot, now_ms: int) -> bool:
-        """Days are counted from the integration's creation, so that feeds do not all begin theirs at once."""
+        """Returns whether this is the day's first audit. Days count from the feed's creation, to spread the load."""
         created_ms = snapshot.integration.created_ms
         return (now_ms - created_ms) // DAY_MS > max(self.at_ms - created_ms, 0) // DAY_MS
 
     def is_due(self, snapshot: Snapshot, now_ms: int) -> bool:
-        # An idle feed is visited only to raise its floor.
+        # An idle feed is audited rarely, because its audit only raises `floor_ms`.
         idle = self.ended.sequence >= snapshot.counter.last_sequence
         return not snapshot.integration.deleting and now_ms >= self.at_ms + (_IDLE_EVERY_MS if idle else EVERY_MS)
 
 
 def ended_through(snapshot: Snapshot, waits: Iterable[Retry]) -> int:
-    """The sequence up to which every event must have ended, and be stamped. `waits` are those that senders serve."""
+    """Returns the sequence through which every event must be stamped as ended. `waits` are those that senders serve."""
     feed = snapshot.feed
     open_ = [*(wait.sequence for wait in waits), *(feed.batches.receipt.sequences if feed.batches.receipt else ())]
     return min(feed.passed, snapshot.counter.last_sequence, *(sequence - 1 for sequence in open_))
 
 
 def is_forgotten(event: Event, snapshot: Snapshot, *, listed: bool, line: Line | None) -> bool:
-    """Whether nothing will send or stamp it. `listed` says if senders can find its retry, and `line` is its own."""
+    """Returns whether nothing will send or stamp the event. `listed` says whether senders can find its retry."""
     feed = snapshot.feed
     if event.status is not EventStatus.PENDING or event.sequence > feed.passed or feed.has_delivered(event.sequence):
         return False
@@ -105,7 +105,7 @@ def is_forgotten(event: Event, snapshot: Snapshot, *, listed: bool, line: Line |
 
 
 def is_asleep(snapshot: Snapshot, wait: Retry, now_ms: int) -> bool:
-    """Whether the wait is over and the feed has no thought of it. The sweeper wakes only what the feed knows is due."""
+    """Returns whether the wait is over but the feed is not due, so that not even the sweeper would wake it."""
     feed = snapshot.feed
     serving = feed.status is FeedStatus.ACTIVE and snapshot.order is not Order.FEED
     coming = feed.lease is not None or feed.due_by(now_ms + MINUTE_MS)  # Another function's clock may be ahead.

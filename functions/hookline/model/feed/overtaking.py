@@ -27,7 +27,7 @@ class Trace:
         return cls(event.sequence, resource_hash(content), content.type, content.occurred_us, content.window)
 
     def is_overtaken_by(self, copy: Content, origin: int) -> bool:
-        """`origin` is the sequence under which the copy's content was first recorded."""
+        """Returns whether a copy would overtake the erased event. `origin` is the copied content's first sequence."""
         if not (copy.window and self.window):
             return self.sequence > origin
         # Repair cannot send an erased state again, so it would not undo what an older one overwrites.
@@ -46,5 +46,5 @@ def can_be_overtaken(event: Event) -> bool:
 
 
 def is_overtaken(later: Event, copy: Content, origin: int) -> bool:
-    """A state is copied as it is today, and repair keeps it in step with the other states."""
+    """Returns whether the copy would overtake `later`. States never overtake each other, since repair orders them."""
     return later.sequence > origin and not (later.content.is_state and copy.is_state)

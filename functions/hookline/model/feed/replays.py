@@ -6,22 +6,22 @@ from hookline.model.event import Content, Event, EventStatus
 from hookline.model.feed.overtaking import resource_hash
 
 _MARKS = 1 << 15
-"""Resources share this many marks. Two with the same mark cost at most a spare copy."""
+"""The number of bits, or *marks*, that resources are hashed to. A collision costs at most a spare copy."""
 
 
 @dataclass(frozen=True, slots=True)
 class Scope:
     since_ms: int
     until_ms: int | None = None
-    """An event recorded at this time is not included."""
+    """The end of the period. An event that was recorded at exactly this time is left out."""
     type: str | None = None
     resource: str | None = None
     skip_overtaking: bool = False
-    """An event whose copy would overtake another is left out, where otherwise the replay would be refused."""
+    """Whether to leave out an event whose copy would overtake another, instead of refusing the replay."""
 
     @property
     def is_narrowed(self) -> bool:
-        """Whether it may leave out later events about a resource that it takes."""
+        """Returns whether the scope may take an event about a resource, and leave out a later one."""
         return self.until_ms is not None or self.type is not None
 
     def includes(self, event: Event) -> bool:
@@ -35,37 +35,37 @@ class Run:
     """A run first *surveys* its events for any that would overtake, and only then copies them."""
 
     token: str
-    """Fences its progress: it changes with each write."""
+    """A value that changes with each write of the run, so that a write from an old reading is refused."""
     caller: str
-    """Names the command that last worked on it, so that its repeated call is not taken for a new command."""
+    """The command that last worked on the run, so that its repeated call is not taken for a new command."""
     since_ms: int
     until_ms: int | None
     low: int
-    """Where it began to read."""
+    """The sequence at which the run began to read."""
     through: int
-    """The feed's last sequence when it began."""
+    """The feed's last sequence when the run began."""
     surveyed: int
     after: int
     last_copy: int = 0
     replayed: int = 0
     copied_about: bytes = b""
-    """A bit for the mark of each resource that it has copied an event about."""
+    """A bit set with the mark of each resource about which the run has copied an event."""
     overtakes: tuple[int, ...] = ()
     overtakes_for_good: bool = False
     left_out: int = 0
     expired: int = 0
     without_resource: bool = False
-    """It has copied an event that has no resource."""
+    """Whether the run has copied an event that has no resource."""
     done: bool = False
 
     def takes(self, scope: Scope, event: Event) -> bool:
-        """An event that was published during the run is taken only if a copy might otherwise follow and undo it."""
+        """Returns whether to copy the event. One published during the run is copied only if a copy may undo it."""
         if event.sequence <= self.through:
             return scope.includes(event)
         return _is_copyable(event) and self.may_have_undone(event.content, event.sequence)
 
     def may_have_undone(self, content: Content, sequence: int) -> bool:
-        """Whether a copy about its resource may follow the event with this sequence."""
+        """Returns whether the run may have put a copy about the content's resource behind this sequence."""
         return sequence < self.last_copy and bool(int.from_bytes(self.copied_about) & _undone_by(content))
 
     def with_copy(self, copy: Event) -> "Run":

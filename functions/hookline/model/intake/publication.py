@@ -18,7 +18,7 @@ MAX_TEXT_LENGTH = 256
 MAX_AHEAD_MS = 5 * MINUTE_MS
 MAX_EVENTS_PER_REQUEST = 500
 MAX_LABELS = 10
-"""Of an event's subjects, and of its audiences."""
+"""The most subjects that an event may have, and also the most audiences."""
 
 _FIELDS = {
     *("integration", "audience", "data", "data_json", "key"),
@@ -39,7 +39,7 @@ class Publication:
     content: Content
     other_audiences: tuple[str, ...] = ()
     order_us: int = 0
-    """Sorts events that arrive together. The bus's own time is in whole seconds, so that of receipt stands for it."""
+    """The time that sorts events which arrive together: `occurred_at`, or else the time of receipt."""
 
     @property
     def audiences(self) -> tuple[str, ...]:
@@ -160,7 +160,6 @@ def _date(ends: Fields, name: str) -> date:
 
 
 def _labels(fields: Fields, name: str) -> tuple[str, ...]:
-    """A list of texts, without repeats."""
     raw = fields.get(name, "null")
     if raw == "null":
         return ()

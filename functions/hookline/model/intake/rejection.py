@@ -1,4 +1,4 @@
-"""The text of a rejected bus event."""
+"""Reads what it can from the text of a rejected bus event, and writes a publication as such a text."""
 
 import json
 import re
@@ -15,7 +15,7 @@ _TOKEN = re.compile(rf"(?P<text>{_STRING}|[0-9]+)(?P<names>\s*:)?|(?P<opens>[\[{
 
 
 def stated(bus_event: str, *fields: str) -> set[str]:
-    """The values that the event's detail gives to `fields`, in any letter case, and alone or in a list.
+    """Returns the values that the event's detail gives to `fields`, in any letter case, alone or in a list.
 
     A member of its payload is not one. The text may be malformed anywhere, so it is scanned and not parsed.
     """
@@ -31,20 +31,20 @@ def stated(bus_event: str, *fields: str) -> set[str]:
 
 
 def stated_labels(bus_event: str) -> set[Label]:
-    """A near miss of a field's name counts too, since that may be why the event was rejected."""
+    """Returns the event's subjects and resources, also under near-miss names, which may be why it was rejected."""
     subjects = {Label(subject, is_subject=True) for subject in stated(bus_event, "subjects", "subject")}
     return subjects | set(map(Label, stated(bus_event, "resource", "resources")))
 
 
 def stated_time_us(bus_event: str) -> int:
-    """Returns 0 if the event states no time that can be read."""
+    """Returns the event's `occurred_at`, or 0 if it states none that can be read."""
     with suppress(Invalid):
         return parse_us(min(stated(bus_event, "occurred_at"), default=""), "occurred_at")
     return 0
 
 
 def as_bus_event(publication: Publication) -> str:
-    """What a producer would have put on the bus."""
+    """Returns the bus event by which a producer would have made this publication."""
     content = publication.content
     envelope = rawjson.members(content.payload.decode(), "the payload")
     plain = {

@@ -17,7 +17,7 @@ LINK_PREFIX = "hlp_"
 class Link:
     integration: str
     created_ms: int
-    """Its integration's, so that it is no good for a namesake."""
+    """The integration's creation time, so that the link cannot open a later integration of the same id."""
     generation: int
     manages: bool
     expires_ms: int

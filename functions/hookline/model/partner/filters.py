@@ -23,7 +23,7 @@ class _Field:
     clauses: list[tuple[Clause, int]] = field(default_factory=list)
     members: dict[str, "_Field"] = field(default_factory=dict)
     needed_by: int = 0
-    """Those that fail if the event has nothing here."""
+    """The combinations that fail if the event has nothing under this name."""
 
 
 class _Verdict(NamedTuple):
@@ -48,7 +48,6 @@ class Filter:
 
 @lru_cache(maxsize=1024)
 def read_filter(text: str) -> Filter:
-    """`text` is an EventBridge pattern, in JSON."""
     root, combinations = _Field(), read_pattern(text)
     users: dict[Clause, int] = defaultdict(int)
     for bit, combination in enumerate(combinations):
@@ -99,7 +98,7 @@ def _judge_field(at: _Field, values: list[Any]) -> _Verdict:
 
 
 def _flatten(values: list[Any]) -> tuple[list[Leaf], list[_Members]]:
-    """The leaves and the objects that a name holds, through any depth of lists."""
+    """Returns the leaves and the objects among a name's values, through any depth of lists."""
     # Dotted names spell one object in pieces, as in {"a.b": 1, "a.c": 2}.
     pieces = [member for value in values if isinstance(value, dict) for member in value.items()]
     objects: list[_Members] = [pieces] if pieces else []

@@ -13,6 +13,6 @@ class OAuthClient:
     sealed_secret: bytes = field(repr=False)
 
     def as_document(self) -> dict[str, str]:
-        """As an OAuth file would spell it, without the secret."""
+        """Returns the settings as an OAuth file would spell them, without the secret."""
         names = ("token_url", "client_id", "scope", "audience", "client_auth")
         return {name: getattr(self, name) for name in names if getattr(self, name) is not None}

@@ -32,7 +32,7 @@ class Clause:
     path: Path
     test: Test
     if_absent: bool
-    """It also holds if there is no value there."""
+    """Whether the clause also holds if there is no value at `path`."""
 
 
 Combination = tuple[Clause, ...]
@@ -40,7 +40,7 @@ Combination = tuple[Clause, ...]
 
 
 def read_pattern(text: str) -> list[Combination]:
-    """The pattern matches an event if any one of these combinations does."""
+    """Returns the pattern's combinations. The pattern matches an event if any one of them does."""
     if (size := len(text.encode(errors="surrogatepass"))) > MAX_BYTES:
         raise Invalid(f"{_place(())} is {size:,} bytes, and may be at most {MAX_BYTES:,}")
     rawjson.check_plain(rawjson.value(text, _place(())), _place(()))
@@ -67,7 +67,7 @@ def _excludes_every_string(part: Any) -> bool:
 
 
 def decode(valid: str) -> Any:
-    """JSON with every number as a `Decimal`, so that long ids compare exactly."""
+    """Returns parsed JSON with every number as a `Decimal`, so that long ids compare exactly."""
     return _DECODER.decode(valid)
 
 
@@ -121,7 +121,7 @@ def _field(raw: str, path: Path) -> list[Combination]:
 
 
 def _is_stray_operator(raw: str, path: Path) -> bool:
-    """As in `{"total": {"numeric": [">", 5]}}`. A member may really be called `prefix`, so the value decides."""
+    """Returns whether an operator lacks its list. A member may really be called `prefix`, so the value decides."""
     if len(path) == 1 or path[-1] not in _OPERATORS:
         return False
     if path[-1] == "numeric" and raw.startswith("["):

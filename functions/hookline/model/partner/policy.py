@@ -22,7 +22,7 @@ _SPACING_MARGIN = 1.02
 
 
 class Order(StrEnum):
-    """Within what a policy keeps events in sequence."""
+    """The scope within which a policy keeps events in sequence."""
 
     FEED = "feed"
     RESOURCE = "resource"
@@ -60,12 +60,12 @@ class Policy:
 
     @property
     def spacing_ms(self) -> float:
-        """The least time from the start of one request to that of the next."""
+        """Returns the least time from the start of one request to the start of the next."""
         return _SPACING_MARGIN * SECOND_MS / self.rate_per_second if self.rate_per_second else 0
 
     @property
     def contradiction(self) -> str | None:
-        """Why its values cannot go together, if they cannot."""
+        """Returns why the policy's values cannot go together, or None if they can."""
         if self.order_by not in (Order.FEED, Order.RESOURCE):
             return "order_by must be 'feed' or 'resource'"
         if self.order_by == Order.RESOURCE and not self.ordered:
@@ -88,7 +88,7 @@ class Policy:
         return self.retry_statuses == "all" or status in self.retry_statuses
 
     def kills(self, status: int | None) -> bool:
-        """Whether this answer gives an event up at its first attempt."""
+        """Returns whether this HTTP status makes an event dead without a retry."""
         return status != 410 and not self.retries(status)
 
     def wait_ms(self, attempts_made: int, outcome: Outcome, now_ms: int) -> int:
@@ -165,7 +165,7 @@ def usual_check(retry_statuses: tuple[int, ...] | str) -> int | None:
 
 
 def retry_after_ms(header: str, now_ms: int) -> int | None:
-    """The wait that a `Retry-After` header asks for, or None if it is unreadable."""
+    """Returns the wait that a `Retry-After` header asks for, or None if it is unreadable."""
     header = header.strip()
     # HTTP allows whole seconds only, but rate limiters send fractions.
     if re.fullmatch(r"[0-9]{1,64}(\.[0-9]{1,64})?", header):

@@ -25,7 +25,7 @@ class IdFormat(StrEnum):
 
     @classmethod
     def time_in(cls, event_id: str) -> int | None:
-        """When the event was recorded. None if this is no id of ours."""
+        """Returns the time of recording that an event id holds, or None if the id is neither a ULID nor a UUID."""
         try:
             raw = UUID(event_id).bytes if cls.of(event_id) is cls.UUID else ULID.from_str(event_id).bytes
         except ValueError:
@@ -33,7 +33,7 @@ class IdFormat(StrEnum):
         return int.from_bytes(raw[:6])
 
     def make(self, at_ms: int, random: bytes) -> str:
-        """Both begin with the time in 48 bits. RFC 9562's version 7 gives 6 of the other 80 to version and variant."""
+        """Returns a ULID or a version 7 UUID (RFC 9562). Both begin with the time in 48 bits."""
         raw = bytearray(at_ms.to_bytes(6) + random[:ID_RANDOM_BYTES])
         if self is IdFormat.ULID:
             return str(ULID.from_bytes(bytes(raw)))
@@ -51,7 +51,7 @@ class Shape:
     id_format: IdFormat = IdFormat.ULID
     body: Body = Body.ENVELOPE
     extra: str | None = None
-    """A JSON object, as `read_extra` gives it."""
+    """The members to add to each envelope, as the JSON object that `read_extra` returns."""
 
     def event(self, integration: str, sequence: int, content: Content, now_ms: int, random: bytes) -> Event:
         event_id, bare = self.id_format.make(now_ms, random), self.body is Body.DATA
@@ -69,11 +69,11 @@ class Shape:
 
 
 def read_extra(text: str) -> str | None:
-    """Each value keeps its spelling. None for an object with no members."""
+    """Returns a checked JSON object in compact form, with its values' spelling kept, or None if it is empty."""
     if len(text.encode(errors="replace")) > MAX_EXTRA_BYTES:
         raise Invalid(f"extra is larger than {MAX_EXTRA_BYTES:,} bytes")
     members = rawjson.members(text, "extra")
-    rawjson.load(text, "extra")  # So that it can be shown.
+    rawjson.load(text, "extra")  # The API shows it as Python values, so it must load.
     if ours := sorted(members.keys() & {*OUR_MEMBERS, REDELIVERY_OF}):
         raise Invalid(f"extra cannot replace {quoted(ours[0])}")
     return rawjson.compact(rawjson.join(members.items())) if members else None

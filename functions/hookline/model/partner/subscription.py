@@ -10,13 +10,13 @@ from hookline.model.partner.filters import read_filter
 
 ANY = "*"
 Types = tuple[str, ...]
-"""One that ends in `*` matches any rest."""
+"""A list of event types. A final `*` in a type matches any rest."""
 EVERY_TYPE: Types = (ANY,)
 
 
 @dataclass(frozen=True, slots=True)
 class Subscription:
-    """What staff said is kept apart from what the partner chose, so that IAM can keep the partner away from it."""
+    """The events that a feed takes. Staff's fields are apart from the partner's, so that IAM can protect them."""
 
     given: Types = EVERY_TYPE
     """The types that staff last gave."""
@@ -25,7 +25,7 @@ class Subscription:
     limit: Types | None = None
     """The allowed types, if staff have set them."""
     chosen: Types | None = None
-    """The partner's choice, if they have made one since."""
+    """The types that the partner chose, if they have chosen since staff last gave any."""
 
     @property
     def types(self) -> Types:
@@ -36,7 +36,7 @@ class Subscription:
         return self.given if self.limit is None else self.limit
 
     def takes(self, content: Content, main: "Subscription | None" = None) -> bool:
-        """For a further endpoint, `main` is its partner's main subscription, which limits all of their endpoints."""
+        """Returns whether the feed takes the event. A further endpoint is also limited by its partner's `main`."""
         return self.takes_type(content.type, main) and self.passes(content) and (main is None or main.passes(content))
 
     def takes_type(self, event_type: str, main: "Subscription | None" = None) -> bool:
@@ -59,13 +59,13 @@ def covers(types: Iterable[str], event_type: str) -> bool:
 
 
 def in_both(types: Collection[str], others: Collection[str]) -> Types:
-    """Two patterns that share a type are one within the other, so the narrower stands for both."""
+    """Returns the types that both lists match. Of two patterns that overlap, the narrower stands for both."""
     within = {each for each in types if covers(others, each)}
     return tuple(sorted(within | {each for each in others if covers(set(types) - within, each)}))
 
 
 def read_types(given: Collection[str], had: Types) -> Types:
-    """A type that it has already may be given again, however odd, so that an exported line can be imported."""
+    """Returns the checked types, sorted. Those in `had` go unchecked, so that any exported line can be imported."""
     for each in (each for each in given if each not in had):
         if ANY in each[:-1]:
             raise Invalid(f"the event type {quoted(each)} has a '*' that is not at its end, where it matches any rest")
@@ -75,7 +75,7 @@ def read_types(given: Collection[str], had: Types) -> Types:
 
 
 def check_allowed(types: Types, allowed: Types, had: Types = ()) -> None:
-    """One that it `had` may stay, since staff may have allowed less by now. Its events are not recorded."""
+    """Refuses a type outside `allowed`, unless it is in `had`: staff may have allowed less since that was chosen."""
     if outside := [each for each in types if each not in had and not covers(allowed, each)]:
         some = ", ".join(allowed[:10]) + ", and others" * (len(allowed) > 10)
         raise Invalid(f"the event type {quoted(outside[0])} is outside allowed_types ({some or 'none'})")

@@ -18,7 +18,7 @@ Mark = tuple[int, int, int, int]
 """Names one writing of an entry: its name, and then its sequence."""
 
 _MAX_LONG = 16
-"""These leave a head within one write unit."""
+"""The most long windows that an outline names. With this many, a head still fits in one write unit."""
 _MAX_DOUBTED = 128
 
 
@@ -28,9 +28,9 @@ class Entry:
     occurred_us: int
     origin: int
     sequence: int
-    """Of the latest copy. Any earlier copy that is still pending is superseded."""
+    """The sequence of the latest copy. Any earlier copy that is still pending is superseded."""
     size: int
-    """Of the payload, in bytes."""
+    """The payload's size in bytes."""
     received_ms: int = 0
     subjects: tuple[str, ...] = ()
 
@@ -60,13 +60,13 @@ class Entry:
 
 @dataclass(frozen=True, slots=True)
 class Outline:
-    """What a head tells of its entries, so that nobody need read them all."""
+    """A summary of a topic's entries, kept in its head so that nobody need read them all."""
 
     span: int = 0
     """No entry's window has a greater span, except those in `long`."""
     long: tuple[Name, ...] = ()
     doubted: Dates = field(default_factory=Dates)
-    """Repair has nothing to do outside these."""
+    """The dates that may need repair. All other dates are right."""
 
     def with_entries(self, entries: Iterable[Entry]) -> "Outline":
         names = sorted({*self.long, *(entry.name for entry in entries)}, key=lambda name: (-_span(name), name))
@@ -81,7 +81,7 @@ class Outline:
         return replace(self, doubted=dates.in_at_most(_MAX_DOUBTED))
 
     def starts(self, dates: Dates) -> Dates:
-        """Where an entry that includes any of `dates` begins, unless it is in `long`."""
+        """Returns the dates on which an entry that includes any of `dates` can begin, unless it is in `long`."""
         return Dates.of(Window(max(window.first - self.span, 0), window.last) for window in dates)
 
 
@@ -90,20 +90,20 @@ class Topic:
     id: str
     resource: str
     newest_us: int
-    """An arrival that is not older than this is in order, and need only find the entries that it covers."""
+    """The latest `occurred_us` of any entry so far. An event that occurred before this is late."""
     token: str
-    """Fences the topic's entries: it changes with every write to them, and each such write is conditional on it."""
+    """A value that changes with every write to the topic's entries. Each such write is conditional on it."""
     latest: tuple[Mark, ...] = ()
     """The entries that were written last, in one transaction. A reader of this head must wait for them."""
     outline: Outline = field(default_factory=Outline)
 
     @property
     def landed_below(self) -> int:
-        """Every entry of a lower sequence has landed, because whoever adds one has waited for those before."""
+        """Returns a sequence below which every entry has landed, since each writer waits for the entries before."""
         return min((sequence for *_, sequence in self.latest), default=0)
 
     def changed(self, token: str, written: Sequence[Entry], dropped: Sequence[Entry]) -> "Topic":
-        """The head to store in one transaction with these changes to its entries."""
+        """Returns the head to store in one transaction with these changes to its entries."""
         return replace(
             self,
             newest_us=max([self.newest_us, *(entry.occurred_us for entry in written)]),
@@ -121,7 +121,7 @@ def topic_id(content: Content) -> str:
 
 
 def leading(entries: Sequence[Entry], max_count: int, max_bytes: int) -> list[Entry]:
-    """As many as one transaction can remove: DynamoDB counts the items' sizes against it, not only the request's."""
+    """Returns the first entries that fit both limits. DynamoDB counts even deleted items in a transaction's size."""
     totals = accumulate(entry.size for entry in entries[:max_count])
     return [entry for entry, total in zip(entries, totals, strict=False) if total <= max_bytes]
 

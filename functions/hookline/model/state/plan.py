@@ -9,17 +9,17 @@ from hookline.model.state.index import Entry, Outline
 from hookline.model.window import ALL, Dates, Window
 
 _MAX_ROUNDS = 8
-"""Each may need a read, and any arrival meanwhile voids the plan. So a long chain is planned a part at a time."""
+"""The most links of a chain of overwrites that one plan follows. Each may need a read, and any arrival voids a plan."""
 
 
 @dataclass(frozen=True, slots=True)
 class Plan:
     drops: Sequence[Entry] = ()
-    """One newer entry covers and follows each. Neither the truth nor the partner's view depends on them."""
+    """The entries to drop, because a newer entry with a higher sequence covers each of them."""
     copies: Sequence[Entry] = ()
-    """Lowest rank first, since a copy may in turn overwrite dates of entries that rank above it."""
+    """The entries to record again, lowest rank first, since a copy may overwrite entries that rank above it."""
     later: Sequence[Window] = ()
-    """Where to look again, once the copies are made."""
+    """The windows to plan for again, once the copies are made."""
 
     def __bool__(self) -> bool:
         return bool(self.drops or self.copies)
@@ -35,7 +35,7 @@ class Plan:
 
 
 def for_dates(doubted: Dates, overlapping: Callable[[Dates], Sequence[Entry]]) -> Plan:
-    """All other dates must be right. `overlapping` gives the entries that include any of some dates."""
+    """Returns the plan for the doubted dates, taking all others as right. `overlapping` reads some dates' entries."""
     entries = overlapping(doubted)
     copies = found = {owner for run, owner, shown in _runs(entries) if owner is not shown and doubted.overlaps(run)}
     met, overwritten = set(entries), Dates()
@@ -47,7 +47,7 @@ def for_dates(doubted: Dates, overlapping: Callable[[Dates], Sequence[Entry]]) -
         found = {owner for run, owner, _ in _runs(entries) if fresh.overlaps(run)} - copies
         copies = copies | found
         met.update(entries)
-    # What the last to be found will overwrite is not known, but it ranks above them.
+    # The last round's entries may overwrite higher ones not yet read, so only entries ranked below them are copied now.
     ranked = sorted(copies, key=lambda entry: entry.rank)
     sure = next((place for place, entry in enumerate(ranked) if entry in found), len(ranked))
     drops, outdated = _outdated(list(met))
@@ -61,7 +61,7 @@ def outline_of(entries: Sequence[Entry]) -> Outline:
 
 
 def _runs(entries: Sequence[Entry]) -> Iterator[tuple[Window, Entry, Entry]]:
-    """Each run of dates between window ends, with its entry of the highest rank and that of the highest sequence."""
+    """Yields each run of dates between window ends, with its entries of the highest rank and the highest sequence."""
     waiting = sorted(entries, key=lambda entry: entry.window.first, reverse=True)
     edges = sorted({edge for entry in entries for edge in (entry.window.first, entry.window.last + 1)})
     by_rank: list[tuple[tuple[int, ...], Entry]] = []
@@ -79,7 +79,7 @@ def _runs(entries: Sequence[Entry]) -> Iterator[tuple[Window, Entry, Entry]]:
 
 
 def _outdated(entries: Sequence[Entry]) -> tuple[list[Entry], list[Entry]]:
-    """The entries that a newer one covers: those that it also follows, and those that only a copy of it would."""
+    """Returns the entries that a newer one covers, in two lists: with a cover of a higher sequence, and without."""
     owners = {owner.origin for _, owner, _ in _runs(entries)}
     followed: list[Entry] = []
     others: list[Entry] = []
@@ -90,7 +90,7 @@ def _outdated(entries: Sequence[Entry]) -> tuple[list[Entry], list[Entry]]:
             covers = [other for other in begun if other.outdates(entry)]
             if any(cover.sequence > entry.sequence for cover in covers):
                 followed.append(entry)
-                continue  # Whatever this one covers and follows, so does its cover.
+                continue  # This entry is not needed in `begun`, because its own cover outdates all that it does.
             if covers:
                 others.append(entry)
         begun.append(entry)
