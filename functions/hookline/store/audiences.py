@@ -23,7 +23,7 @@ class AudienceStore:
         return [Put(key, {}) for audience in audiences for key in _both_keys(integration, audience)]
 
     def leave(self, integration: str, audiences: Iterable[str]) -> list[Write]:
-        """Returns the writes, two for each audience. It first runs `itemise`, or the settings could still list one."""
+        """Returns two deletes for each audience. It runs `itemise` first, or the settings could still list one."""
         self.itemise(integration)
         return [Delete(key) for audience in audiences for key in _both_keys(integration, audience)]
 

@@ -18,7 +18,7 @@ class Listing:
     id: str
     audited: Progress | None
     rested_ms: int | None
-    """When the sweeper first took its marks off. From then on, a feed with no mark is at rest."""
+    """When the sweeper first took the feed's marks off. From then on, the feed is at rest whenever it has no mark."""
     needs_migration: bool = False
 
 
@@ -38,7 +38,7 @@ class AuditStore:
         return Update((Partition.DIRECTORY, integration), {"audit": astuple(progress)}, {"pk": Partition.DIRECTORY})
 
     def findings(self, after: str | None, now_ms: int) -> Iterator[tuple[str, Finding]]:
-        """Each with the `after` that leads on from it."""
+        """Yields each unexpired finding, with the value of `after` that continues the listing behind it."""
         items = (item for page in self._table.pages(Partition.FINDINGS, after=after) for item in page)
         return ((item["sk"], _read_finding(item)) for item in items if now_ms < item["ttl"] * 1000)
 

@@ -1,4 +1,4 @@
-"""Tombstones: when each resource or subject was last erased. They hold its hash, and outlive any queued work.
+"""Tombstones, which say when a resource or subject was last erased. They hold its hash, and outlive queued work.
 
 An erased event's trace is kept here too, for as long as an earlier event about its resource can be sent again.
 """
@@ -22,9 +22,9 @@ class ErasureStore:
         self._table = table
 
     def erased_at(self, labels: Iterable[Label], integration: str | None) -> dict[Label, int]:
-        """When the latest erasure of each label began, of those that reach `integration`."""
+        """Returns when each label's latest erasure began, among the erasures that reach `integration`."""
         keys = {_key(label): label for label in labels}
-        # An erasure finds the feeds in the directory, so a new one must have landed there before it takes anything.
+        # An erasure finds feeds in the directory, so a new feed must have landed there before it takes an event.
         listing = [(Partition.DIRECTORY.value, integration)] if integration else []
         items = self._table.get_landed([*listing, *keys]) if keys else {}
         scopes = [_EVERYWHERE, _scope(integration), _scope(integration and main_of(integration))]
@@ -63,7 +63,7 @@ def _key(label: Label) -> Key:
 
 
 def _scope(integration: str | None) -> str:
-    # Hashed, since an attribute's name stands in expressions, and a tombstone outlives a deleted integration.
+    # The id is hashed because attribute names appear in expressions, and a tombstone outlives its integration.
     return f"in_{hashlib.sha256(integration.encode()).hexdigest()[:24]}" if integration else _EVERYWHERE
 
 

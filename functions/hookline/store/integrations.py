@@ -60,7 +60,7 @@ class IntegrationStore:
         return _read_snapshot(integration, items)
 
     def landed_snapshot(self, integration: str) -> Snapshot | None:
-        """For whoever has seen another item of a transaction that changes the integration, such as its job."""
+        """Returns the snapshot once any transaction on it has landed, for a caller who saw another of its items."""
         items = self._table.get_landed([(_pk(integration), part) for part in _PARTS])
         return _read_snapshot(integration, {part: item for (_, part), item in items.items()})
 
@@ -74,7 +74,7 @@ class IntegrationStore:
         return item["version"] if item else None
 
     def contact(self, integration: str) -> str | None:
-        """Its own, or else its main integration's."""
+        """Returns the integration's contact, or else that of its main integration."""
         own = (self._table.get((_pk(integration), "SETTINGS"), only=("contact",)) or {}).get("contact")
         return own or (self.contact(main_of(integration)) if is_endpoint(integration) else None)
 
@@ -82,7 +82,7 @@ class IntegrationStore:
         return (item["sk"] for page in self._table.pages(Partition.DIRECTORY, after=after) for item in page)
 
     def family(self, integration: str) -> list[str]:
-        """It and its further endpoints, in order. Unlike its own list, this has those that are being deleted."""
+        """Returns the ids of the integration and its further endpoints, including any that are being deleted."""
         items = self._table.all(Partition.DIRECTORY, between=(f"{integration}.", f"{integration}/"))
         return [integration, *(item["sk"] for item in items)]
 
@@ -90,12 +90,12 @@ class IntegrationStore:
         return [item["sk"] for item in self._table.first(Partition.DIRECTORY, limit, after=after)]
 
     def marked(self, mark: str) -> list[str]:
-        """An event may name the same resource."""
+        """Returns the ids that carry a mark. Other items are passed over, since an event may name the same resource."""
         pks = (pk for pk, _ in self._table.keys_about(mark) if pk.startswith(Partition.INTEGRATION))
         return [pk.removeprefix(Partition.INTEGRATION) for pk in pks]
 
     def unmark(self, old: Snapshot) -> list[Write]:
-        """Each stands alone: an item that has changed since `old` keeps its mark, and one mark is enough."""
+        """Returns writes that take the marks off, to commit one by one. An item changed since `old` keeps its mark."""
         pk, values = _pk(old.integration.id), {RESOURCE: None, "signal": None}
         versions = {"COUNTER": old.counter.version, "FEED": old.feed.version}
         return [Update((pk, part), values, {"version": at, "revision": old.revision}) for part, at in versions.items()]
@@ -115,11 +115,11 @@ class IntegrationStore:
         ]
 
     def revise(self, old: Snapshot, new: Snapshot) -> list[Write]:
-        """A staff change. Ingest and the sender are refused their next write, and so read the new settings."""
+        """Returns the writes of a staff change. They refuse ingest's and the sender's next write, so both reread."""
         pk, revision = _pk(old.integration.id), {"revision": old.revision + 1}
         settings = changes(settings_values(old.integration), settings_values(new.integration))
         feed = self.save_feed(old.feed, new.feed)
-        # Only a change that rests on the last sequence contends with ingest.
+        # The counter's version is expected only if the counter changes, so other changes do not race with ingest.
         pinned = new.counter != old.counter
         return [
             Update((pk, "SETTINGS"), settings | revision, {"revision": old.revision}),
@@ -139,7 +139,7 @@ class IntegrationStore:
         return ConditionCheck((_pk(integration.id), "SETTINGS"), {"created": integration.created_ms, "deleting": False})
 
     def delete_some_of(self, old: Snapshot) -> list[Write]:
-        """One transaction's worth of its events and what leads to them, unless it is a namesake's by then."""
+        """Returns one transaction that deletes some of the feed's items, unless the integration changed since `old`."""
         for kind in _OF_A_FEED:
             # A page is at most 1 MB, well within what a transaction may delete.
             if items := next(self._table.pages(kind + old.integration.id, size=MAX_WRITES - 1, only=("v",)), None):
@@ -154,18 +154,18 @@ class IntegrationStore:
         return [*deletes, *retired, Delete((Partition.DIRECTORY, integration))]
 
     def save_feed(self, old: Feed, new: Feed) -> Update:
-        """Writes only what changed, so that staff do not undo progress that the sender made since they read."""
+        """Returns an update of only what changed, so that staff do not undo the sender's progress since they read."""
         changed = changes(feed_values(old), feed_values(new))
         signal = dump_signals(new.signals) if new.signals else None
         return Update((_pk(old.id), "FEED"), changed | _mark(old.id) | {"signal": signal}, {"version": old.version})
 
     def save_turn(self, old: Feed, new: Feed) -> Update:
-        """A sender's write. It is also refused if any sender has saved the feed since `old`."""
+        """Returns a sender's update of the feed, which is also refused if any sender has saved it since `old`."""
         update = self.save_feed(old, new)
         return replace(update, expect={**update.expect, "saves": old.saves or None})
 
     def count_to(self, old: Snapshot, last: Event) -> Write:
-        """Takes the sequences up to `last`, unless anything was recorded, revised or fenced since `old` was read."""
+        """Returns the write that takes the sequences up to `last`. Any append, revision or fence since refuses it."""
         integration, version = old.integration.id, old.counter.version
         values = {"version": version + 1, "last": last.sequence, "recorded": last.created_ms}
         return Update(
@@ -175,7 +175,7 @@ class IntegrationStore:
         )
 
     def fence(self, integration: str, now_ms: int) -> Counter | None:
-        """Refuses every append that was decided before now, and cannot itself be starved by them."""
+        """Refuses every append that was decided before now, and returns the counter. No append can refuse this."""
         values = {"version": Plus(1), "fenced": now_ms, "signal": None}
         try:
             return _read_counter(self._table.update(Update((_pk(integration), "COUNTER"), values, {"sk": "COUNTER"})))

@@ -14,7 +14,7 @@ from hookline.store.schema import Partition
 from hookline.store.table import Delete, Expect, Item, Put, Table, Update, Write
 
 _MAX_PAGES = 4
-"""Megabytes of fan-outs that are looked through, where a part of them will do."""
+"""The most pages of fan-outs, of 1 MB each, that are read where the caller does not need them all."""
 _CANCEL = "cancel/"
 """Formats 1 and 2 stored the stamping of cancelled events under this kind, format 1 without a creation time."""
 
@@ -44,7 +44,7 @@ class JobStore:
         return (_read(FanOut, item) for item in sorted(self._some_fan_outs(audience), key=_order_us))
 
     def fan_outs_to_come(self, audience: str, member: str) -> list[tuple[str, str, int]]:
-        """The key and type of each event that has yet to reach a member, and when it was queued."""
+        """Returns the key, type and time of queueing of each event that has yet to reach a member."""
         items = self._some_fan_outs(audience, only=("key", "type", "after", "touched", "queued"))
         return [(item["key"], item["type"], _queued_ms(item)) for item in items if item.get("after", "") < member]
 
@@ -59,7 +59,7 @@ class JobStore:
         return Put((Partition.JOBS, job.id), _values(job, now_ms) | {"signal": _signal(job.id)}, expect or {})
 
     def leave_to_sweeper(self, job: Job, from_ms: int) -> Write:
-        """Stores a job with no signal. The sweeper takes it for stalled two minutes after `from_ms`, and starts it."""
+        """Returns a write of a job with no signal. The sweeper starts it, as stalled, two minutes after `from_ms`."""
         return Put((Partition.JOBS, job.id), _values(job, from_ms))
 
     def save_progress(self, job: Job, now_ms: int, *, signal: bool) -> Write:
@@ -78,7 +78,7 @@ class JobStore:
         return Delete((Partition.JOBS, job.id))
 
     def drop(self, job: Job) -> bool:
-        """False if it was gone already."""
+        """Deletes the job. Returns False if it was gone already, or has been stored afresh."""
         try:
             self._table.write(Delete((Partition.JOBS, job.id), _still(job)))
         except Refused:
@@ -86,7 +86,7 @@ class JobStore:
         return True
 
     def signal_again(self, token: str, signals: str, now_ms: int) -> Write:
-        """Puts signals that the relay gave up on back into the stream."""
+        """Returns a write that puts signals which the relay gave up on back into the stream."""
         return Put((f"{Partition.SIGNAL}{token}", "-"), {"signal": signals, "ttl": ttl(now_ms + DAY_MS)})
 
     def _some_fan_outs(self, audience: str, only: Sequence[str] = ()) -> Iterator[Item]:

@@ -25,7 +25,7 @@ from hookline.store.table import ABSENT, Item, Key, Put, Table, Write
 KEY_LIFETIME_MS = 7 * DAY_MS
 _IN_LEDGER = re.compile(r"req~([0-9a-f]{16})~([0-9a-f]{32})")
 _FULL_LEDGER = 500
-"""A ledger is read whole, so it must not grow with a caller who gives all its requests one `Idempotency-Key`."""
+"""The most keys in a ledger, which is read whole. A caller may give all its requests one `Idempotency-Key`."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -35,9 +35,9 @@ class Seen:
     sequence: int
     id: str
     until_ms: int
-    """After this the key is free again, though DynamoDB may not have deleted it yet."""
+    """When the key is free again, though DynamoDB may not have deleted it yet."""
     fingerprint: str | None = None
-    """None for a key that was stored before keys had one."""
+    """The event's fingerprint, or None for a key that was stored before keys had one."""
 
     def is_of(self, content: Content) -> bool:
         return self.fingerprint in (None, fingerprint(content))
@@ -47,14 +47,14 @@ class Seen:
 class Part:
     until_ms: int
     events: Mapping[str, tuple[int, str, str | None]]
-    """A sequence, an id and a fingerprint, by the hash of a key."""
+    """Each event's sequence, id and fingerprint, by the hash of its key."""
 
 
 Ledger = dict[int, Part]
 
 
 def in_ledger(request_key: str, digest: str) -> str:
-    """The key for an event of a request. Earlier releases stored an item under the `digest` alone."""
+    """Returns the key for an event of a request. Earlier releases stored an item under the `digest` alone."""
     return f"req~{_hash(request_key)[:16]}~{digest}"
 
 
@@ -71,7 +71,7 @@ class KeyStore:
         return seen, dict(zip(ledgers, found, strict=True))
 
     def seen(self, integration: Integration, keys: Sequence[str], *, landed: bool = False) -> dict[str, Seen]:
-        """Of the keys that have an item of their own."""
+        """Returns the first use of each key that has an item of its own. Ledgers are not read."""
         names = {_idempotency_key(integration, key): key for key in keys}
         items = (self._table.get_landed if landed else self._table.get_many)(list(names))
         return {names[key]: _read_seen(item) for key, item in items.items()}
@@ -80,7 +80,7 @@ class KeyStore:
         return next(map(_read_part, self._table.get_landed([(_pk(integration, ledger), str(number))]).values()), None)
 
     def remember(self, integration: Integration, key: str, event: Event, lapsed: Seen | None) -> Write:
-        """Conditional, because `seen` misses a key whose transaction is still landing."""
+        """Returns the write of a key's own item. It is conditional, because `seen` misses a key that is landing."""
         values = {"sequence": event.sequence, "id": event.id, "print": fingerprint(event.content)}
         values["ttl"] = ttl(event.created_ms + KEY_LIFETIME_MS)
         return Put(_idempotency_key(integration, key), values, {"id": lapsed.id} if lapsed else ABSENT)
@@ -95,7 +95,7 @@ class KeyStore:
         return value
 
     def save_part(self, integration: Integration, ledger: str, number: int, part: Part, lapsed: Part | None) -> Write:
-        """Whoever has missed a part that is still landing chooses its number, and is refused."""
+        """Returns the write of a ledger's part. A writer that missed a landing part reuses its number, so fails."""
         events = zlib.compress(json.dumps(part.events, separators=(",", ":")).encode())
         expect = {"ttl": ttl(lapsed.until_ms)} if lapsed else ABSENT
         return Put((_pk(integration, ledger), str(number)), {"events": events, "ttl": ttl(part.until_ms)}, expect)
@@ -105,7 +105,7 @@ class KeyStore:
 
 
 class KnownKeys:
-    """A feed's keys, as far as they were looked up or used here. It is out of date once anyone else records."""
+    """A cache of the feed's keys that were looked up or used. It is out of date once anyone else records an event."""
 
     def __init__(self, store: KeyStore, integration: Integration, now_ms: int) -> None:
         self._store = store
@@ -139,12 +139,12 @@ class KnownKeys:
             self._list(ledger)
 
     def first_use(self, key: str) -> Seen | None:
-        """None if the key is free. It must have been looked up."""
+        """Returns the event that first used the key, or None if the key is free. It must have been looked up."""
         seen = self._listed.get(_entry(key)) or self._alone[_place(key)[1]]
         return seen if seen and self._now_ms < seen.until_ms else None
 
     def use(self, key: str, event: Event) -> int:
-        """Returns how many more writes there will be for it: one, or none."""
+        """Notes that the event uses the key. Returns how many writes that adds: one, or none."""
         ledger, name = _place(key)
         seen = Seen(event.sequence, event.id, event.created_ms + KEY_LIFETIME_MS, fingerprint(event.content))
         if ledger and sum(len(part.events) for part in self._live(ledger).values()) < _FULL_LEDGER:
@@ -156,7 +156,7 @@ class KnownKeys:
         return 1
 
     def take_writes(self) -> list[Write]:
-        """For the keys used since the last call. Unless they are committed, this object is of no more use."""
+        """Returns the writes for the keys used since the last call. If they are not committed, discard this cache."""
         writes, new_parts = self._writes, self._new_parts
         self._writes, self._new_parts = [], {}
         for ledger, events in new_parts.items():
@@ -172,7 +172,7 @@ class KnownKeys:
             self._listed |= {entry: Seen(*event[:2], part.until_ms, event[2]) for entry, event in part.events.items()}
 
     def _free_number(self, ledger: str) -> int:
-        """Returns the lowest, so that the choice does not depend on when DynamoDB deletes a lapsed part."""
+        """Returns the lowest number of no live part, so that it does not matter when DynamoDB deletes lapsed ones."""
         live = self._live(ledger)
         return next(each for each in count() if each not in live)
 
@@ -181,7 +181,7 @@ class KnownKeys:
 
 
 def _place(key: str) -> tuple[str | None, str]:
-    """Its ledger if it has one, and the name under which it would have an item of its own."""
+    """Returns the key's ledger, if it has one, and the name under which the key would have an item of its own."""
     match = _IN_LEDGER.fullmatch(key)
     return (match[1], match[2]) if match else (None, key)
 
@@ -195,7 +195,7 @@ def _hash(key: str) -> str:
 
 
 def _pk(integration: Integration, name: str) -> str:
-    # With the creation time in it, an integration does not inherit the keys of a deleted namesake.
+    # The creation time keeps an integration from inheriting the keys of a deleted one with the same id.
     return f"{Partition.IDEMPOTENCY_KEY}{integration.id}#{integration.created_ms}#{name}"
 
 

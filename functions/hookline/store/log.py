@@ -32,7 +32,7 @@ class LogStore:
         return read_event(item) if item else None
 
     def again(self, event: Event) -> Event | None:
-        """The event as it is now. None if it is gone, though a namesake of its integration may have its sequence."""
+        """Returns the event as it is now, or None if it is gone or its sequence belongs to a later integration."""
         stored = self.get(event.integration, event.sequence)
         return stored if stored and stored.id == event.id else None
 
@@ -44,7 +44,7 @@ class LogStore:
         self._table.get_landed(keys, only=("v",))
 
     def get_many(self, integration: str, sequences: Sequence[int], *, payloads: bool = True) -> dict[int, Event]:
-        """The events that are still stored, in order of sequence."""
+        """Returns those of the events that are still stored, in order of sequence."""
         only = () if payloads else _ALL_BUT_PAYLOAD
         items = self._table.get_many([_key(integration, sequence) for sequence in sequences], only)
         return self._with_latecomers(integration, items.values(), sorted(sequences, reverse=True), only)
@@ -52,7 +52,7 @@ class LogStore:
     def pages(
         self, integration: str, low: int, high: int, size: int, *, reverse: bool = False, payloads: bool = True
     ) -> Iterator[list[Event]]:
-        """The stored events from `low` to `high`, both included. `high` must have been recorded."""
+        """Yields pages of the stored events from `low` to `high`, both included. `high` must have been recorded."""
         if low > high:
             return
         only = () if payloads else _ALL_BUT_PAYLOAD
@@ -67,7 +67,7 @@ class LogStore:
                 yield events[::-1] if reverse else events
 
     def about(self, resource: str, integration: str | None) -> Iterator[tuple[str, int]]:
-        """The integration and sequence of each event about a resource."""
+        """Yields the integration and sequence of each event about a resource."""
         for pk, sk in self._table.keys_about(resource, integration and Partition.LOG + integration):
             if pk.startswith(Partition.LOG):
                 yield pk.removeprefix(Partition.LOG), int(sk)
@@ -77,7 +77,7 @@ class LogStore:
 
         If the times waver there, it returns one such place.
         """
-        middle = low  # This is the usual answer, for a young feed or a later page.
+        middle = low  # The search tries `low` first, which is the usual answer for a young feed or a later page.
         while low <= high:
             item = self._first_stored(integration, middle, high)
             if item is None or item["created"] >= at_ms:
@@ -88,7 +88,7 @@ class LogStore:
         return low
 
     def maybe_dead(self, integration: str, low: int, high: int, *, reverse: bool) -> Iterator[int]:
-        """Yields, in order, sequences among which are those of all dead events. Some may have expired."""
+        """Yields in order the sequences of all dead events, perhaps with those of other events or of expired ones."""
         if low > high:
             return
         partition = Partition.DEAD if self._lists_its_dead(integration) else Partition.LOG
@@ -101,7 +101,7 @@ class LogStore:
         """Counts the dead events that are kept, and have been neither redelivered nor erased."""
         integration, counter = snapshot.feed.id, snapshot.counter
         unlisted: list[Put] = []
-        if not self._lists_its_dead(integration):  # These are read first, or the migration could list one in between.
+        if not self._lists_its_dead(integration):  # The log is read first, or the migration could hide an event.
             pages = self.pages(integration, counter.first_sequence, counter.last_sequence, 2000, payloads=False)
             unlisted = [each for events in islice(pages, _UNLISTED_PAGES) for each in self.list_dead(events)]
         items = {each.key[1]: each.values for each in unlisted}
@@ -115,7 +115,7 @@ class LogStore:
         return map(_read_retry, self._table.all(f"{Partition.RETRY}{integration}"))
 
     def with_retry(self, integration: str, sequence: int, retry: Retry | None) -> tuple[Event | None, bool]:
-        """The event, and whether `retry` is listed, both as of one moment."""
+        """Returns the event and whether `retry` is listed, both as of one moment."""
         key, retry_keys = _key(integration, sequence), [_retry_key(integration, retry)] if retry else []
         items = self._table.get_landed([key, *retry_keys], _ALL_BUT_PAYLOAD)
         return read_event(items[key]) if key in items else None, any(each in items for each in retry_keys)
@@ -137,7 +137,7 @@ class LogStore:
         return Put(_key(event.integration, event.sequence), values | content_values(event.content) | _progress(event))
 
     def revise(self, old: Event, new: Event, *, erase: bool = False) -> list[Write]:
-        """Stores an event's progress, and keeps its place among the retries and the dead in step."""
+        """Returns the writes that store an event's progress, and keep the lists of retries and dead events in step."""
         writes: list[Write] = [_revision(old, new, dict.fromkeys(_ERASED if erase else ()))]
         if old.retry and old.retry != new.retry:
             writes.append(self.drop_retry(old.integration, old.retry))
@@ -157,7 +157,7 @@ class LogStore:
         return [Put(_dead_key(e), listing, ABSENT) for e in whole if (listing := _listing(e, erased=e.erased))]
 
     def revise_each(self, changes: Sequence[tuple[Event, Event]]) -> list[Event]:
-        """One try at each change that touches no other item, such as a listing. Returns those surely stored."""
+        """Tries once, in bulk, each change that touches only its event's item. Returns the events surely stored."""
         alone = [(old, new) for old, new in changes if len(self.revise(old, new)) == 1]
         stored = self._table.update_each([_revision(old, new) for old, new in alone])
         return [new for (_, new), is_stored in zip(alone, stored, strict=True) if is_stored]
@@ -174,14 +174,14 @@ class LogStore:
     def _with_latecomers(
         self, integration: str, items: Iterable[Item], descending: Iterable[int], only: Sequence[str]
     ) -> dict[int, Event]:
-        """Adds the events that a read missed because the counter had landed and they had not."""
+        """Returns the items' events, and any that the read missed because the counter had landed and they had not."""
         found = {int(item["sk"]): item for item in items}
         missing = (_key(integration, sequence) for sequence in descending if sequence not in found)
         while keys := list(islice(missing, _LARGEST_EVENTS_IN_4_MB)):
             landed = self._table.get_landed(keys, only)
             found |= {int(item["sk"]): item for item in landed.values()}
             if len(landed) < len(keys):
-                break  # That one has expired, so any before it landed at least a day ago.
+                break  # A missing event has expired, so all events before it landed at least a day ago.
         return {sequence: read_event(found[sequence]) for sequence in sorted(found)}
 
 
@@ -212,7 +212,7 @@ def _listing(event: Event, *, erased: bool = False) -> Item | None:
 
 
 def _revision(old: Event, new: Event, also: Item | None = None) -> Update:
-    # Only if they have changed, so that a write which an erasure has overtaken does not bring them back.
+    # Responses are written only if they changed, so that a write which follows an erasure does not bring them back.
     responses = {"responses": new.responses or None} if new.responses != old.responses else {}
     return Update(_key(old.integration, old.sequence), _progress(new) | responses | (also or {}), _unchanged(old))
 

@@ -29,11 +29,11 @@ from hookline.store.states import StateStore
 from hookline.store.table import Table, Update
 
 _DELAY_MS = 3 * MINUTE_MS
-"""With the sweeper's own two minutes, this outlasts every function of the release before, which writes the old way."""
+"""A migration's delay. With the sweeper's two minutes, it outlasts any running function of the earlier release."""
 _EVENTS_PER_PAGE = 2000
 
 _Step = Callable[[Snapshot, str | None], str | None]
-"""Does the page after a place, and returns the next place. It returns None when it is finished."""
+"""A step does the page after a place, and returns the next place, or None when it is finished."""
 
 
 class Migrations:
@@ -63,7 +63,7 @@ class Migrations:
         return replace(job, after=None)
 
     def _seal_password(self, old: Snapshot, after: str | None) -> None:
-        """Step 1. Format 1 kept a URL's password in the clear."""
+        """Step 1 encrypts a URL's password, which format 1 kept in the clear."""
         plain = old.integration
         if plain.url and not plain.sealed_password and (password := password_of(plain.url)):
             sealed = replace(plain, url=plain.shown_url, sealed_password=self._vault.seal(plain.id, password))
@@ -71,11 +71,11 @@ class Migrations:
             self._table.write(*self._integrations.revise(old, new))
 
     def _itemise(self, snapshot: Snapshot, after: str | None) -> None:
-        """Step 2. Formats 1 and 2 kept up to 40 audiences in the settings."""
+        """Step 2 gives each audience an item. Formats 1 and 2 kept up to 40 of them in the settings."""
         self._audiences.itemise(snapshot.feed.id)
 
     def _list_dead(self, snapshot: Snapshot, after: str | None) -> str | None:
-        """Step 3. Format 1 kept no list of the dead events."""
+        """Step 3 lists the dead events, of which format 1 kept no list."""
         low, last = int(after or snapshot.counter.first_sequence - 1) + 1, snapshot.counter.last_sequence
         events = next(self._log.pages(snapshot.feed.id, low, last, _EVENTS_PER_PAGE, payloads=False), [])
         for listing in self._log.list_dead(events):
@@ -84,7 +84,7 @@ class Migrations:
         return str(events[-1].sequence) if events else None
 
     def _outline_topics(self, snapshot: Snapshot, after: str | None) -> str | None:
-        """Step 4. Format 1 kept no outline of a topic, and its writers left any later one out of date."""
+        """Step 4 outlines the topics. Format 1 kept no outline, and its writers left any later one out of date."""
         integration = snapshot.feed.id
         names, reached = self._states.not_outlined(integration, after)
         for topic in filter(None, (self._states.landed_topic(integration, name) for name in names)):

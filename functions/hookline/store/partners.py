@@ -13,7 +13,7 @@ from hookline.store.schema import Partition
 from hookline.store.table import Key, Put, Table, Write
 
 _TOLD_OF_EXPIRY_MS = 7 * DAY_MS
-"""For this long an expired link is known as such, and not taken for a mistyped one."""
+"""How long an expired link is kept, so that its user is told that it expired and not that it is unknown."""
 _MAX_CATALOG_BYTES = 380_000
 _CATALOG: Key = (Partition.CATALOG.value, "-")
 
@@ -22,7 +22,7 @@ _CATALOG: Key = (Partition.CATALOG.value, "-")
 class RecentChanges:
     times_ms: tuple[int, ...] = ()
     count: int | None = None
-    """Of all so far. It fences the next."""
+    """The number of changes ever made. The next change's write is conditional on it."""
 
 
 class PartnerStore:
@@ -61,7 +61,7 @@ class PartnerStore:
         )
 
     def catalog(self) -> str:
-        """A JSON list."""
+        """Returns the catalog as the text of a JSON list."""
         item = self._table.get(_CATALOG)
         return zlib.decompress(item["entries"]).decode() if item else "[]"
 

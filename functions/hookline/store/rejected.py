@@ -14,7 +14,7 @@ from hookline.model.intake.rejection import stated_time_us
 
 _PREFIX = "rejected/"
 _TIMED = "t"
-"""Begins an id that holds a time. It sorts after the bare hashes that were the ids of formats 1 and 2."""
+"""The prefix of an id that holds a time. It sorts after the bare hashes that were the ids of formats 1 and 2."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -28,7 +28,7 @@ class Rejected:
 
     @classmethod
     def of(cls, event: str, reason: str, rejected_ms: int, received_ms: int) -> "Rejected":
-        """Ids sort by time of receipt, and then by stated time. A message that SQS repeats gets the same id."""
+        """Returns the event under an id that sorts by receipt, then stated time. A repeat by SQS gets the same id."""
         digest = hashlib.sha256(event.encode(errors="surrogatepass")).hexdigest()[:16]
         name = f"{_TIMED}{received_ms:013d}-{max(stated_time_us(event), 0):016d}-{digest}"
         return cls(name, event, reason, rejected_ms, received_ms)
@@ -60,7 +60,7 @@ class RejectedStore:
         self._aws.s3.delete_object(Bucket=self._bucket, Key=_PREFIX + rejected_id)
 
     def each(self, after: str | None) -> Iterator[Rejected]:
-        """In order of id, fetched one at a time."""
+        """Yields the rejected events in order of id, fetching one at a time."""
         pages = self._aws.s3.get_paginator("list_objects_v2").paginate(
             Bucket=self._bucket, Prefix=_PREFIX, StartAfter=_PREFIX + (after or "")
         )

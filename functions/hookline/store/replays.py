@@ -1,4 +1,4 @@
-"""How far each replay has come. Its name is a hash, so that no resource is left behind in it."""
+"""Stores how far each replay has come. A replay is named by a hash, so that its key gives away no resource."""
 
 from dataclasses import asdict, fields
 
@@ -9,7 +9,7 @@ from hookline.store.schema import Partition
 from hookline.store.table import Put, Table, Write
 
 LIFETIME_MS = 15 * MINUTE_MS
-"""From its last progress. Later than that, the same words mean a new replay."""
+"""How long a run is kept after its last progress. After that, the same command starts a new replay."""
 _SORT_KEY = "run"
 
 
@@ -18,7 +18,7 @@ class ReplayStore:
         self._table = table
 
     def get(self, name: str, now_ms: int) -> tuple[Run | None, str | None]:
-        """The run unless it has lapsed, and in any case the token that a write must expect."""
+        """Returns the run, or None if it has lapsed, and in either case the token that a write must expect."""
         key = (Partition.REPLAY + name, _SORT_KEY)
         if (item := self._table.get_landed([key]).get(key)) is None:
             return None, None

@@ -31,7 +31,7 @@ class StateStore:
         return [topic for _, topic in self._table.get_landed(keys, only=("v",))]
 
     def about(self, resource: str, integration: str | None) -> Iterator[tuple[str, str]]:
-        """The integration and id of each topic about a resource."""
+        """Yields the integration and id of each topic about a resource."""
         for pk, sk in self._table.keys_about(resource, integration and _pk(integration)):
             if pk.startswith(Partition.STATE):
                 yield pk.removeprefix(Partition.STATE), sk
@@ -47,7 +47,7 @@ class StateStore:
         return sorted(topics), items[-1]["sk"] if items else None
 
     def not_outlined(self, integration: str, after: str | None) -> tuple[list[str], str | None]:
-        """Reads a page. Returns the topics that format 2 did not vouch for, and the next page's `after`."""
+        """Reads a page. Returns the topics whose `outlined` is not their token, and the next page's `after`."""
         items = next(
             self._table.pages(_pk(integration), after=after, size=_TOPICS_PAGE, only=("token", "outlined")), []
         )
@@ -55,7 +55,7 @@ class StateStore:
         return topics, items[-1]["sk"] if items else None
 
     def entries(self, integration: str, topic: Topic, starting_in: Window = ALL) -> list[Entry]:
-        """Those of `topic` or a later state of it, though some that have been dropped may still be among them.
+        """Returns the entries that start in a window, as of `topic` or later. Some may have been dropped already.
 
         Whoever adds an entry has waited for those before, so only the latest can still be landing.
         """
@@ -67,14 +67,14 @@ class StateStore:
         return [_read_entry(item) for _, item in sorted(items.items())]
 
     def named(self, integration: str, topic: Topic, names: Sequence[Name]) -> list[Entry]:
-        """Like `entries`, for those of these names."""
+        """Returns the entries with these names that are stored, waiting for any that is still landing."""
         keys, landing = {name: _key(integration, topic.id, name) for name in names}, {m[:3] for m in topic.latest}
         items = self._table.get_many([key for name, key in keys.items() if name not in landing], _ENTRY)
         items |= self._table.get_landed([key for name, key in keys.items() if name in landing], _ENTRY)
         return list(map(_read_entry, items.values()))
 
     def contents(self, integration: str, topic: Topic, entries: Sequence[Entry]) -> dict[Entry, Content]:
-        """For those that are still there."""
+        """Returns the content of each entry that is still stored."""
         keys = {entry: _key(integration, topic.id, entry.name) for entry in entries}
         items = self._table.get_many(list(keys.values()))
         return {
@@ -84,7 +84,7 @@ class StateStore:
         }
 
     def covered(self, events: Sequence[Event]) -> set[int]:
-        """The sequences of the pending events that a newer event or a copy has replaced in the index."""
+        """Returns the sequences of the pending events that a newer event or a copy has replaced in the index."""
         keys = {
             event.sequence: _key(event.integration, topic_id(event.content), Entry.of(event).name)
             for event in events
@@ -117,7 +117,7 @@ class StateStore:
         return Delete(_key(integration, topic, entry.name))
 
     def _landed_before(self, keys: Mapping[int, Key]) -> set[int]:
-        """The sequences whose entries a head proves to have landed. A head is worth its read only if it serves two."""
+        """Returns the sequences whose entries a head proves to have landed. A head is read only if it serves two."""
         heads = {sequence: (pk, sk.partition("#")[0]) for sequence, (pk, sk) in keys.items()}
         shared = [head for head, uses in Counter(heads.values()).items() if uses > 1]
         topics = {head: _read_topic(item) for head, item in self._table.get_many(shared).items()}

@@ -1,4 +1,4 @@
-"""Pointers from a subject to a feed's events and topics that name it. They hold its hash.
+"""Pointers from a subject's hash to the events and topics of a feed that name the subject.
 
 An item has one place in an index, and an event may have ten subjects. So these are items of their own.
 """
@@ -13,7 +13,7 @@ from hookline.store.schema import Partition
 from hookline.store.table import Delete, Key, Put, Table, Update, Write
 
 _OUTLAST_MS = 30 * DAY_MS
-"""DynamoDB deletes expired items days late and in any order. An event that it has left must still be found."""
+"""How long a pointer outlives its event, which must be found until DynamoDB deletes it, perhaps days late."""
 
 
 class SubjectStore:
@@ -21,11 +21,11 @@ class SubjectStore:
         self._table = table
 
     def events(self, integration: str, subject: str) -> list[int]:
-        """Their sequences, in order. Some may have expired."""
+        """Returns the sequences of the events that name the subject, in order. Some may have expired."""
         return [int(name) for name in self._names(integration, subject, "event")]
 
     def topics(self, integration: str, subject: str) -> list[str]:
-        """Those that have had an entry which names it."""
+        """Returns the ids of the topics that have had an entry which names the subject."""
         return self._names(integration, subject, "topic")
 
     def await_topic(self, integration: str, subjects: Sequence[str], topic: str) -> None:
@@ -39,7 +39,7 @@ class SubjectStore:
         return Put(_key(integration, subject, f"topic#{topic}"), {})
 
     def expire_with(self, event: Event) -> list[Write]:
-        """Each stands alone, and is refused if an erasure has come first. A late 2xx may yet move the expiry."""
+        """Returns writes that set the pointers' expiry. Commit each alone: it is refused if its pointer was erased."""
         if event.expires_ms is None:
             return []
         return [Update(key, {"ttl": ttl(event.expires_ms + _OUTLAST_MS)}, {"pk": key[0]}) for key in _event_keys(event)]

@@ -19,7 +19,7 @@ FORMAT = 3
 """Every item is written with this number, and one with a higher number is refused."""
 RESOURCE_INDEX = "by-resource"
 MAX_WRITES = 100
-MAX_WRITE_BYTES = 3_500_000  # Of a transaction's 4 MB, the rest being for keys and small attributes.
+MAX_WRITE_BYTES = 3_500_000  # A transaction takes 4 MB, and the rest is left for keys and small attributes.
 _MAX_READS = 100
 _MAX_STATEMENTS = 25
 _MAX_PAGE = 10_000
@@ -43,7 +43,7 @@ class Put:
 
 @dataclass(frozen=True, slots=True)
 class Plus:
-    """As a value of an `Update`, adds to the number that is there."""
+    """A value of an `Update` that adds to the stored number."""
 
     amount: int
 
@@ -82,7 +82,7 @@ class Table:
         self._threads = threads
 
     def write(self, *writes: Write) -> None:
-        """All or nothing. Raises `Refused` if an expectation fails."""
+        """Commits all of the writes or none. Raises `Refused` if an expectation fails."""
         if len(writes) == 1:
             self._dynamo.call(f"{type(writes[0]).__name__}Item", self._request(writes[0]))
         elif writes:
@@ -90,12 +90,12 @@ class Table:
             self._dynamo.call("TransactWriteItems", {"TransactItems": actions})
 
     def update(self, update: Update) -> Item:
-        """Like `write`, and returns the item as it then is."""
+        """Commits one update, and returns the item as it then is."""
         answer = self._dynamo.call("UpdateItem", self._request(update) | {"ReturnValues": "ALL_NEW"})
         return decode_item(answer["Attributes"])
 
     def update_each(self, updates: Sequence[Update]) -> list[bool]:
-        """Unlike a transaction, bills each as a plain write, and makes one try. False for any that may not be made."""
+        """Tries each update once, at a plain write's price. Returns for each whether it was surely made."""
 
         def call(some: Sequence[Update]) -> list[bool]:
             answer = self._dynamo.call("BatchExecuteStatement", {"Statements": list(map(self._statement, some))})
@@ -115,7 +115,7 @@ class Table:
         return self._read_all(read, keys)
 
     def get_landed(self, keys: Sequence[Key], only: Sequence[str] = ()) -> dict[Key, Item]:
-        """Waits for any transaction that is writing these items. It costs double, and each 100 must fit in 4 MB."""
+        """Returns the items once any transaction on them has landed. It costs double, and each 100 must fit in 4 MB."""
 
         def read(some: Sequence[Key]) -> list[Item]:
             gets = [{"Get": {"TableName": self._name, "Key": _key(key)} | _projection(only)} for key in some]
@@ -134,7 +134,7 @@ class Table:
         reverse: bool = False,
         only: Sequence[str] = (),
     ) -> Iterator[list[Item]]:
-        """Reads as the caller goes on: up to `size` items at first, and twice as many each time, up to 1 MB."""
+        """Yields pages as they are needed: up to `size` items at first, and twice as many each time, up to 1 MB."""
         request = {"TableName": self._name, "ConsistentRead": True, "ScanIndexForward": not reverse} | _projection(only)
         request["KeyConditionExpression"] = "pk = :pk" + (" AND sk BETWEEN :low AND :high" if between else "")
         bounds = {":low": between[0], ":high": between[1]} if between else {}
@@ -147,11 +147,11 @@ class Table:
         return chain.from_iterable(self.pages(pk, between=between, only=only))
 
     def first(self, pk: str, count: int, *, after: str | None = None) -> list[Item]:
-        """Fewer than `count` only if there are no more."""
+        """Returns the first `count` items after `after`, and fewer only if there are no more."""
         return list(islice(chain.from_iterable(self.pages(pk, after=after, size=count)), count))
 
     def keys_about(self, resource: str, pk: str | None = None) -> Iterator[Key]:
-        """The items that name a resource, in order of `pk`. The index trails the table, usually by under a second."""
+        """Yields the keys of the items that name a resource, from an index that usually trails by under a second."""
         request = {
             "TableName": self._name,
             "IndexName": RESOURCE_INDEX,
@@ -162,7 +162,7 @@ class Table:
         return map(key_of, chain.from_iterable(self._query(request, None)))
 
     def _query(self, request: dict[str, Any], size: int | None) -> Iterator[list[Item]]:
-        """The pages that hold anything. Any may be short or empty: only a missing `LastEvaluatedKey` is the end."""
+        """Yields the pages that hold items. A short or empty page is not the end: only no `LastEvaluatedKey` is."""
         while True:
             answer = self._dynamo.call("Query", request | ({"Limit": size} if size else {}))
             if answer["Items"]:
@@ -191,7 +191,7 @@ class Table:
         raise Unavailable("DynamoDB keeps throttling BatchGetItem")
 
     def _statement(self, update: Update) -> dict[str, Any]:
-        """PartiQL is DynamoDB's only way to make several conditional updates in one call without a transaction."""
+        """Returns the update in PartiQL, the only way to batch conditional updates without a transaction."""
         where = {"pk": update.key[0], "sk": update.key[1], **update.expect}
         sets = (f'SET "{name}" = ?' for name, value in update.values.items() if value is not None)
         removes = (f'REMOVE "{name}"' for name, value in update.values.items() if value is None)
