@@ -1,4 +1,4 @@
-"""Where an integration's requests go, and what lets them in there. None of that follows the URL to another host."""
+"""Sets an integration's URL and its credentials for that URL. No credential follows the URL to another host."""
 
 import json
 from collections.abc import Mapping
@@ -19,7 +19,7 @@ from hookline.runtime import Runtime
 _DNS_SECONDS = 5
 _MAX_SUBJECT = 200
 _MAX_SEALED_BYTES = 4096
-"""KMS encrypts no more in one call."""
+"""The most that KMS encrypts in one call."""
 
 
 def with_access(rt: Runtime, old: Integration, changes: Changes) -> Integration:
@@ -44,7 +44,7 @@ def with_access(rt: Runtime, old: Integration, changes: Changes) -> Integration:
 
 
 def with_partners_url(rt: Runtime, old: Integration, url: str) -> Integration:
-    """It decrypts nothing, which the function that takes partners' changes cannot do."""
+    """Returns the settings with a partner's new URL. It must not decrypt, since the partners' function may not."""
     if url == old.shown_url:
         return old
     if old.locks_url:
@@ -83,7 +83,7 @@ def _check_tls_is_used(integration: Integration) -> None:
 
 
 def _with_kept_password(url: str | None, present: str | None) -> str | None:
-    """A URL that was shown or exported stands for the password that it hides, but only for the same user and host."""
+    """Returns the URL with a hidden password replaced by the stored one, which must be for the same user and host."""
     if url is None or url == present:
         return url
     host = parse_url(url).host
@@ -102,7 +102,7 @@ def _moved(rt: Runtime, old: Integration, url: str | None) -> Integration:
     if endpoint:
         rt.guard.addresses(endpoint, _DNS_SECONDS)
     same_host = endpoint and old.url and parse_url(old.url).host == endpoint.host
-    # Staff headers are often credentials too. The authorities stay, since to drop them would trust more.
+    # Staff headers often hold credentials, so they go too. The authorities stay, since dropping them would trust more.
     kept = old if same_host else replace(_with_headers(rt, old, {}), oauth=None, certificate=None)
     return replace(kept, url=url, sealed_password=None)
 
@@ -145,7 +145,7 @@ def _certificate(rt: Runtime, integration: Integration, pem: str | None, key: st
         return old
     passphrase = rt.clock.random(32).hex()
     locked = certificates.lock_key(chain, key, passphrase, rt.clock.now_ms())
-    if unchanged:  # A certificate has one key.
+    if unchanged:  # A certificate has only one key, so the stored key is the same.
         return old
     leaf, sealed = certificates.describe(chain)[0], rt.vault.seal(integration.id, passphrase)
     return ClientCertificate(chain, leaf.subject[:_MAX_SUBJECT], leaf.expires_ms, locked, sealed)

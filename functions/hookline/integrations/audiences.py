@@ -10,7 +10,7 @@ from hookline.store.dynamo import Refused
 from hookline.store.table import MAX_WRITES
 
 WITH_CREATION = 40
-"""This many fit in the transaction that creates an integration."""
+"""How many memberships fit in the transaction that creates an integration."""
 PER_STEP = (MAX_WRITES - 1) // 2
 
 
@@ -19,17 +19,17 @@ def differ(rt: Runtime, integration: Integration, wanted: Collection[str] | None
 
 
 def replace_all(rt: Runtime, integration: Integration, wanted: Collection[str] | None) -> None:
-    """Leaves them as they are if `wanted` is None."""
+    """Makes `wanted` the integration's only audiences. If `wanted` is None, nothing changes."""
     if wanted is not None:
         change(rt, integration, join=wanted, leave=rt.audiences.of(integration.id))
 
 
 def change(rt: Runtime, integration: Integration, *, join: Collection[str], leave: Collection[str]) -> None:
-    """An audience that is in both lists is joined."""
+    """Joins and leaves audiences. An audience that is in both lists is joined."""
     present, left = set(rt.audiences.of(integration.id)), set(leave).difference(join)
     if (count := len(present.union(join) - left)) > MAX_AUDIENCES:
         raise Conflict(f"{integration.id} would be in {count:,} audiences, and the limit is {MAX_AUDIENCES:,}")
-    # A membership that seems to be there may be one whose leaving has yet to land, so few are all written again.
+    # A short list is written whole, because a membership that was just read may be one whose removal has yet to land.
     joined = set(join) if len(join) <= PER_STEP else set(join) - present
     writes = [*rt.audiences.join(integration.id, sorted(joined)), *rt.audiences.leave(integration.id, sorted(left))]
     try:

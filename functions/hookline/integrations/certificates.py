@@ -40,14 +40,14 @@ _TOO_WEAK = {
 @dataclass(frozen=True, slots=True)
 class Described:
     subject: str
-    """As RFC 4514 spells it."""
+    """The subject's name, as RFC 4514 spells it."""
     expires_ms: int
     sha256: str
     """The fingerprint, in lower-case hex."""
 
 
 def read_authorities(pem: str) -> str:
-    """The certificates alone, spelled one way however the file was saved."""
+    """Returns the authorities' certificates as PEM, spelled the same way however the file was saved."""
     _check_length(pem, "ca", MAX_AUTHORITIES_LENGTH)
     if f"{_PRIVATE_KEY}-----" in pem:
         raise Invalid("ca holds a private key; give the authorities' certificates alone")
@@ -60,14 +60,14 @@ def read_authorities(pem: str) -> str:
 
 
 def read_chain(pem: str) -> str:
-    """As `read_authorities`, with the client's own certificate first. A key in the same text is left out."""
+    """Returns the chain as PEM, with the client's own certificate first. A key in the same text is left out."""
     _check_length(pem, "client_cert", MAX_CHAIN_LENGTH)
     chain = _certificates(pem, "client_cert")
     return _as_pem(sorted(chain, key=lambda one: any(other.issuer == one.subject for other in chain if other != one)))
 
 
 def lock_key(chain: str, key_pem: str, passphrase: str, now_ms: int) -> str:
-    """The key as encrypted PKCS #8, provided that it and `chain`, from `read_chain`, can be used together now."""
+    """Returns the key as encrypted PKCS #8. Raises `Invalid` unless TLS can use it with `chain` now."""
     leaf = _certificates(chain, "client_cert")[0]
     if now_ms > (expires_ms := _ms(leaf.not_valid_after_utc)):
         raise Invalid(f"client_cert expired at {format_second_after(expires_ms)}")
@@ -95,7 +95,7 @@ def _described(certificate: x509.Certificate) -> Described:
 def _certificates(pem: str, field: str) -> list[x509.Certificate]:
     try:
         certificates = [x509.load_der_x509_certificate(der) for der in _blocks(pem, field, _CERTIFICATE)]
-        for certificate in certificates:  # Names and dates are parsed only when they are asked for.
+        for certificate in certificates:  # The library parses names and dates lazily, so this finds damage now.
             _ = _described(certificate), certificate.issuer, certificate.not_valid_before_utc
     except _UNREADABLE:
         raise _damaged(field, _CERTIFICATE) from None
@@ -110,7 +110,7 @@ def _private_key(pem: str) -> _Key:
     if others:
         raise Invalid("client_key holds more than one private key")
     try:
-        # The size comes first, since validating a huge RSA key would outlast the request.
+        # The size is checked first, since validating a huge RSA key would outlast the request.
         key = load_der_private_key(der, None, unsafe_skip_rsa_key_validation=True)
         if not isinstance(key, _Key) or (isinstance(key, rsa.RSAPrivateKey) and key.key_size > MAX_RSA_BITS):
             raise Invalid(f"client_key must be EC, Ed25519, or RSA of up to {MAX_RSA_BITS} bits")
@@ -121,7 +121,7 @@ def _private_key(pem: str) -> _Key:
 
 
 def _blocks(pem: str, field: str, kind: str) -> list[bytes]:
-    """The distinct blocks of one kind, decoded. A library would pass over one that was cut short, without a word."""
+    """Returns the distinct PEM blocks of one kind, decoded. Unlike the libraries, it refuses a truncated block."""
     label = f"(?:[A-Z0-9]+ )?{kind}-----"
     bodies = re.findall(f"-----BEGIN {label}([^-]*)-----END {label}", pem)
     if len(re.findall(f"(?:BEGIN|END) {label}", pem)) != 2 * len(bodies):
@@ -135,7 +135,7 @@ def _blocks(pem: str, field: str, kind: str) -> list[bytes]:
 
 
 def _why_unusable(error: ssl.SSLError) -> str:
-    # OpenSSL keeps a place for each type of key, so one of another type finds no certificate there.
+    # OpenSSL has a slot for each type of key, so a key of the wrong type is reported as having no certificate.
     if error.reason in ("KEY_VALUES_MISMATCH", "NO_CERTIFICATE_ASSIGNED"):
         return "client_key is not the key of the certificate in client_cert"
     return _TOO_WEAK.get(error.reason, "client_cert and client_key cannot be used for TLS")

@@ -1,6 +1,6 @@
-"""A partner's further endpoints. Each is an integration, `ID.NAME`, which its main integration `ID` lists.
+"""Manages a partner's further endpoints. Each is an integration, `ID.NAME`, which its main integration `ID` lists.
 
-What stops the main one is done to it first, which ends recording for all, and is then passed on to each endpoint.
+A hold, disconnect or deletion is written to the main integration first, and is then passed on to each endpoint.
 """
 
 from dataclasses import replace
@@ -19,7 +19,7 @@ MAX_ENDPOINTS = 10
 
 
 def main_for(rt: Runtime, integration: str) -> Snapshot | None:
-    """None for a main integration itself."""
+    """Returns a further endpoint's main integration, or None if `integration` is itself a main one."""
     return rt.existing(names.main_of(integration)) if names.is_endpoint(integration) else None
 
 
@@ -34,19 +34,19 @@ def named(rt: Runtime, main: Snapshot, name: str) -> Snapshot:
 
 
 def listed(rt: Runtime, integration: str) -> Snapshot | None:
-    """One that its main integration lists, which may have landed first. None if it has been deleted since."""
+    """Returns a listed endpoint, even if the list landed before it did, or None if it has been deleted since."""
     snapshot = rt.integrations.snapshot(integration) or rt.integrations.landed_snapshot(integration)
     return snapshot if snapshot and not snapshot.integration.deleting else None
 
 
 def is_namesake(main: Integration, endpoint: Integration) -> bool:
-    """Whether `main` lists another of that name: it was deleted and added again between the reads of the two."""
+    """Returns whether the endpoint was deleted and added again between the reads of `main` and `endpoint`."""
     name = names.name_of(endpoint.id)
     return any(each.name == name and each.created_ms != endpoint.created_ms for each in main.endpoints)
 
 
 def like(main: Integration, blank: Integration) -> Integration:
-    """What an endpoint begins with, unless staff say otherwise. No credential is among it."""
+    """Returns `blank` with the settings that a new endpoint inherits from `main`. It inherits no credential."""
     types = Subscription(main.subscription.allowed)
     return replace(blank, name=main.name, policy=main.policy, shape=main.shape, subscription=types)
 
@@ -74,10 +74,10 @@ def following(main: Snapshot, old: Snapshot, now_ms: int) -> Snapshot:
 
 
 def pass_on(rt: Runtime, main: Snapshot) -> Snapshot:
-    """After a change of `main`'s status, which it returns. If it is interrupted, the same command does the rest."""
+    """Makes each endpoint follow `main`'s status, and returns `main`. Repeating it finishes an interrupted call."""
 
     def follow(integration: str) -> None:
-        # As it is by now, and on that condition, or a hold could be passed on after the resume that ended it.
+        # The write depends on a fresh read of `main`, or a hold could be passed on after the resume that ended it.
         current, old = map(rt.integrations.landed_snapshot, (main.integration.id, integration))
         if current and old and not old.integration.deleting:
             revisions.commit(rt, [(old, following(current, old, rt.clock.now_ms())), (current, current)])

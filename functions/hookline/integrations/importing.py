@@ -37,7 +37,7 @@ _FIELDS = {
     "ca": "authorities",
     "client_cert": "certificate",
 }
-"""Where the settings hold each field of a line."""
+"""The attribute of `Integration` that holds each field of an import's line."""
 
 
 def import_integration(rt: Runtime, spec: NewIntegration, *, force: bool = False) -> Imported:
@@ -55,7 +55,7 @@ def import_integration(rt: Runtime, spec: NewIntegration, *, force: bool = False
 
 
 class DryRun:
-    """Says what an import would do. It remembers the lines so far, since an endpoint's line rests on its main one's."""
+    """Says what an import would do. It remembers earlier lines, since an endpoint's line needs its main one's."""
 
     def __init__(self, rt: Runtime) -> None:
         self._rt = rt

@@ -26,7 +26,7 @@ def resume(rt: Runtime, integration: str) -> Snapshot:
         if main and not main.is_connected:
             raise Conflict(f"{main.integration.id} is disconnected, so its endpoints get no events: resume it first")
         if not old.is_connected:
-            endpoints.pass_on(rt, old)  # The disconnect may not have cancelled every backlog yet, and never would now.
+            endpoints.pass_on(rt, old)  # An interrupted disconnect must reach every endpoint before this resume.
         return replace(old, feed=transitions.resume(old.feed, rt.clock.now_ms()))
 
     return _revise_all(rt, integration, change)
@@ -50,7 +50,7 @@ def revoke_key(rt: Runtime, integration: str) -> Snapshot:
 
 
 def delete(rt: Runtime, integration: str) -> Snapshot:
-    """Stops the integration at once. A job then removes what is stored for it, and last the integration itself."""
+    """Stops the integration at once. A job then removes what is stored for it, and finally the integration itself."""
 
     def write() -> Snapshot:
         old = rt.existing(integration)

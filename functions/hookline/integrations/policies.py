@@ -1,6 +1,6 @@
-"""A policy as staff write it: a preset's name, or changes to a preset.
+"""Reads a policy as staff write it: a preset's name, or changes to a preset.
 
-The model is the one statement of each key's type, range and meaning. OpenAPI and the refusals are both made from it.
+`PolicyChanges` alone states each key's type, range and meaning. OpenAPI and the error messages are both made from it.
 """
 
 from collections.abc import Mapping
@@ -17,7 +17,7 @@ _MAX_WAIT_SECONDS = 30 * 24 * 3600
 
 
 def _key(meaning: str) -> Any:
-    """A key that is left out keeps the preset's value. With a factory, the schema names no default."""
+    """Returns an optional field. Its default is a factory so that the schema shows none, as the preset gives it."""
     return Field(default_factory=lambda: None, description=meaning)
 
 
@@ -89,7 +89,7 @@ def read_policy(document: str | Mapping[str, Any] | PolicyChanges) -> Policy:
 
 
 def read_changes(document: object) -> PolicyChanges:
-    """Checks each key by itself. `read_policy` also checks them against each other."""
+    """Returns the changes, with each key checked by itself. `read_policy` also checks keys against each other."""
     given = {"extends": document} if isinstance(document, str) else document
     try:
         return PolicyChanges.model_validate(given)
@@ -109,7 +109,7 @@ def _schemas() -> dict[str, Any]:
 
 
 def _explain(error: Mapping[str, Any]) -> str:
-    """pydantic names only the bound that was crossed, and only for one of a key's forms. This gives all of them."""
+    """Returns a message with the key's whole range and forms, since pydantic names only the bound that was crossed."""
     if not error["loc"]:
         return "must be a preset's name, or an object with a policy's keys"
     key, value = str(error["loc"][0]), error["input"]

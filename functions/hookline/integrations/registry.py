@@ -24,7 +24,7 @@ from hookline.store.dynamo import Refused
 
 @dataclass(frozen=True, slots=True)
 class Created:
-    """The only time that the secret and the key are shown. A further endpoint has no key."""
+    """A new integration, with its secret and API key, which are shown only this once. An endpoint has no key."""
 
     snapshot: Snapshot
     secret: str = field(repr=False)
@@ -54,7 +54,7 @@ def create(rt: Runtime, spec: NewIntegration) -> Created:
 
 
 def plan_creation(rt: Runtime, spec: NewIntegration, main: Snapshot | None) -> Created:
-    """Checks everything, and stores nothing. A further endpoint needs its `main` integration."""
+    """Checks `spec` and returns the integration that it would create, storing nothing. An endpoint needs `main`."""
     if namesake := rt.integrations.snapshot(spec.id):
         going = "is still being deleted; try again in a moment"
         raise Conflict(f"the integration {spec.id} {going if namesake.integration.deleting else 'exists already'}")
@@ -102,7 +102,7 @@ def update(rt: Runtime, integration: str, changes: Changes, *, force: bool = Fal
 
 
 def plan_update(rt: Runtime, old: Snapshot, changes: Changes, main: Snapshot | None, *, force: bool) -> Snapshot:
-    """`old` itself if nothing would change."""
+    """Returns the integration with `changes` applied, or `old` itself if they change nothing. It stores nothing."""
     before, now_ms = old.integration, rt.clock.now_ms()
     after = settings.changed(rt, before, changes, main.integration if main else None)
     if after == before:
@@ -126,13 +126,13 @@ def plan_update(rt: Runtime, old: Snapshot, changes: Changes, main: Snapshot | N
 
 
 def renumbered(old: Snapshot, next_sequence: int) -> Snapshot:
-    """Moves the start of a feed that has no events yet."""
+    """Returns the snapshot with its feed starting at `next_sequence`. The feed must have no events yet."""
     counter = Counter(old.counter.version + 1, next_sequence, next_sequence - 1)
     return replace(old, counter=counter, feed=transitions.advance(transitions.touch(old.feed), next_sequence - 1, None))
 
 
 def _first_feed(spec: NewIntegration, main: Snapshot | None, first_sequence: int, now_ms: int) -> Feed:
-    # An export says that an endpoint is held when its main integration is, and resuming that must then resume both.
+    # An export marks a held integration's endpoints as held too. They only follow that hold, so one resume ends all.
     held = spec.held and not (main and main.feed.status is FeedStatus.HELD)
     feed = transitions.new_feed(spec.id, first_sequence, now_ms, held=held)
     if spec.url is None:
@@ -141,14 +141,14 @@ def _first_feed(spec: NewIntegration, main: Snapshot | None, first_sequence: int
 
 
 def _require_envelopes(rt: Runtime, snapshot: Snapshot) -> None:
-    """An event's body is fixed, and one that is data alone cannot be a member of a batch."""
+    """Refuses batching while an event whose body is data alone is pending, since a batch cannot hold such a body."""
     through = snapshot.integration.bare_through
     if through and (first := backlog.measure(rt, snapshot).first) and first.sequence <= through:
         raise Conflict(f"batches can begin once the events up to {through}, which have body 'data', have been sent")
 
 
 def _require_rest(rt: Runtime, old: Snapshot, key: str) -> None:
-    """A sender moves events among the retries without changing the feed's version. Taking the lease does change it."""
+    """Refuses a change of order unless the feed is idle. A sender's progress keeps the version, so none may run."""
     if waiting := backlog.measure(rt, old).count:
         raise Conflict(f"{key} changes only while the backlog is empty, and {old.feed.id} has {waiting} pending")
     if old.feed.lease:

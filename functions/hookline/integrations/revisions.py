@@ -1,4 +1,4 @@
-"""Commits a staff change to an integration, and the pieces that several changes are made of."""
+"""Commits staff's changes to integrations, and has the steps that several of those changes share."""
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
@@ -15,7 +15,7 @@ from hookline.store.table import Write
 
 
 def revise(rt: Runtime, integration: str, change: Callable[[Snapshot], Snapshot]) -> Snapshot:
-    """Commits a staff change together with the background work that it calls for."""
+    """Commits `change` together with the jobs that it calls for, and returns the new snapshot."""
 
     def write() -> Snapshot:
         old = undeleted(rt.existing(integration))
@@ -27,7 +27,7 @@ def revise(rt: Runtime, integration: str, change: Callable[[Snapshot], Snapshot]
 
 
 def commit(rt: Runtime, changes: Iterable[tuple[Snapshot, Snapshot]], *also: Write) -> None:
-    """In one transaction. An integration that stays as it is must still be as it was read, if anything is written."""
+    """Writes each (old, new) pair in one transaction. An unchanged pair adds the condition that `old` is current."""
     changes = list(changes)
     writes = list(chain.from_iterable(_writes(rt, old, new) for old, new in changes if new != old))
     if writes or also:
@@ -49,7 +49,7 @@ def with_settings(old: Snapshot, integration: Integration) -> Snapshot:
 
 
 def with_credentials(old: Snapshot, integration: Integration, now_ms: int) -> Snapshot:
-    """Like `with_settings`, for a change that may alter what lets the integration's requests in."""
+    """Returns `with_settings`, and also tells the feed if the credentials of its requests have changed."""
     new = with_settings(old, integration)
     if integration.has_credentials_of(old.integration, now_ms):
         return new
@@ -61,7 +61,7 @@ def without_links(old: Snapshot) -> Snapshot:
 
 
 def pinned(snapshot: Snapshot) -> Snapshot:
-    """Makes a change depend on nothing having been recorded since it was decided."""
+    """Returns the snapshot with its counter's version raised, so that its commit fails if an event was recorded."""
     return replace(snapshot, counter=replace(snapshot.counter, version=snapshot.counter.version + 1))
 
 

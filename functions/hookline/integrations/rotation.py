@@ -16,7 +16,7 @@ _MAX_SIGNING = 3
 
 
 def rotate_secret(rt: Runtime, integration: str, secret: str | None, overlap_seconds: int) -> tuple[str, int | None]:
-    """The new secret, and in a custom dialect the time from which it signs."""
+    """Replaces the secret. Returns the new one and, for a custom dialect, the time from which it signs."""
     fresh = credentials.make_secret(rt.clock.random(32)) if secret is None else secret
 
     def change(old: Snapshot) -> Snapshot:

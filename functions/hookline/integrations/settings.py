@@ -1,4 +1,4 @@
-"""Applies what staff have said to an integration's settings. It checks and seals, and stores nothing."""
+"""Applies staff's changes to an integration's settings. It checks values and encrypts secrets, but stores nothing."""
 
 from dataclasses import replace
 
@@ -18,7 +18,7 @@ from hookline.runtime import Runtime
 
 
 def changed(rt: Runtime, old: Integration, changes: Changes, main: Integration | None) -> Integration:
-    """A further endpoint needs its `main` integration."""
+    """Returns the settings with `changes` applied. For a further endpoint, `main` is its main integration."""
     if main and changes.allowed_types is not None:
         raise Invalid(f"allowed_types are for all of a partner's endpoints, so set them on {main.id}")
     new = replace(old, name=changes.name or old.name, dialect=changes.given_dialect or old.dialect)
@@ -40,7 +40,7 @@ def _types(old: Subscription, changes: Changes, main: Integration | None) -> Sub
     if changes.gives("allowed_types"):
         limit = None if changes.allowed_types is None else read_types(changes.allowed_types, old.allowed)
     if old.chosen is not None and types == old.types and (main or limit == old.allowed):
-        return old  # As its export has it.
+        return old  # The changes only repeat what an export shows, so the partner's choice stays.
     if changes.event_types is not None:
         allowed = main.subscription.allowed if main else limit
         check_allowed(types, EVERY_TYPE if allowed is None else allowed, had=old.types)
@@ -51,7 +51,7 @@ def _types(old: Subscription, changes: Changes, main: Integration | None) -> Sub
 def _filtered(new: Subscription, changes: Changes) -> Subscription:
     if changes.filter is not None:
         read_filter(changes.filter)
-        rawjson.load(changes.filter, "filter")  # So that it can be shown.
+        rawjson.load(changes.filter, "filter")  # The API must be able to parse the filter to show it.
         if rawjson.compact(changes.filter) != new.filter:
             check_new_pattern(changes.filter)
         return replace(new, filter=rawjson.compact(changes.filter))

@@ -1,4 +1,4 @@
-"""Refuses changes of settings that are probably slips, and would stop a partner's events without a word."""
+"""Refuses changes of settings that are probably mistakes, and would silently stop a partner's events."""
 
 import shlex
 from collections.abc import Collection
@@ -38,7 +38,7 @@ def check_filter(rt: Runtime, old: Snapshot, new: Subscription) -> None:
 
 
 def check_endpoints_are_fed(rt: Runtime, old: Integration, new: Subscription) -> None:
-    """Until staff set the allowed types, those follow the main integration's event types, and limit every endpoint."""
+    """Refuses new event types that would also narrow an endpoint's, as they can until staff set the allowed types."""
     if new.limit is not None or new.given == old.subscription.given:
         return
     for further in filter(None, (endpoints.listed(rt, each) for each in old.endpoint_ids)):
@@ -52,7 +52,7 @@ def check_endpoints_are_fed(rt: Runtime, old: Integration, new: Subscription) ->
 
 
 def check_audiences_are_kept(rt: Runtime, old: Integration, wanted: Collection[str] | None) -> None:
-    """An empty list says plainly that every audience is to be left."""
+    """Refuses a list that omits a present audience. An empty list passes, since it plainly means to leave them all."""
     present = set(rt.audiences.of(old.id)) if wanted else set()
     if wanted and (left := sorted(present.difference(wanted))):
         joined = sorted(set(wanted) - present)

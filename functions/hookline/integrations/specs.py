@@ -1,4 +1,4 @@
-"""What staff may say about an integration. These are the bodies of the staff routes and the lines of an import."""
+"""The models of an integration's settings, for the bodies of the staff routes and the lines of an import."""
 
 from collections.abc import Mapping
 from typing import Annotated, Any, Literal
@@ -13,7 +13,7 @@ from hookline.model.http.templates import Template
 from hookline.model.partner.shape import Body, IdFormat
 
 MAX_AUDIENCES = 5000
-MAX_SEQUENCE = 2**52  # Leaves room below 2**53, past which JavaScript receivers would misread it.
+MAX_SEQUENCE = 2**52  # This leaves room below 2**53, past which JavaScript receivers would misread a sequence.
 
 
 def _as_text(value: object) -> object:
@@ -30,7 +30,7 @@ _Contact = Annotated[
     str, StringConstraints(strip_whitespace=True, min_length=1, max_length=500), AfterValidator(_one_line)
 ]
 _JsonText = Annotated[str, BeforeValidator(_as_text, json_schema_input_type=dict[str, Any] | str)]
-"""An object, or a string that holds one, whose numbers then keep their spelling."""
+"""A JSON object, or a string that holds one. Numbers in the string keep their spelling."""
 _Name = Annotated[str, Field(min_length=1, max_length=200)]
 Audiences = Annotated[list[Annotated[str, AfterValidator(names.audience)]], Field(max_length=MAX_AUDIENCES)]
 EventTypes = Annotated[list[Annotated[str, AfterValidator(names.event_type)]], Field(max_length=200)]
@@ -48,7 +48,7 @@ class Strict(BaseModel):
 
 
 class CustomDialect(Strict):
-    """The values of a dialect file. Its fields are {timestamp}, {id}, {type}, {sequence}, {attempt}, {integration}."""
+    """A custom signature. Its templates may use {timestamp}, {id}, {type}, {sequence}, {attempt} and {integration}."""
 
     signed: str = Field("{body}", description="What the HMAC-SHA256 covers. It must include {body}")
     encoding: Literal["hex", "base64"] = "hex"
@@ -91,7 +91,7 @@ def read_oauth(given: object) -> OAuth:
 
 
 class Changes(Strict):
-    """A field that is left out stays as it is."""
+    """Changes to an integration's settings. A field that is left out stays as it is."""
 
     name: _Name | None = None
     contact: _Contact | None = Field(None, description="Whom to tell of trouble. Alerts carry it; null removes it")
@@ -123,7 +123,7 @@ class Changes(Strict):
         return self.dialect.template if isinstance(self.dialect, CustomDialect) else self.dialect
 
     def gives(self, field: str) -> bool:
-        """Also if it is null."""
+        """Returns whether the request gave this field, even as null."""
         return field in self.model_fields_set
 
 
@@ -132,7 +132,7 @@ class Update(Changes):
 
 
 class NewIntegration(Changes):
-    """The secret and the API key are generated unless given."""
+    """The settings of a new integration. Its secret and API key are generated unless you give them."""
 
     id: Annotated[str, AfterValidator(names.integration_id)]
     url: Url | None = Field(description="null makes a disconnected integration")

@@ -1,4 +1,4 @@
-"""The catalog: staff's description of each event type, for partners to read. No event is checked against it."""
+"""Reads the catalog, in which staff describe each event type for partners. No event is checked against it."""
 
 import json
 from typing import Annotated, Any
@@ -13,9 +13,9 @@ from hookline.model.partner.subscription import ANY
 
 MAX_ENTRIES = 1000
 MAX_BYTES = 1_000_000
-"""A partner gets each example twice, and Lambda's escapes can triple it. That must stay within its answer's 6 MiB."""
+"""The catalog's limit. Partners get each example twice and escaping can triple it, within Lambda's 6 MiB."""
 MAX_CHARACTERS = MAX_BYTES
-"""A file that has more characters is too large, and need not be read to its end."""
+"""The most characters that a reader need take from a file, since a longer one must exceed `MAX_BYTES`."""
 
 
 class Entry(Strict):
@@ -26,8 +26,8 @@ class Entry(Strict):
 
 
 def read(text: str) -> str:
-    """The list as it is to be stored. Its numbers keep their spelling."""
-    # Bare, the character DEL alone would grow sixfold in Lambda's answer.
+    """Checks the catalog, and returns the compact text to store. Its numbers keep their spelling."""
+    # DEL is escaped here so that it counts towards the limit. Left bare, it would grow sixfold in Lambda's answer.
     text = text.replace("\x7f", "\\u007f")
     if len(text.encode(errors="replace")) > MAX_BYTES:
         raise Invalid(f"the catalog is larger than {MAX_BYTES:,} bytes")
@@ -50,7 +50,7 @@ def read(text: str) -> str:
 
 
 def entries(stored: str) -> list[tuple[str, dict[str, str]]]:
-    """Each one's type, and the text of its members."""
+    """Returns each entry's type, and the JSON text of each of its members."""
     listed = (rawjson.members(each, "an entry") for each in rawjson.elements(stored, "the catalog"))
     return [(json.loads(members["type"]), members) for members in listed]
 

@@ -1,7 +1,7 @@
-"""The changes that a partner makes with a managing link. None of them decrypts anything.
+"""Makes the changes that a partner asks for with a managing link. None of them decrypts anything.
 
-Each is one transaction. It holds the change, the note that counts towards the limit and alerts staff, and the condition
-that the partner's main integration, which says whether the link still holds, is as it was read.
+Each change is one transaction, which also holds a note that counts towards the rate limit and alerts staff. It requires
+the partner's main integration to be as it was read, so a link that was revoked meanwhile changes nothing.
 """
 
 from collections.abc import Callable, Sequence
@@ -27,7 +27,7 @@ from hookline.store.dynamo import Refused
 
 CHANGES_PER_MINUTE = 30
 _PATIENCE_MS = 15_000
-"""A partner's changes go one at a time, so one of a burst may be refused as often as there are others."""
+"""How long a change is retried. A partner's changes commit one at a time, so a burst causes many refusals."""
 _TYPES_TOLD = 20
 
 
@@ -37,7 +37,7 @@ class Change:
     old: Snapshot | None
     new: Snapshot
     main: Snapshot
-    """The partner's main integration afterwards."""
+    """The partner's main integration after the change."""
     secret: str | None = field(default=None, repr=False)
 
 
@@ -59,7 +59,7 @@ def add(rt: Runtime, token: str, name: str, url: str, event_types: list[str] | N
             {"id": integration, "url": url, "url_set_by": "partner", "event_types": event_types}
         )
         created = registry.plan_creation(rt, spec, main)
-        # The receiver cannot have the secret yet, since that comes with this change's answer.
+        # The endpoint is owed a check, since its receiver cannot know the secret until this change has been answered.
         new, types = created.snapshot, created.snapshot.integration.subscription
         new = replace(new, feed=transitions.owe_check(new.feed, new.integration.policy))
         if event_types is not None:
@@ -95,7 +95,7 @@ def roll_secret(rt: Runtime, token: str, name: str, overlap_seconds: int) -> Cha
 
     def plan(main: Snapshot) -> Change:
         old = new = endpoints.named(rt, main, name)
-        # What refused a write may be its own earlier try. That try has rolled the secret already.
+        # An earlier try may have committed though it was reported as refused, and must not be repeated.
         if tried.isdisjoint(old.integration.secrets(rt.clock.now_ms())):
             new = rotation.with_secret(rt, old, secret, overlap_seconds)
             tried.add(new.integration.sealed_secret)
@@ -117,7 +117,7 @@ def remove(rt: Runtime, token: str, name: str) -> Change:
 
 
 def counted(times_ms: Sequence[int], now_ms: int) -> list[int]:
-    """The times of the last minute's changes, with one more."""
+    """Returns the times of the last minute's changes with `now_ms` added, or raises `RateLimited`."""
     recent = [at_ms for at_ms in times_ms if at_ms > now_ms - MINUTE_MS]
     if len(recent) >= CHANGES_PER_MINUTE:
         raise RateLimited(f"{CHANGES_PER_MINUTE} changes are allowed in a minute; try again shortly")
@@ -154,7 +154,7 @@ def _commit(rt: Runtime, caller: Caller, plan: Callable[[Snapshot], Change]) -> 
 
 
 def _alert(change: Change) -> Alert:
-    """A URL may hold a secret, so only its host is told."""
+    """Returns the alert that tells staff of a change. It names only the URL's host, since a URL may hold a secret."""
     old, new, integration = change.old, change.new, change.new.integration.id
     facts = []
     if old is None or not new.integration.has_url_of(old.integration):

@@ -24,7 +24,7 @@ _SAME_VALUE = ("allOf", "anyOf", "oneOf", "not", "if", "then", "else")
 
 class Case(NamedTuple):
     name: str
-    """As a fault should name it."""
+    """The name by which an error message refers to the case."""
     schema: Any
     examples: Sequence[Any]
 
@@ -37,7 +37,7 @@ def first_fault(cases: Sequence[Case]) -> tuple[int, str] | None:
         [sys.executable, "-P", __file__],
         input=json.dumps(cases).encode(),
         capture_output=True,
-        env=os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)},  # Lambda adds the bundle to the path as it starts.
+        env=os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)},  # Lambda adds the bundle to `sys.path` only.
     )
     if not ran.stdout:
         raise RuntimeError(f"the check of schemas did not start: {ran.stderr.decode(errors='replace')}")
@@ -46,8 +46,8 @@ def first_fault(cases: Sequence[Case]) -> tuple[int, str] | None:
 
 
 def _verdicts(cases: Sequence[Case]) -> Iterator[tuple[int, str | None]]:
-    """Before each step that may pass a limit, yields the fault to report if it does. The last verdict counts."""
-    import jsonschema_rs  # Only the checking process loads it.
+    """Yields, before each step that could exceed a limit, the fault to report if it does. The last verdict counts."""
+    import jsonschema_rs  # Only the checking process needs this library.
 
     for position, (name, schema, examples) in enumerate(cases):
         yield position, f"the schema of {name} takes too much work to check; simplify its patterns and references"
@@ -63,7 +63,7 @@ def _verdicts(cases: Sequence[Case]) -> Iterator[tuple[int, str | None]]:
             return
         for example in examples:
             if not validator.is_valid(example):
-                # Finding out why can take far more work than finding out whether.
+                # Explaining a misfit can exceed the limits, so the bare fault is reported first.
                 yield position, (misfit := f"the example of {name} does not fit its schema")
                 yield position, f"{misfit}: {_complaint(next(validator.iter_errors(example)))}"
                 return
@@ -78,7 +78,7 @@ def _complaint(error: Any) -> str:
 
 
 def _loops(schema: Any) -> bool:
-    """True if a part of the schema leads back to itself for the same value, which would hang a partner's validator."""
+    """Returns whether a part of the schema applies itself to the same value, which would hang a validator."""
     leads_to = {id(part): list(map(id, _applied_by(part, schema))) for part in _objects(schema)}
     try:
         TopologicalSorter(leads_to).prepare()
@@ -98,7 +98,7 @@ def _applied_by(part: dict[str, Any], root: Any) -> Iterator[Any]:
     for applied in (part[keyword] for keyword in _SAME_VALUE if keyword in part):
         yield from applied if isinstance(applied, list) else [applied]
     if isinstance(reference := part.get("$ref"), str) and reference.partition("/")[0] == "#":
-        with suppress(LookupError, TypeError, ValueError):  # The library has refused each bad one that is in use.
+        with suppress(LookupError, TypeError, ValueError):  # The validator has refused any bad reference in use.
             for step in unquote(reference).split("/")[1:]:
                 root = root[int(step) if isinstance(root, list) else step.replace("~1", "/").replace("~0", "~")]
             yield root

@@ -1,4 +1,4 @@
-"""Who a bearer token stands for. It is an API key, or the token of a sign-in link."""
+"""Makes sign-in links, and finds whom a bearer token stands for. A token is an API key or a link's."""
 
 from dataclasses import dataclass
 
@@ -15,7 +15,7 @@ class Caller:
     main: Snapshot
     link: Link | None = None
     link_id: str | None = None
-    """Names the link in logs."""
+    """The name of the link in logs."""
 
     @property
     def can_manage(self) -> bool:
@@ -23,7 +23,7 @@ class Caller:
 
 
 def make_link(rt: Runtime, integration: str, *, manages: bool, lifetime_ms: int) -> tuple[str, Link]:
-    """The token, which is stored only as a hash."""
+    """Stores a new sign-in link, and returns its token and the link. Only the token's hash is stored."""
     credentials.require_main(integration)
     main, token = (
         revisions.undeleted(rt.existing(integration)).integration,
