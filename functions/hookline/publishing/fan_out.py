@@ -18,17 +18,17 @@ from hookline.store.dynamo import Refused
 
 _MEMBERS_PER_PAGE = 500
 _MAX_WEIGHT = 49
-"""The plain events that one transaction holds. A member that has begun must end well within an invocation."""
+"""How many plain events one member's transaction holds. It keeps a member's work well within an invocation."""
 _AUDIENCES_ASKED = 40
-"""For a member of more, it is cheaper to find out first which audiences have any event waiting."""
+"""The most audiences to query one by one. Above it, listing those with waiting events first is cheaper."""
 _STATE_WEIGHT = 4
 _BYTES_PER_WEIGHT = 10_000
 
 
 def fan_out(rt: Runtime, job: FanOut, budget: Budget) -> FanOut | None:
-    """Does up to a page of members, and returns what is left of the job. It stores what is left of its companions."""
+    """Serves up to a page of members, and returns what is left of the job. It saves its companions' progress too."""
     waiting = _within_weight(job, _companions(rt, job))
-    # Only now, or an event could go to those who were members before it was published.
+    # The members are read after the jobs, or an event could reach an integration that left before it was published.
     members = rt.audiences.members(job.audience, job.after, _MEMBERS_PER_PAGE)
     jobs = sorted([job, *waiting], key=lambda each: each.order_us)
     for each in jobs:
@@ -44,7 +44,7 @@ def fan_out(rt: Runtime, job: FanOut, budget: Budget) -> FanOut | None:
 
 
 def awaited(rt: Runtime, integration: Integration) -> list[int]:
-    """When each event was queued that a fan-out has yet to record for it, or to try against its filter."""
+    """Returns the queueing time of each audience event that has yet to reach the integration, ignoring its filter."""
     main = endpoints.main_for(rt, integration.id)
     coming = chain(_coming(rt, integration), _coming(rt, main.integration) if main else ())
     types = integration.subscription.types
@@ -84,9 +84,9 @@ def _weight(job: FanOut) -> int:
 
 
 def _serve(rt: Runtime, jobs: Sequence[FanOut], members: Sequence[str], budget: Budget) -> int:
-    """How many members, from the front, have all their events. Raises if the first has not.
+    """Records the jobs for each member, and returns how many members from the front succeeded.
 
-    Others may have theirs too. Each member's idempotency keys are what makes it safe to come to it again.
+    An error for the first member is raised. Serving a later member again is safe, because of its idempotency keys.
     """
 
     def owed(member: str) -> list[Publication]:
@@ -114,6 +114,6 @@ def _serve(rt: Runtime, jobs: Sequence[FanOut], members: Sequence[str], budget: 
 
 
 def _save(rt: Runtime, companion: FanOut, reached: str) -> None:
-    """With no signal, because its own message is still queued."""
-    with suppress(Refused):  # Staff erased what it was about.
+    """Saves a companion job's progress. It needs no signal, because the companion's own message is still queued."""
+    with suppress(Refused):  # An erasure may have removed the job.
         rt.table.write(rt.jobs.save_progress(replace(companion, after=reached), rt.clock.now_ms(), signal=False))

@@ -1,4 +1,4 @@
-"""Takes events from the bus. One that cannot be recorded is kept with its reason, and holds up no other."""
+"""Records events from the bus. An event that is refused is kept with its reason, and delays no other."""
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
@@ -19,7 +19,7 @@ class Message:
 
 
 def ingest(rt: Runtime, messages: Iterable[Message]) -> list[str]:
-    """Returns the ids of the messages to be offered again."""
+    """Records the messages' events, and returns the ids of the messages that SQS must offer again."""
     failed: list[str] = []
     feeds: dict[str, dict[Message, Publication]] = {}
     for message in messages:
@@ -39,7 +39,7 @@ def ingest(rt: Runtime, messages: Iterable[Message]) -> list[str]:
 
 
 def retry_rejected(rt: Runtime, rejected: Rejected) -> str | None:
-    """Tries a kept event again, and drops it if that works. Otherwise returns today's reason."""
+    """Tries a rejected event again, and drops the kept copy if that works. Otherwise returns why it still fails."""
     try:
         publication = from_bus(rejected.event, rejected.received_ms)
         (fate,) = recording.record_request(rt, [publication])
@@ -52,7 +52,7 @@ def retry_rejected(rt: Runtime, rejected: Rejected) -> str | None:
 
 
 def _admit(rt: Runtime, message: Message) -> Publication | None:
-    """The publication, if it is for one feed. Anything else is dealt with here."""
+    """Returns the publication if it is for one feed. It queues an audience's event, and keeps a malformed one."""
     try:
         publication = from_bus(message.text, message.received_ms)
     except Invalid as error:

@@ -12,7 +12,7 @@ from hookline.store.keys import in_ledger
 
 
 def read(rt: Runtime, texts: Sequence[str], idempotency_key: str | None) -> list[Publication]:
-    """Default times rise with position. Where they rank state events, every try of a request has the first try's."""
+    """Returns the publications. Default times rise with position, and retries reuse them if they rank states."""
     now_ms, first_us = rt.clock.now_ms(), rt.clock.rising_us(len(texts))
     read_from = partial(_read_all, texts, idempotency_key or rt.clock.token(), now_ms)
     publications = read_from(first_us)
@@ -32,7 +32,7 @@ def _read_all(texts: Sequence[str], request_key: str, now_ms: int, first_us: int
             each = from_request(text, default_key, now_ms, first_us + position - 1)
         except Invalid as error:
             raise Invalid(f"event {position}: {error}") from None
-        # An audience's events reach each feed one by one, and so have nothing to share.
+        # Events with default keys share the request's ledger, except an audience's, which reach each feed one by one.
         shares = each.key == default_key and not each.to_audience
         publications.append(replace(each, key=in_ledger(request_key, default_key)) if shares else each)
     return publications

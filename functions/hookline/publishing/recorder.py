@@ -32,7 +32,7 @@ class Result(StrEnum):
 
     @property
     def is_open(self) -> bool:
-        """Whether the request stopped before it had dealt with the event."""
+        """Returns whether the request stopped before it had finished with the event."""
         return self in (Result.NOT_REACHED, Result.IN_DOUBT)
 
 
@@ -44,9 +44,9 @@ class Fate:
     sequence: int | None = None
     id: str | None = None
     endpoints: Mapping[str, "Fate"] = field(default_factory=dict)
-    """What became of it in each further endpoint, by name."""
+    """The publication's fate in each further endpoint, by the endpoint's name."""
     reason: str | None = None
-    """Set if the event was refused. It is then to be kept as rejected."""
+    """Why the event was refused, if it was. The caller must then keep it as rejected."""
 
     @classmethod
     def key_conflict(cls, where: str) -> "Fate":
@@ -58,7 +58,7 @@ class Recorder:
     def __init__(
         self, rt: Runtime, integration: str, snapshot: Snapshot | None = None, main: Snapshot | None = None
     ) -> None:
-        """A `snapshot` saves the first transaction a read, and so does `main` for a further endpoint."""
+        """Takes any snapshots that the caller has read, of the feed and its main integration, to save reads."""
         self._rt = rt
         self.integration = integration
         self._snapshot = snapshot
@@ -66,10 +66,10 @@ class Recorder:
         self.seen = snapshot
         """The integration as it was last read."""
         self._known: dict[tuple[int, int], KnownKeys] = {}
-        """By the integration's creation and the version of its counter for which they are true."""
+        """The keys looked up so far, under the creation time and counter version for which they are true."""
 
     def record_some(self, publications: Sequence[Publication]) -> list[Fate]:
-        """As many from the front as one transaction holds. After `Refused`, call it again."""
+        """Records as many from the front as one transaction holds, and returns their fates. Retry on `Refused`."""
         rt, publications = self._rt, publications[:MAX_AT_ONCE]
         snapshot, known = self._snapshot or rt.existing(self.integration), self._known
         self._snapshot, self._known, self.seen = None, {}, snapshot
@@ -88,8 +88,8 @@ class Recorder:
         append = IndexedAppend(self._rt, snapshot)
         unwanted = [self._why_unwanted(snapshot, each.content) for each in publications]
         if any(further.after for further in snapshot.integration.endpoints):
-            # A key that is still landing refuses a second recording, but nothing is written for these. Each would then
-            # pass for new, and reach an endpoint that was added after it.
+            # An unwanted event writes nothing, so no condition catches a repeat whose key is still landing. Without
+            # this wait, the repeat would pass for new and reach an endpoint that was added after the original.
             keys.await_landed(each.key for each, fate in zip(publications, unwanted, strict=True) if fate)
         fates = []
         for publication, fate in zip(publications, unwanted, strict=True):

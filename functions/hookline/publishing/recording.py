@@ -22,11 +22,11 @@ from hookline.store.dynamo import Refused
 from hookline.store.table import ABSENT
 
 REQUEST_MS = 15_000
-"""No write of a request begins later. The function's other 14 seconds are for one that is slow."""
+"""How long a request may go on starting writes. The function's other 14 seconds let a slow write finish."""
 
 
 class Unfinished(Unavailable):
-    """A request ran out of time, or met `fault`. There is a fate for each of its events all the same."""
+    """A request ran out of time, or was stopped by `fault`. `fates` still has an entry for each of its events."""
 
     def __init__(self, fates: list[Fate], fault: HooklineError | None) -> None:
         done = sum(not fate.result.is_open for fate in fates)
@@ -36,7 +36,7 @@ class Unfinished(Unavailable):
 
 
 def record(rt: Runtime, integration: str, publications: Sequence[Publication]) -> list[Fate]:
-    """Records in the order given, and then in each further endpoint. Raises `NotFound` for an unknown integration."""
+    """Records in the feed and then its endpoints, and returns the fates. An unknown integration raises `NotFound`."""
     recorder = Recorder(rt, integration)
     fates, main = _record_all(rt, recorder, publications), recorder.seen
 
@@ -61,10 +61,7 @@ def queue_for_audience(rt: Runtime, publication: Publication) -> Fate:
 
 
 def record_request(rt: Runtime, publications: Sequence[Publication]) -> list[Fate]:
-    """Records a request's events, each feed's in request order. An unknown integration refuses them all.
-
-    Raises `Unfinished` if it has to stop midway.
-    """
+    """Records a request's events and returns their fates, or raises `Unfinished`. An unknown feed refuses all."""
     return _Request(rt, publications).run()
 
 
@@ -80,7 +77,7 @@ def report_ignored(rt: Runtime, reason: str, **fields: str) -> None:
 
 
 class _Request:
-    """Its events go in *lanes*, which run side by side. A lane is a list of positions, taken in order."""
+    """Records one request's events in parallel *lanes*. A lane is a list of positions that are taken in order."""
 
     def __init__(self, rt: Runtime, publications: Sequence[Publication]) -> None:
         self._rt = rt
@@ -88,7 +85,7 @@ class _Request:
         self._budget = Budget(rt.clock, REQUEST_MS)
         self._recorders: dict[str, Recorder] = {}
         self._fates: dict[tuple[int, str | None], Fate] = {}
-        """By position and feed. An audience's have no feed."""
+        """The fates so far, by position and feed. The feed is None for an audience's event."""
 
     def run(self) -> list[Fate]:
         rt, (feeds, audiences) = self._rt, _lanes(self._publications)
@@ -111,7 +108,7 @@ class _Request:
             raise Unfinished(self._account(), fault) from fault
 
     def _record(self, recorder: Recorder, lane: list[int]) -> None:
-        """A feed that others are publishing to is tried for as long as there is time."""
+        """Records a lane in one feed. If other publishers get in first, it retries until the budget is spent."""
         feed, refusals = recorder.integration, 0
         while lane and not self._budget.spent:
             positions = lane[:MAX_AT_ONCE]
@@ -128,7 +125,7 @@ class _Request:
             lane, refusals = lane[len(fates) :], 0
 
     def _endpoints_lanes(self, feeds: dict[str, list[int]]) -> dict[str, list[int]]:
-        """What was published to an endpoint itself takes its place among what it is owed as its partner's."""
+        """Returns each endpoint's lane: its own events and those owed from its main feed, in request order."""
         lanes: dict[str, list[int]] = {}
         for at in sorted(chain.from_iterable(feeds.values())):
             target = self._publications[at].target
@@ -144,7 +141,7 @@ class _Request:
             if snapshot := endpoints.listed(self._rt, feed):
                 self._record(Recorder(self._rt, feed, snapshot, main.seen if main else None), lane)
                 return
-        self._note(lane, feed, Result.DISCONNECTED)  # It was deleted meanwhile.
+        self._note(lane, feed, Result.DISCONNECTED)  # The endpoint was deleted meanwhile.
 
     def _queue(self, lane: list[int]) -> None:
         if self._budget.spent:
@@ -158,7 +155,7 @@ class _Request:
                 return
 
     def _owed(self, at: int) -> list[str]:
-        """The further endpoints that an event is to be offered to."""
+        """Returns the further endpoints to which the event at this position must be offered."""
         target = self._publications[at].target
         main, fate = self._recorders[target].seen, self._fate(at, target)
         listed = main.integration.endpoints if main else ()
@@ -170,7 +167,7 @@ class _Request:
         ]
 
     def _whole(self, at: int) -> Fate:
-        """An event is dealt with only once every endpoint has been."""
+        """Returns an event's fate with its endpoints' fates. It is in doubt while any endpoint's is open."""
         own = self._fate(at, self._publications[at].target)
         further = {name_of(feed): self._fate(at, feed) for feed in self._owed(at)}
         if not own.result.is_open and any(each.result.is_open for each in further.values()):
@@ -192,13 +189,13 @@ def _record_all(rt: Runtime, recorder: Recorder, publications: Sequence[Publicat
 
 
 def _is_owed(further: Further, in_main: Fate) -> bool:
-    """An event whose key conflicts goes to no endpoint, since its producer is to publish it again."""
+    """Returns whether the endpoint is owed an event: one recorded after it was added, whose key does not conflict."""
     is_new = in_main.sequence is None or in_main.sequence > further.after
     return is_new and in_main.result is not Result.KEY_CONFLICT
 
 
 def _lanes(publications: Sequence[Publication]) -> tuple[dict[str, list[int]], list[list[int]]]:
-    """Each feed's lane, and the audiences'. There, only events with the same key or resource wait for each other."""
+    """Returns each feed's lane, and the audiences' lanes. Audience events share a lane only by key or resource."""
     feeds: dict[str, list[int]] = {}
     audiences: dict[tuple[str, str], list[int]] = {}
     first_about: dict[tuple[str, str], str] = {}
@@ -229,12 +226,12 @@ def _queue(rt: Runtime, publication: Publication, *, erased: bool) -> Fate:
     for audience, is_ours in zip(publication.audiences, rt.threads.each(claim, publication.audiences), strict=True):
         if not is_ours:
             return Fate.key_conflict(audience)
-    rt.threads.each(start, publication.audiences)  # They share a key, so a member of several gets one copy.
+    rt.threads.each(start, publication.audiences)  # The jobs share a key, so a member of several gets one copy.
     return Fate(Result.QUEUED)
 
 
 def _reported(rt: Runtime, feed: str, publications: Sequence[Publication], fates: list[Fate]) -> list[Fate]:
-    """That a further endpoint passes over some of its partner's events is what it is for, and not worth a line."""
+    """Logs each ignored event, and returns `fates`. An endpoint that passes over its main feed's is not logged."""
     for publication, fate in zip(publications, fates, strict=False):
         if fate.result is not Result.RECORDED and not fate.reason and publication.target == feed:
             report_ignored(rt, fate.result.value, integration=publication.target, type=publication.content.type)

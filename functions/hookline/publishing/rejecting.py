@@ -45,7 +45,7 @@ def keep_refused(rt: Runtime, publications: Sequence[Publication], fates: Sequen
 
 
 def keep_dead_letters(rt: Runtime) -> None:
-    """Empties the intake's dead-letter queue, where no erasure can reach an event and SQS would delete it in time."""
+    """Keeps the intake's dead letters as rejected, since in their queue they would expire and escape erasure."""
     url, budget = rt.infrastructure.intake_dead_url, Budget(rt.clock, _DEAD_LETTERS_MS)
     moving = rt.queues.holds_any(url)
     while moving and not budget.spent:
@@ -61,7 +61,7 @@ def put_in_order(rt: Runtime, budget: Budget) -> bool:
 
 
 def _store(rt: Runtime, rejected: Rejected) -> bool:
-    """Returns False if an erasure covers it. S3 cannot make a write depend on the tombstone, so this looks twice."""
+    """Stores the event, or returns False if it is erased. S3 cannot check the tombstone, so this looks twice."""
     if not tombstones.erased_rejected(rt.erasures, rejected):
         rt.rejected.keep(rejected)
     if erased := tombstones.erased_rejected(rt.erasures, rejected):
