@@ -1,7 +1,11 @@
-"""Removes every payload with one label, a resource or a subject, that Hookline had received when the erasure began.
+"""Erases every payload with one label, a resource or a subject, that Hookline had received when the erasure began.
 
-A dated tombstone comes first. Then each feed is fenced, which refuses any append that was decided without looking at
-the tombstone, and only then searched. Each call does a stretch of the work, and may be repeated.
+A payload may also be in a queue, or about to be copied or sent, so an erasure takes four steps. It writes a dated
+tombstone, which drops any earlier event that arrives later. It raises each feed's counter version, which refuses an
+append that was decided before the tombstone existed. It erases what is stored in feeds and among the rejected events.
+Last, it waits until any request that a sender had claimed has started or never will.
+
+Each call does a stretch of this work and returns its place. Any call may be repeated.
 """
 
 import re
@@ -29,7 +33,7 @@ from hookline.store.rejected import Rejected
 
 _STRETCH_MS = 12_000
 _QUEUED_MS = 30 * DAY_MS
-"""How much longer than a rejected event a tombstone is kept. A message waits in a queue for up to 14 days."""
+"""How much longer a tombstone is kept than a rejected event, since a message can wait 14 days in each queue."""
 _REJECTED_PER_STEP = 100
 _PLACE = re.compile(r"([0-9]{1,15})/(feeds|rejected)/([A-Za-z0-9_.-]{0,97})")
 
@@ -61,7 +65,7 @@ class Erasure:
         self._erased = 0
 
     def count(self, after: str | None) -> tuple[int, str | None]:
-        """How many events `run` would erase, as far as the index knows, and where to go on counting."""
+        """Returns how many events `run` would erase, as far as the index knows, and the next call's `after`."""
         place, stored = _Place(self._rt.clock.now_ms(), "rejected") if after is None else _Place.parse(after), 0
         if after is None:
             stored = self._count_in_feeds() + len(self._fan_outs(place))
@@ -69,7 +73,7 @@ class Erasure:
         return stored + len(rejected), str(reached) if reached else None
 
     def run(self, after: str | None) -> tuple[int, str | None]:
-        """How many events it erased, and the `after` for the next call. That is None once nothing is left."""
+        """Erases for a while. Returns how many events it erased, and the next call's `after`, or None at the end."""
         rt, place = self._rt, self._begin() if after is None else _Place.parse(after)
         if place.stage == "feeds":
             place = self._erase_from_feeds(place)
@@ -79,7 +83,7 @@ class Erasure:
         for each in rejected:
             rt.rejected.drop(each.id)
         if reached is None:
-            rt.clock.sleep_ms(CLAIM_MS + 1)  # By then a request that was claimed before has started, or never will.
+            rt.clock.sleep_ms(CLAIM_MS + 1)  # After this wait, a claimed request has started or never will.
         return self._erased + len(rejected), str(reached) if reached else None
 
     def _begin(self) -> _Place:
@@ -96,7 +100,7 @@ class Erasure:
         return sum(map(len, self._labelled(self._scopes()).values()))
 
     def _scopes(self) -> Sequence[str | None]:
-        """The feeds that it is for, or None for all. An endpoint that comes after this look meets the tombstone."""
+        """Returns the feeds to search, or [None] for all. An endpoint that is added later meets the tombstone."""
         return self._rt.integrations.family(self._integration) if self._integration else [None]
 
     def _labelled(self, scopes: Sequence[str | None]) -> dict[str, list[int]]:
@@ -107,7 +111,7 @@ class Erasure:
         scopes = self._scopes()
         sequences: dict[str, list[int]] = {}
         topics: dict[str, set[str]] = defaultdict(set)
-        if not label.is_subject:  # One index has a resource's for every feed.
+        if not label.is_subject:  # One index lists a resource's events in every feed, so it is read once.
             sequences = self._labelled(scopes)
             for integration, topic in chain.from_iterable(rt.states.about(label.text, each) for each in scopes):
                 topics[integration].add(topic)
@@ -142,7 +146,7 @@ class Erasure:
 
 
 def recheck(rt: Runtime, job: Recheck) -> Recheck | None:
-    """Ingest looks for a tombstone after it has stored a rejected event, but may die first with no repeat to come."""
+    """Drops the erased among a page of rejected events, since ingest may die before it checks one that it stored."""
     reached = None
     for rejected in islice(rt.rejected.each(job.after), _REJECTED_PER_STEP):
         reached = rejected.id
@@ -159,7 +163,7 @@ class _FeedErasure:
         self._began_ms = began_ms
 
     def steps(self, sequences: set[int], topics: set[str]) -> Iterator[bool]:
-        """Takes what the index knows of. Yields after each change, and says whether that erased an event."""
+        """Erases these events and topics, and those the index lacks. Yields whether each change erased an event."""
         rt, integration, label = self._rt, self._integration, self._label
         counter = rt.integrations.fence(integration, rt.clock.now_ms())
         if counter is None:
@@ -169,11 +173,11 @@ class _FeedErasure:
                 sequences.add(event.sequence)
                 topics.add(index.topic_id(event.content))
             elif not (label.is_subject or event.content.resource):
-                # It may have been erased by a run that did not get as far as its topic.
+                # An interrupted run may have erased this event's resource without reaching its topic.
                 topics.add(index.topic_id(replace(event.content, resource=label.text)))
         pointed_to = rt.subjects.topics(integration, label.text) if label.is_subject else []
         sequences.update(rt.subjects.events(integration, label.text) if label.is_subject else ())
-        # Events before the index, or the pending ones would pass for superseded.
+        # Events are erased before their state entries, or the pending ones would look superseded.
         for sequence in sorted(sequences):
             if rt.optimistically(partial(self._erase_event, sequence)):
                 yield True
@@ -194,11 +198,11 @@ class _FeedErasure:
         event = rt.log.get(self._integration, sequence)
         if event is None or self._label not in event.content.labels or event.content.received_ms > self._began_ms:
             return False
-        # Whatever ended the event must have reached the feed too, or a sender could still claim it.
+        # The feed is read with all its writes landed, or a sender could still claim an event that looks ended here.
         snapshot = rt.integrations.landed_snapshot(self._integration)
         if snapshot and event.status is EventStatus.PENDING and not snapshot.feed.has_delivered(sequence):
             event = self._cancel(snapshot, event)
-        if event.content.is_state:  # If this run stops after the write, only its pointers lead a subject to the topic.
+        if event.content.is_state:  # After a crash, only the subject's pointers would lead to the topic.
             rt.subjects.await_topic(self._integration, event.content.subjects, index.topic_id(event.content))
         if self._label.is_subject and event.content.resource and event.is_original:
             # The trace is written first and alone, so that whoever finds the event erased also finds its trace.

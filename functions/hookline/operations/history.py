@@ -20,11 +20,11 @@ from hookline.runtime import Runtime
 from hookline.store.keys import KEY_LIFETIME_MS, KnownKeys
 
 SKEW_MS = MINUTE_MS
-"""An event is timed after the one before it has committed, so their times are out of order only as clocks differ."""
+"""The most by which functions' clocks differ, and so by which the times in a log can be out of order."""
 
 _SEARCH_MS = 10_000
 _MAX_PASSED_OVER_BYTES = 5_000_000
-"""Anyone with a key may search with payloads, so one such call passes over only this much that does not match."""
+"""The most unmatched payload that one search reads. It bounds the cost of a call, which any partner can make."""
 _BYTES_BESIDE_PAYLOAD = 1000
 _NEAR = 25
 
@@ -42,7 +42,7 @@ class Search:
     subject: str | None = None
     id: str | None = None
     for_catching_up: bool = False
-    """Leaves out the events that are superseded, or whose body the partner may not read."""
+    """Whether to leave out the events that are superseded, or whose body the partner may not read."""
 
     @property
     def label(self) -> Label | None:
@@ -67,7 +67,7 @@ class Search:
 class Found(NamedTuple):
     events: list[Event]
     reached: int | None
-    """The sequence to go on from. It is None if the search came to its end."""
+    """The sequence to go on from, or None if the search came to its end."""
     looked_at: int
 
 
@@ -106,7 +106,7 @@ def search(
     reverse: bool = False,
     fits: Callable[[Event], bool] | None = None,
 ) -> Found:
-    """Finds up to `limit` matching events after `start`, or with `reverse` before it, for as long as its budget lasts.
+    """Returns up to `limit` matching events after `start`, or with `reverse` before it. It may stop early.
 
     Payloads are read only if there is a `fits`, which says whether the answer has room for one more event.
     """
@@ -143,7 +143,7 @@ def catch_up(
     start = max(after, first - 1) if since_ms is None else recorded_from(rt, snapshot, since_ms, after) - 1
     found = search(rt, snapshot, Search(since_ms=since_ms, for_catching_up=True), start, limit, fits=fits)
     reached = last if found.reached is None else found.reached
-    # An event that was recorded within the retention cannot have expired, so a gap there is of earlier ones.
+    # If `since_ms` is within the retention, only unwanted events can have expired, so a gap is no loss.
     may_have_expired = since_ms is None or rt.settings.expiry_ms(since_ms) <= rt.clock.now_ms()
     expired = may_have_expired and found.looked_at < reached - start
     before_import = 0 < after < first - 1 and (since_ms or 0) < snapshot.integration.created_ms
@@ -153,7 +153,7 @@ def catch_up(
 def search_everywhere(
     rt: Runtime, wanted: Search, after: Place, limit: int
 ) -> tuple[list[tuple[Snapshot, Event]], Place | None]:
-    """Searches every feed, in order of id. It needs a label, or it would have to read every log."""
+    """Returns a page of matches from every feed, and where to go on. It needs a label, to avoid reading every log."""
     if wanted.label is None:
         raise Invalid("a search of every integration needs a resource or a subject")
     named = labelled.events(rt, wanted.label, None)
@@ -181,7 +181,7 @@ def is_past(event: Event, at_ms: int) -> bool:
 def _candidates(
     rt: Runtime, snapshot: Snapshot, wanted: Search, low: int, high: int, size: int, *, reverse: bool, payloads: bool
 ) -> Iterator[Event]:
-    """Yields every event that may match, in order. It reads the log itself only where nothing lists them."""
+    """Yields every event that may match, in order. It walks the log only if no index or list narrows the search."""
     integration = snapshot.feed.id
     if wanted.since_ms:
         low = recorded_from(rt, snapshot, wanted.since_ms, low - 1)
@@ -213,13 +213,13 @@ def _by_key(rt: Runtime, snapshot: Snapshot, key: str, low: int) -> tuple[int, l
     keys.look_up([key])
     use = keys.first_use(key)
     free_ms = use.until_ms - KEY_LIFETIME_MS if use else now_ms
-    # Any other use had lapsed by `free_ms`. One clock timed that use, another saw it lapse, and others timed the log.
+    # Any other use had lapsed by `free_ms`. The skew counts twice: for judging that lapse, and for timing the log.
     alone_from = rt.log.first_recorded_from(snapshot.feed.id, low, last, free_ms - KEY_LIFETIME_MS + 2 * SKEW_MS)
     return alone_from - 1, [use.sequence] if use and alone_from <= use.sequence <= last else []
 
 
 def _around(rt: Runtime, snapshot: Snapshot, event_id: str, low: int, high: int) -> tuple[int, int]:
-    """Returns the range in which an id must lie. An id holds the time at which its event was recorded."""
+    """Returns the range of sequences in which the event must lie, from the time of recording that its id holds."""
     if (at_ms := IdFormat.time_in(event_id)) is None:
         return 1, 0
 

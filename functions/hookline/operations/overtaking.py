@@ -1,4 +1,4 @@
-"""Finds the events that a copy would overtake. `feed.overtaking` has the rule."""
+"""Finds the later events that a copy would overtake. The rule itself is in `model.feed.overtaking`."""
 
 import shlex
 from collections import defaultdict
@@ -17,14 +17,14 @@ from hookline.operations import history
 from hookline.runtime import Runtime
 
 MAX_NAMED = 100
-"""Of the later events about a resource, only this many are considered: the latest, on which the partner ends."""
+"""How many of a resource's later events are considered. The latest are taken, as they decide the partner's state."""
 
 
 @dataclass(frozen=True, slots=True)
 class Overtaken:
     sequences: frozenset[int] = frozenset()
     for_good: bool = False
-    """Some of them cannot be sent again behind the copy, because they were erased or the gate bars them."""
+    """Whether some of the events cannot be sent again behind the copy, being erased or barred by the gate."""
 
     def __bool__(self) -> bool:
         return bool(self.sequences)
@@ -46,23 +46,23 @@ class Overtaken:
 
 
 class Later:
-    """The latest events about each resource of one feed, each read once. Call `catch_up` before any question."""
+    """A cache of the latest events about each resource of one feed. Call `catch_up` before any other method."""
 
     def __init__(self, rt: Runtime) -> None:
         self._rt = rt
         self._read_to: int | None = None
         self._recent: dict[str | None, set[int]] = defaultdict(set)
         self._about: dict[str | None, dict[Event, bool]] = {}
-        """Each event without its payload, and whether the gate bars it."""
+        """For each resource, its events without their payloads, and whether the gate bars each."""
         self._traces: dict[str, list[Trace]] = {}
 
     def catch_up(self, snapshot: Snapshot, gate: Gate, through: int, *, all_go: bool) -> None:
-        """Learns of the events up to `through`. With `all_go`, the caller copies every later one that is not erased."""
+        """Reads the events up to `through`. `all_go` says that the caller copies every later one not erased."""
         traces = self._rt.erasures.traces(snapshot.feed.id)
         self._traces = defaultdict(list)
         for trace in traces:
             self._traces[trace.resource_hash].append(trace)
-        # An erased state may keep another state from going, and that one can then be overtaken.
+        # An erased state event can keep another state from being copied, and a copy could then overtake that one.
         only_erased = all_go and not any(trace.window for trace in traces)
         self._snapshot, self._gate, self._through = snapshot, gate, None if only_erased else through
         if only_erased:
@@ -78,17 +78,17 @@ class Later:
 
     @property
     def knows_of_any(self) -> bool:
-        """False if no copy can overtake anything."""
+        """Returns whether there may be any event for a copy to overtake."""
         return self._through is not None or bool(self._traces)
 
     def read(self, contents: Iterable[Content]) -> None:
-        """Reads side by side what `overtaken` would read one by one."""
+        """Loads these contents' resources in parallel, so that `overtaken` need not read them one by one."""
         unread = sorted({each.resource for each in contents if each.resource and each.resource not in self._about})
         if self._through is not None:
             self._about.update(zip(unread, self._rt.threads.each(self._latest_about, unread), strict=True))
 
     def overtaken(self, copy: Content, origin: int, goes_too: Callable[[Event], bool]) -> Overtaken:
-        """`goes_too` picks out the events that will be copied after this one, if the gate lets them."""
+        """Returns the events that `copy` would overtake. `goes_too` picks those that will be copied after it."""
         if not copy.resource:
             return Overtaken()
         self.read([copy])
@@ -113,6 +113,6 @@ class Later:
 
 
 def replay_command(integration: str, since_ms: int, resource: str | None, *, skipping: bool) -> str:
-    """Returns the command that sends the later events too, and with `skipping` leaves out what must overtake."""
+    """Returns the replay command that also sends the later events. `skipping` adds --skip-overtaking."""
     about = f" --resource={shlex.quote(resource)}" if resource else ""
     return f"hookline replay {integration} --since {format_ms(since_ms)}{about}{' --skip-overtaking' * skipping}"

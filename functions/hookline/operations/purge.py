@@ -13,13 +13,13 @@ from hookline.store.table import Write
 
 _REJECTED_PER_STEP = 100
 _LANDING_MS = 5000
-"""No read can wait for an item whose key it does not know, so the last look comes this long after the deletion."""
+"""The wait before the purge's last look, so that items which were being written at the deletion have landed."""
 
 
 def purge(rt: Runtime, job: Purge) -> Purge | None:
     """Does one step, and returns what is left of the job."""
     if snapshot := _doomed(rt, job):
-        endpoints.pass_on(rt, snapshot)  # The command may have been cut off before it had.
+        endpoints.pass_on(rt, snapshot)  # The delete command may have stopped before it reached the endpoints.
     if rt.optimistically(partial(_delete_some, rt, job)):
         return job
     if reached := _drop_rejected(rt, job):
@@ -32,13 +32,13 @@ def purge(rt: Runtime, job: Purge) -> Purge | None:
 
 
 def _doomed(rt: Runtime, job: Purge) -> Snapshot | None:
-    """None once another run of this job has finished it. The id may then belong to someone else."""
+    """Returns the integration to purge, or None if it is gone or its id now belongs to a new one."""
     snapshot = rt.integrations.snapshot(job.integration)
     return snapshot if snapshot and snapshot.integration.created_ms == job.created_ms else None
 
 
 def _awaits_endpoints(rt: Runtime, job: Purge) -> bool:
-    """They go first, so that a namesake finds none, and whoever sees it gone knows that all is."""
+    """Returns whether any endpoint remains. Endpoints go first, so that a new integration with this id finds none."""
     return len(rt.integrations.family(job.integration)) > 1 and _doomed(rt, job) is not None
 
 
@@ -56,7 +56,7 @@ def _leave_some(rt: Runtime, snapshot: Snapshot) -> list[Write]:
 
 
 def _drop_rejected(rt: Runtime, job: Purge) -> str | None:
-    """The id of the last rejected event looked at, if there was any."""
+    """Drops the integration's events from a page of rejected ones. Returns the page's last id, or None at the end."""
     reached, ours = None, []
     for rejected in islice(rt.rejected.each(job.after), _REJECTED_PER_STEP):
         reached = rejected.id

@@ -1,4 +1,4 @@
-"""Records a new event, with today's truth, in place of an old one."""
+"""Redelivers an event by recording a new one in its place, with current data unless staff ask for the old."""
 
 from dataclasses import dataclass, field, replace
 from functools import partial
@@ -32,7 +32,7 @@ class Redelivered:
     overtakes: list[int] = field(default_factory=list)
     """Later events about the same resource, which this one now follows."""
     instead: str | None = None
-    """The command that overtakes nothing."""
+    """The replay command that would overtake nothing, if this redelivery overtakes something."""
     warnings: list[str] = field(default_factory=list)
 
 
@@ -56,7 +56,7 @@ def redeliver_dead(
             try:
                 results.append(redelivery.of(event.sequence, None))
             except Erased:
-                pass  # Or `--dead` would report it until it expires.
+                pass  # An erased event is passed over, or `--dead` would report it until it expires.
             except HooklineError as error:
                 results.append(Redelivered(event.sequence, error=str(error)))
         if budget.spent:
@@ -82,7 +82,7 @@ class _Redelivery:
             raise Conflict(f"event {sequence} is still pending; `integration retry-now` tries it at once")
         if event.erased:
             raise _barred(event, Bar.ERASED)
-        if not Gate(rt, snapshot).takes_type(event.content):  # The provider is not even asked for such data.
+        if not Gate(rt, snapshot).takes_type(event.content):  # This check spares the provider a needless call.
             raise _barred(event, Bar.TYPE)
         return rt.optimistically(
             partial(self._write, event, _todays_content(rt, event, same_data=self._same_data), key)
@@ -151,11 +151,11 @@ def connected(rt: Runtime, integration: str) -> Snapshot:
 
 
 def _todays_content(rt: Runtime, event: Event, *, same_data: bool) -> Content | None:
-    """None for a state event that is to be rebuilt from the index. A state event's old data is never sent."""
+    """Returns the content to send, or None for a state event that must be rebuilt from the state index."""
     if same_data and not event.content.is_state:
         return event.content
     if rt.provider:
-        # Ranked before the call: what the provider answers is at least that new.
+        # The time is taken before the call, since the provider's answer is at least that new.
         asked_us = rt.clock.now_ms() * 1000
         return replace(rt.provider.current(event), occurred_us=asked_us)
     if event.content.is_state:

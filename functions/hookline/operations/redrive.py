@@ -1,4 +1,4 @@
-"""The way back from each dead-letter queue."""
+"""Moves dead-lettered messages back to where they will be tried again."""
 
 from dataclasses import dataclass
 
@@ -13,7 +13,7 @@ class Redriven:
     jobs: int
     relay: int
     relay_expired: int
-    """Relay failures whose stream records are gone. The sweeper covers their wake-ups; their alerts are lost."""
+    """How many relay failures have no stream record left. The sweeper covers their wake-ups, but alerts are lost."""
 
 
 def redrive(rt: Runtime) -> Redriven:

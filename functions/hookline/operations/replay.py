@@ -1,7 +1,9 @@
-"""Records a stretch of a feed's past again, in its first order.
+"""Records a stretch of a feed's past again, in its original order.
 
-A run first surveys the stretch, and is refused if a copy would overtake a later event. Then each transaction holds some
-copies and the run's progress. So a run that stops anywhere goes on from there, and takes no original twice.
+A replay is a *run*, which is stored so that it can span many calls. The run first surveys the stretch, and is refused
+if a copy would overtake a later event about the same resource, unless staff force it or skip such copies. Then it
+copies in steps. Each step is one transaction that holds some copies and the run's progress, so a run that stops goes on
+from there and copies no event twice. A state event is copied as the state index has it now, never with old data.
 """
 
 from collections.abc import Sequence
@@ -32,17 +34,17 @@ _PAGE = 200
 
 @dataclass(frozen=True, slots=True)
 class Counted:
-    """A page of a dry run. Several pages may name one state, so each is given by its present sequence."""
+    """A page of a dry run. States are listed by their present sequence, since several pages may name the same one."""
 
     others: int
     states: list[int]
     run: Run
-    """What the page adds to a run's warnings."""
+    """A run that holds only this page's warnings."""
     next_after: int | None
 
 
 def replay(rt: Runtime, integration: str, scope: Scope, name: str, caller: str, *, force: bool = False) -> Run:
-    """Does a stretch of the run with this `name`. A finished one starts afresh for a new `caller`."""
+    """Advances the named run for a few seconds, and returns it. A finished run starts afresh for a new `caller`."""
     budget, page, later = Budget(rt.clock, _STRETCH_MS), _PAGE, Later(rt)
 
     def step() -> Run:
@@ -85,7 +87,7 @@ def _count(rt: Runtime, integration: str, scope: Scope, after: int) -> Counted:
 
 
 def instead(integration: str, scope: Scope, run: Run) -> str | None:
-    """Returns the command that overtakes nothing, if this run does."""
+    """Returns the command that would overtake nothing, or None if this run overtakes nothing itself."""
     command = overtaking.replay_command(integration, run.since_ms, scope.resource, skipping=run.overtakes_for_good)
     return command if run.overtakes else None
 
@@ -98,11 +100,11 @@ def _new_run(rt: Runtime, snapshot: Snapshot, scope: Scope) -> Run:
 class _Copy(NamedTuple):
     content: Content
     entry: Entry | None
-    """For a state, its place in the index."""
+    """The entry in the state index, if the copy is of a state event."""
 
 
 class _Step:
-    """One transaction. It is refused if anything was recorded meanwhile, so no event slips in before its copies."""
+    """One transaction of a run. It is refused if an event was recorded meanwhile, so none slips before its copies."""
 
     def __init__(self, rt: Runtime, snapshot: Snapshot, scope: Scope, run: Run, later: Later, *, force: bool) -> None:
         self._rt = rt
@@ -122,11 +124,11 @@ class _Step:
         self._marks: list[Write] = []
 
     def survey(self, budget: Budget, key: str, token: str | None) -> Run:
-        """Raises `Conflict` if any copy would overtake."""
+        """Surveys the next pages, and returns the saved run. Raises `Conflict` if any copy would overtake."""
         before, self._force = self.run, True
         reached = self.look_ahead(before.surveyed, budget)[1] if self._later.knows_of_any else before.through
         if command := instead(self._snapshot.feed.id, self._scope, self.run):
-            if token:  # The same command, once the cause is gone, must begin with a whole survey.
+            if token:  # The run is ended, so that the same command later surveys from the start.
                 self._rt.table.write(self._saving(replace(before, caller="", done=True), key, token))
             raise Overtaken(frozenset(self.run.overtakes), self.run.overtakes_for_good).refusal("this replay", command)
         run = replace(before, token=self._rt.clock.token(), surveyed=reached)
@@ -163,7 +165,7 @@ class _Step:
         return self._rt.replays.save(key, run, token, self._rt.clock.now_ms())
 
     def _page(self, after: int, high: int, size: int, *, payloads: bool) -> tuple[list[Event], int]:
-        """Returns the next stored events, and the sequence up to which nothing else is of interest."""
+        """Returns the next page of stored events, and the sequence up to which the run is then done."""
         stored = next(self._rt.log.pages(self._snapshot.feed.id, after + 1, high, size, payloads=payloads), [])
         until_ms = self._scope.until_ms if high <= self.run.through else None
         is_over = not stored or (until_ms is not None and history.is_past(stored[0], until_ms))
@@ -177,7 +179,7 @@ class _Step:
             self.run = replace(self.run, expired=self.run.expired + end - after - kept)
 
     def _taken(self, stored: Sequence[Event]) -> list[tuple[Event, Bar | None]]:
-        """Returns the events that the run takes, with their true status and the gate's word on their own content."""
+        """Returns the original events in scope, with their true status and any reason why the gate bars each."""
         wanted = [event for event in stored if event.sequence > self.run.through or self._scope.includes(event)]
         events = with_true_status(self._rt, self._snapshot, [event for event in wanted if event.is_original])
         self._later.read(event.content for event in events if event.sequence <= self.run.through)
@@ -185,7 +187,7 @@ class _Step:
         return list(zip(events, bars, strict=True))
 
     def _copy_of(self, event: Event, bar: Bar | None) -> _Copy | None:
-        """Returns what goes at this event's place, and notes in the run what is left out or overtaken."""
+        """Returns the copy to record for this event, if any, and notes in the run what is left out or overtaken."""
         if bar is Bar.ERASED or not self.run.takes(self._scope, event):
             return None
         copy = _Copy(event.content, None)
@@ -209,26 +211,26 @@ class _Step:
         return event.sequence > self.run.through or self._scope.includes(event)
 
     def _entry_for(self, event: Event) -> Entry | None:
-        """Today's truth for a state event's dates."""
+        """Returns the newest entry that covers a state event's dates, or None if there is none."""
         return truth.newest_cover(self._append.view(event.content), event) if event.content.is_state else None
 
     def _is_due(self, event: Event) -> bool:
-        """Whether a state goes at this event's place. It goes at that of the event which says it, if it can."""
+        """Returns whether to copy the current state at this event's place. Its own event's place is preferred."""
         entry = self._entry_for(event)
         if entry and event.sequence > self.run.through:
             return entry.origin == event.origin
         if entry is None:
             return False
-        if entry.sequence > self.run.through:  # It has gone during the run, perhaps before a copy that undoes it.
+        if entry.sequence > self.run.through:  # The run has sent this state, but a later copy may have undone it.
             was_sent = entry.origin == event.origin or event.status is not EventStatus.SUPERSEDED
             return was_sent and self.run.may_have_undone(event.content, entry.sequence)
         if entry.origin == event.origin or event.status is EventStatus.SUPERSEDED:
-            return entry.origin == event.origin  # It was superseded only by its own copy.
+            return entry.origin == event.origin  # A state that only its own copy superseded still goes here.
         later = history.fetch(self._rt, self._snapshot, [entry.origin] * (entry.origin > event.sequence))
         return not any(self.run.takes(self._scope, each) for each in later)
 
     def _copy_all(self, stored: Sequence[Event]) -> int | None:
-        """If room runs out, returns the sequence up to which there was some."""
+        """Adds a page's copies to the transaction. Returns None if all fit, or else the last sequence dealt with."""
         as_stored = {event.sequence: event for event in stored}
         for event, bar in self._taken(stored):
             if not self._append.fits(event.content, beside=2):

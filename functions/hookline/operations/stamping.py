@@ -15,7 +15,7 @@ from hookline.store.table import MAX_WRITES, Write
 
 _EVENTS_PER_PAGE = 250
 _PAGE_MS = 1300
-"""A page ends at 1 MB, so stamping all of it takes under 1,300 write units. A partition has 1,000 a second."""
+"""The least time for stamping a whole page, which takes under 1,300 write units. A partition has 1,000 a second."""
 
 
 def stamp(rt: Runtime, job: Stamp) -> Stamp | None:
@@ -37,9 +37,9 @@ def stamp(rt: Runtime, job: Stamp) -> Stamp | None:
 
 
 def _stamp_ended(rt: Runtime, job: Stamp, events: list[Event]) -> int | None:
-    """Returns how many it stamped, or None if the job's integration has gone."""
+    """Stamps the cancelled and superseded events. Returns how many, or None if the job's integration has gone."""
     covered = rt.states.covered(events)
-    # The feed is read after the events and the index, so that neither can be a namesake's, or half deleted.
+    # The feed is read last, which proves that the events and entries are not a namesake's, nor half deleted.
     if (snapshot := _own(rt, job)) is None:
         return None
     statuses = (
