@@ -1,1 +1,1 @@
-"""What keeps the rest moving: the relay, the sweeper, the job runner, and their queues."""
+"""The functions that keep work moving: the relay, the sweeper with its audit, and the worker."""

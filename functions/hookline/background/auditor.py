@@ -21,11 +21,11 @@ from hookline.store.table import ABSENT, Write
 _BUDGET_MS = 30_000
 _PAGE = 1000
 _RETRIES_CHECKED = 25
-"""A sender looks at as many, so it is these that could keep it from the rest."""
+"""How many due retries are checked. A sender reads as many, so only these could hide the others from it."""
 
 
 def audit_feeds(rt: Runtime, feeds: Sequence[tuple[Snapshot, Progress | None]]) -> None:
-    """Audits those that are due, the longest waiting first, for as long as there is time."""
+    """Audits the feeds that are due, the longest waiting first, until the budget is spent."""
     budget = Budget(rt.clock, _BUDGET_MS)
     known = ((snapshot, Progress.of(snapshot, stored)) for snapshot, stored in feeds)
     due = [(snapshot.feed.id, progress) for snapshot, progress in known if progress.is_due(snapshot, rt.clock.now_ms())]
@@ -53,7 +53,7 @@ def needs_staff(rt: Runtime, finding: Finding) -> bool:
 
 
 class _FeedAudit:
-    """Reads without a lease. So it confirms each suspicion in one transactional read, and reports on a condition."""
+    """One feed's audit. It has no lease, so it confirms each suspicion by a transactional read before reporting."""
 
     def __init__(self, rt: Runtime, snapshot: Snapshot, began_ms: int, budget: Budget) -> None:
         self._rt = rt
@@ -83,7 +83,7 @@ class _FeedAudit:
         self._rt.table.write(self._rt.audits.save_progress(self._feed.id, reached))
 
     def _is_being_cancelled(self, progress: Progress) -> bool:
-        """After a disconnect it waits one round, since the job may land later than the feed."""
+        """Returns whether a disconnect is being stamped. A new one counts for a round, as its job may land late."""
         if self._feed.cancelled_through <= progress.ended.sequence:
             return False
         return self._feed.cancelled_through != progress.cancelled_through or self._rt.jobs.stamping(self._feed.id)
@@ -101,7 +101,7 @@ class _FeedAudit:
             self._rouse_if_asleep(valid[0])
 
     def _check_lines(self) -> list[Retry]:
-        """Returns their waits. A line that a sender moves meanwhile may be missed, or be there twice."""
+        """Checks the first line, and returns every line's wait. One that moves meanwhile may be missed or doubled."""
         lines = list(self._rt.lines.by_due_time(self._feed)) if self._snapshot.order is Order.RESOURCE else []
         self._lines = {line.name: line for line in lines}
         for line in lines[:1]:
@@ -132,7 +132,7 @@ class _FeedAudit:
         return Position(max(at.sequence, high), self._began_ms if caught_up else at.floor_ms)
 
     def _expire_pointers(self, events: Sequence[Event]) -> None:
-        """Gives the ended events' subject pointers their expiry. A sender that did this would be slower."""
+        """Sets the expiry of ended events' subject pointers. The audit does this so that senders need not."""
         rt = self._rt
 
         def write(each: Write) -> None:
@@ -149,7 +149,7 @@ class _FeedAudit:
 
     def _end_if_forgotten(self, suspect: Event) -> None:
         rt = self._rt
-        line = self._line_of(suspect)  # Before the event, which ends before its line moves past it.
+        line = self._line_of(suspect)  # The line is read first, as an event ends before its line moves on.
         event, listed = rt.log.with_retry(self._feed.id, suspect.sequence, suspect.retry)
         if (
             event is None
@@ -165,7 +165,7 @@ class _FeedAudit:
         report.finished(rt.telemetry, ended)
 
     def _line_of(self, event: Event) -> Line | None:
-        """Its line as it is stored. One that senders cannot find is removed, since later events may have passed it."""
+        """Returns the event's stored line. If senders cannot find the line, it is removed and None is returned."""
         lines, name = self._rt.lines, line_of(event)
         line = lines.named(self._feed, [name]).get(name) if self._snapshot.order is Order.RESOURCE else None
         if line and lines.is_unlisted(self._feed, line):

@@ -20,7 +20,7 @@ def relay(rt: Runtime, signals: Iterable[Signal]) -> None:
     distinct = dict.fromkeys(signals)
     rt.threads.each(attempt, [signal for signal in distinct if not isinstance(signal, Alert)])
     for alert in (signal for signal in distinct if isinstance(signal, Alert)):
-        attempt(alert)  # In turn, so that a pause is told before its resume.
+        attempt(alert)  # Alerts go one at a time, so that a pause is told before its resume.
     if errors:
         raise errors[0]
 
@@ -45,7 +45,7 @@ def _wake_for_new_events(rt: Runtime, integration: str) -> None:
 
 
 def _wake_when_due(rt: Runtime, due: Due) -> None:
-    # A timer that has run cannot be started again under its name. Half the margin is left for the sender's clock.
+    # A timer's name cannot be reused, so one that is nearly due becomes a wake-up. Half the margin is for clock skew.
     if due.at_ms > rt.clock.now_ms() + EARLY_MS // 2:
         rt.dispatcher.start_timer(due)
     else:

@@ -21,7 +21,7 @@ from hookline.store.dynamo import Refused
 _OVERDUE_MS = MINUTE_MS
 _STALLED_JOB_MS = 2 * MINUTE_MS
 _MAX_UPDATES = 500
-"""Of the watch in one sweep. Each may write to the directory, which is one partition."""
+"""The most watch updates, and the most migrations, that one sweep starts. Each kind writes to one partition."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -44,7 +44,7 @@ def sweep(rt: Runtime) -> None:
     rt.threads.each(partial(_update, rt, watch), changed[:_MAX_UPDATES])
     audit_feeds(rt, [(look.snapshot, look.listing.audited) for look in looks])
     _watch_rejected(rt)
-    # An alarm needs the zeros too. These stand for every function, whose own would each be billed.
+    # Alarms need zeros too. Only the sweeper sends them, since zeros from every function would each be billed.
     for metric in (Metric.FINDINGS, Metric.ERRORS):
         rt.telemetry.count(metric, 0)
     rt.telemetry.measure(Metric.PAUSED_FEEDS, sum(look.snapshot.feed.status is FeedStatus.PAUSED for look in looks))
@@ -89,10 +89,10 @@ def _report_refusing(rt: Runtime, feeds: Sequence[Feed]) -> None:
 
 
 def _run_stalled(rt: Runtime, jobs: Sequence[StoredJob]) -> None:
-    """Most are only waiting their turn, so each group gets one message, and the worker finds which were lost."""
+    """Sends one message for each group with stalled jobs. Most are only queued, and the worker finds the lost ones."""
     before_ms = rt.clock.now_ms() - _STALLED_JOB_MS
     stalled = sorted((job for job in jobs if job.touched_ms < before_ms), key=lambda job: job.touched_ms)
-    # It names the last to stall, so SQS drops it as a repeat until another job does.
+    # The message names the group's last job to stall, so SQS drops it as a repeat until another job stalls.
     for group, job in {job_group(job.id): job for job in stalled}.items():
         rt.dispatcher.run_job(job.id, group, f"sweep-{job.touched_ms}", before_ms)
 
@@ -132,7 +132,7 @@ def _alert_staff(rt: Runtime, snapshot: Snapshot, age_ms: int) -> None:
 
 def _backlog_age_ms(rt: Runtime, snapshot: Snapshot) -> int:
     feed = snapshot.feed
-    # A hold is staff's own doing, and must not alarm them.
+    # Staff chose the hold or the disconnect, so its backlog must not alarm them.
     if feed.status in (FeedStatus.HELD, FeedStatus.DISCONNECTED):
         return 0
     oldest_ms = backlog.oldest_ms(rt, snapshot)

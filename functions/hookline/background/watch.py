@@ -1,7 +1,7 @@
-"""Which feeds the sweeper looks at. One that is *at rest* has nothing to send, measure or audit, and is left alone.
+"""Chooses the feeds that the sweeper reads. A feed *at rest* has nothing to send, measure or audit, and is left alone.
 
-Any write that could end that puts a mark on its own item, and an index lists the marks. So the list depends on no
-signal. Only the sweeper takes marks off, on the condition that nothing has been written since it saw the feed at rest.
+Any write that could end the rest marks its own item, and an index lists the marks, so a lost signal hides no feed. Only
+the sweeper removes marks, on the condition that nothing has been written since it saw the feed at rest.
 """
 
 from contextlib import suppress
@@ -16,15 +16,15 @@ from hookline.store.dynamo import Refused
 from hookline.store.integrations import MARKS
 
 QUIET_MS = 30 * MINUTE_MS
-"""Taking a feed's marks off, and putting them back, costs about as much as looking at it for this long."""
+"""How long a feed must be idle to rest. Unmarking and marking it again costs about as much as this much watching."""
 ROTA_MINUTES = 60
 """A feed at rest is still looked at this often, for its audit and its client certificate."""
 _AUDIT_MISSED_MS = 8 * 60 * MINUTE_MS
-"""An idle feed's audit is due after six hours, so by now its turns on the rota have been missed."""
+"""The age at which an audit is overdue. An idle feed's is due after six hours, so the rota must have missed it."""
 
 
 class Watch:
-    """For one sweep."""
+    """The feeds that one sweep must read, and the updates to which of them are at rest."""
 
     def __init__(self, rt: Runtime, listings: list[Listing]) -> None:
         self._rt = rt
@@ -47,7 +47,7 @@ class Watch:
 
     def update(self, listing: Listing, snapshot: Snapshot) -> None:
         rt = self._rt
-        with suppress(Refused):  # It has been written to since, and so is marked.
+        with suppress(Refused):  # The feed has been written to since it was read, and so stays marked.
             if not _is_at_rest(snapshot, listing.audited, self._now_ms):
                 rt.table.write(rt.audits.save_rest(listing.id, None))
                 return

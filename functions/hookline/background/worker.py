@@ -29,7 +29,7 @@ _STEPS: dict[type[Job], Callable[[Runtime, Any, Budget], Job | None]] = {
     Expire: lambda rt, job, _: expire(rt, job),
     Migrate: lambda rt, job, _: rt.optimistically(partial(rt.migrations.step, job)),
 }
-"""Each does one step of its kind of job, and returns what is left of the job."""
+"""For each kind of job, the function that does one step and returns what is left of the job."""
 
 
 def work(rt: Runtime, job_id: str) -> None:
@@ -45,16 +45,13 @@ def work(rt: Runtime, job_id: str) -> None:
         try:
             rt.table.write(rt.jobs.save_progress(job, rt.clock.now_ms(), signal=out_of_time))
         except Refused:
-            return  # Staff erased what it was about, or it has been started afresh.
+            return  # An erasure has removed the job, or it has been started afresh.
         if out_of_time:
             return
 
 
 def signal_lost(rt: Runtime, job_id: str, stalled_before_ms: int) -> None:
-    """Queues again the other jobs of a group that the sweeper found stalled, if they still are.
-
-    A group's messages are served in order, so all that were ahead of the sweeper's have been. These jobs had none.
-    """
+    """Queues again a group's other stalled jobs. Messages are served in order, so theirs must have been lost."""
 
     def signal(job: StoredJob) -> None:
         with suppress(Refused):
