@@ -12,7 +12,7 @@ class PageSpace:
         self._used = 0
 
     def takes(self, item_json: str) -> bool:
-        """The first item always fits. Sizes are as Lambda sees them: escaped once more, inside the response."""
+        """Counts an item, and returns whether it fits, as the first always does. Lambda escapes each once more."""
         first = self._used == 0
         self._used += len(json.dumps(item_json))
         return first or self._used <= _MAX_BYTES

@@ -20,13 +20,13 @@ _POLICY = (
     "base-uri 'none'; form-action 'none'; frame-ancestors 'none'; require-trusted-types-for 'script'"
 )
 _PLAIN_IN_A_URL = " !$&'()*+,/:;=>@[]`{|}"
-"""Left as they are to keep the page small. Without `<`, no module can end the script element that holds it."""
+"""The characters left unescaped to keep the page small. `<` is escaped, so no module can end its script element."""
 
 
 @router.get("/portal", include_in_schema=False)
 @router.get("/portal/", include_in_schema=False)
 def portal() -> Response[Any]:
-    """One response holds the whole page. A request for each module would start a function for each."""
+    """Serves the whole portal in one response, since a request for each module would invoke a function for each."""
     nonce = router.rt.clock.token()
     page = Template(_read("index.html")).substitute(
         brand=escape(router.rt.settings.brand), nonce=nonce, styles=_styles(), import_map=_import_map()
@@ -37,7 +37,7 @@ def portal() -> Response[Any]:
 
 @router.get("/openapi.json", include_in_schema=False)
 def openapi() -> Response[Any]:
-    from hookline.api.openapi import describe  # Loads the staff routes, which nothing else here needs.
+    from hookline.api.openapi import describe  # This loads the staff routes, so it waits until it is needed.
 
     settings = router.rt.settings
     return raw_json(json.dumps(describe(settings.brand, settings.api_version)))
@@ -50,7 +50,7 @@ def _styles() -> str:
 
 @cache
 def _import_map() -> str:
-    """Each module as a `data:` URL, for the browser to link. A script's nonce covers what it imports."""
+    """Returns the import map, with each module as a `data:` URL. A script's nonce covers what it imports."""
     names = {path.removeprefix("vendor/").removesuffix(".js"): path for path in _paths("*.js")}
     urls = {name: f"data:text/javascript,{quote(_read(path), _PLAIN_IN_A_URL)}" for name, path in names.items()}
     return json.dumps({"imports": urls})

@@ -37,7 +37,7 @@ class Routes(APIGatewayHttpRouter):
         return cast(Runtime, self.context["rt"])
 
     def note(self, **touched: object) -> None:
-        """Adds to the line that logs who changed what."""
+        """Adds fields to the log line that says who changed what."""
         self.context["touched"].update(touched)
 
 
@@ -56,7 +56,7 @@ class Resolver(APIGatewayHttpResolver):
         except UnicodeDecodeError:
             return refusal(Invalid("the body is not UTF-8"))
         for router in self._routers:
-            router.api_resolver = self  # Building the OpenAPI document takes the routers over.
+            router.api_resolver = self  # Building the OpenAPI document points the routers at another resolver.
         self.context.update(rt=rt, **context)
         response = self.resolve(event, cast(Any, None))
         return response | {"headers": _HEADERS | response["headers"]}
@@ -91,7 +91,7 @@ def raw_json(text: str, status: int = 200) -> Response[str]:
 
 
 def _with_json_body(event: dict[str, Any]) -> dict[str, Any]:
-    """Every body is read as JSON, though `curl -d` calls it a form."""
+    """Returns the event with its body decoded and labelled as JSON, since `curl -d` labels it as a form."""
     headers = {**event.get("headers", {}), "content-type": "application/json"}
     return {**event, "headers": headers, "body": APIGatewayProxyEventV2(event).decoded_body, "isBase64Encoded": False}
 

@@ -102,7 +102,7 @@ class IntegrationView(BaseModel):
     url_set_by: Literal["staff", "partner"]
     host: str | None
     policy_name: str
-    # Described but not checked: a stored policy must be shown even if a limit has changed.
+    # The policy is described but not validated, since a stored one must be shown even if it is outside the limits.
     policy: Annotated[dict[str, Any], WithJsonSchema(shown_schema())]
     dialect: DialectName
     custom_dialect: CustomDialect | None

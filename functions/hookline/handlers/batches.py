@@ -1,4 +1,4 @@
-"""Answers to SQS batches: which messages must come back, and how soon."""
+"""Builds the answer to an SQS batch: which messages must come back, and how soon."""
 
 from collections.abc import Iterable
 from contextlib import suppress
@@ -10,7 +10,7 @@ _MAX_DELAY_SECONDS = 900
 
 
 def came_from(record: Any, queue_url: str) -> bool:
-    """A queue's ARN and its URL both end with its name."""
+    """Returns whether the record came from this queue. A queue's ARN and its URL both end with its name."""
     return bool(queue_url) and str(record.get("eventSourceARN")).endswith(f":{queue_url.rpartition('/')[2]}")
 
 
@@ -19,10 +19,10 @@ def backoff_seconds(record: Any, most: int = _MAX_DELAY_SECONDS) -> int:
 
 
 def put_off(rt: Runtime, queue_url: str, record: Any, seconds: int | None = None) -> str:
-    """Has a message offered again sooner than the queue's visibility timeout, which is sized for a crash."""
+    """Has a message offered again without waiting out the visibility timeout, and returns the message's id."""
     if seconds is None:
         seconds = backoff_seconds(record)
-    with suppress(Exception):  # It then comes back after the visibility timeout.
+    with suppress(Exception):  # If this fails, the message comes back after the visibility timeout.
         rt.queues.offer_again(queue_url, record["receiptHandle"], seconds)
     return str(record["messageId"])
 

@@ -1,4 +1,4 @@
-"""Intake queue to table."""
+"""The ingest function, which records the intake queue's events in the table."""
 
 from typing import Any
 

@@ -1,4 +1,4 @@
-"""The routes that read and ping. The others live in other functions, so no spelling of a path leads there."""
+"""The function for partners' reads and pings. Other routes run elsewhere, so no crafted path can reach them."""
 
 from typing import Any
 

@@ -1,4 +1,4 @@
-"""The routes by which a partner changes something. The function that serves their reads has none of its rights."""
+"""The function for partners' changes. It is separate so that the function for their reads needs fewer rights."""
 
 from typing import Any
 
@@ -13,7 +13,7 @@ from hookline.runtime import Runtime
 
 def handle(rt: Runtime, event: LambdaEvent, context: Context) -> dict[str, Any]:
     try:
-        manager(rt, bearer_token(event.get("headers", {})))  # Before a stranger's body is parsed.
+        manager(rt, bearer_token(event.get("headers", {})))  # This refuses a stranger before any parsing.
     except HooklineError as error:
         return refusal(error)
     return resolver(changes.router).answer(rt, event)

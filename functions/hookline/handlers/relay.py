@@ -1,4 +1,4 @@
-"""Table stream to wake-ups, timers and alerts. It raises to have a batch retried; repeats are harmless."""
+"""The relay function, which acts on the stream's signals. It raises to have a batch retried; repeats are harmless."""
 
 from hookline.background.relay import relay
 from hookline.handlers.wiring import Context, LambdaEvent, entry_point

@@ -1,4 +1,4 @@
-"""The routes under /admin, which API Gateway authorises with IAM."""
+"""The function for the routes under /admin, which API Gateway authorises with IAM."""
 
 from typing import Any
 

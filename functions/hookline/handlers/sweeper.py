@@ -1,4 +1,4 @@
-"""Runs every minute."""
+"""The sweeper function, which runs every minute."""
 
 from hookline.background.sweeper import sweep
 from hookline.handlers.wiring import Context, LambdaEvent, entry_point

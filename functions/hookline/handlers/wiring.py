@@ -20,7 +20,7 @@ from hookline.store.dynamo import ClientTransport
 LambdaEvent = dict[str, Any]
 
 KEEP_ACTIVE: LambdaEvent = {"hookline": "keep-active"}
-"""Sent each day to the functions in a VPC. To have been invoked is all that it asks of them."""
+"""The event that is sent daily to the functions in a VPC, so that Lambda keeps them active. They ignore it."""
 
 
 class Context(Protocol):

@@ -1,4 +1,4 @@
-"""Job queue to background work."""
+"""The worker function, which runs the jobs that the job queue names."""
 
 import json
 from typing import Any

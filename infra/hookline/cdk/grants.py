@@ -1,4 +1,4 @@
-"""What each function may do, in one place."""
+"""Grants each function its IAM permissions, all in one place."""
 
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -18,7 +18,7 @@ from hookline.store import schema
 from hookline.store.schema import Partition
 from hookline.store.table import RESOURCE_INDEX
 
-_READ = ("GetItem", "BatchGetItem", "Query")  # GetItem covers TransactGetItems.
+_READ = ("GetItem", "BatchGetItem", "Query")  # GetItem also permits TransactGetItems.
 _WRITE = ("PutItem", "UpdateItem", "DeleteItem")
 _MEND = (*_WRITE, "ConditionCheckItem")
 _READ_STREAM = ("GetShardIterator", "GetRecords")
@@ -32,7 +32,7 @@ _RECORDING = (
 def grant_functions(
     functions: Functions, storage: Storage, messaging: Messaging, topic: sns.ITopic, topic_key: kms.IKey | None
 ) -> None:
-    """Consuming a queue and writing logs are granted where the functions are made."""
+    """Grants the functions their rights. Consuming a queue and writing logs are granted where they are made."""
     _grant_table(functions, storage)
     _grant_partners(functions, storage.table.table_arn)
     _allow(functions.sender, "kms", ["Decrypt"], storage.key.key_arn)
@@ -104,7 +104,7 @@ def _grant_table(functions: Functions, storage: Storage) -> None:
 
 
 def _grant_partners(functions: Functions, table: str) -> None:
-    """Outsiders reach these two. IAM cannot tell partners apart, but it can keep them from what is staff's."""
+    """Limits the two functions that outsiders reach. IAM cannot tell partners apart, but can protect staff's data."""
     reader, changer = functions.partner_api, functions.partner_changes
     integrations = Partition.INTEGRATION.pattern
     endpoints = f"{integrations}.*"

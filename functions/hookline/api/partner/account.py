@@ -1,4 +1,4 @@
-"""A partner reads their settings, their endpoints' health and the catalog, and asks for a ping."""
+"""The routes by which a partner reads their settings, their endpoints' health and the catalog, or asks for a ping."""
 
 from typing import Any, Literal
 
@@ -104,7 +104,7 @@ def list_endpoints() -> One[list[ListedEndpoint]]:
     responses={200: {"description": "The list", "content": {"application/json": {"model": One[list[EventType]]}}}},
 )
 def event_types() -> Response[Any]:
-    """Spliced as text: parsing an example would re-spell its numbers."""
+    """Each example comes with its numbers spelled exactly as they are in the catalog."""
     allowed = router.caller().main.integration.subscription.allowed
     theirs = (members for each, members in catalog.entries(router.rt.partners.catalog()) if covers(allowed, each))
     shown = (

@@ -1,4 +1,4 @@
-"""A partner changes their endpoints. These routes have a function of their own."""
+"""The routes by which a partner changes their endpoints. They run in a Lambda function of their own."""
 
 from operator import not_
 from typing import Annotated, Any

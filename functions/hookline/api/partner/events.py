@@ -1,4 +1,4 @@
-"""A partner reads the events of one of their endpoints."""
+"""The routes by which a partner reads the events of one of their endpoints."""
 
 from typing import Annotated, Any
 
@@ -114,7 +114,7 @@ def deliveries(
 
     def take(event: Event) -> bool:
         delivery = _delivery(snapshot, event, with_body=bodies)
-        # A body that is left out has been read all the same.
+        # A body that is left out still counts towards the page, because it was read all the same.
         if fits := space.takes_model(delivery) and (bodies or space.takes(event.content.payload.decode())):
             found.append(delivery)
         return fits
@@ -153,7 +153,7 @@ def _time_ms(since: str | None) -> int | None:
 
 
 def _feed_item(event: Event) -> str:
-    """Spliced as text: parsing the body would re-spell its numbers."""
+    """Returns an event's JSON for the page. The body is spliced as text, as parsing would re-spell its numbers."""
     head = {"id": event.id, "sequence": event.sequence, "type": event.content.type} if event.bare else {}
     others = ((name, rawjson.dump(value)) for name, value in {"status": event.status, **head}.items())
     return rawjson.join([("event", event.body().decode()), *others])

@@ -18,7 +18,7 @@ EndpointName = Annotated[str, Query(description="The name of one of your endpoin
 
 
 def discreet(view: View) -> View:
-    """Takes out of a view's errors the private address that a blocked name resolved to. Staff may still read it."""
+    """Returns the view with private addresses removed from its errors. Only staff may see where a name resolved."""
     for name, value in view:
         if isinstance(value, str) and name in _QUOTING_ERRORS:
             setattr(view, name, without_private_address(value))

@@ -107,7 +107,7 @@ class DeadRedelivery(Redelivery):
 
 
 class Erase(Strict):
-    """Give exactly one of `resource` and `subject`."""
+    """A request to erase payloads. Give exactly one of `resource` and `subject`."""
 
     resource: str | None = Field(None, min_length=1, max_length=publication.MAX_TEXT_LENGTH)
     subject: str | None = Field(None, min_length=1, max_length=publication.MAX_TEXT_LENGTH)
@@ -155,7 +155,7 @@ def publish(idempotency_key: IdempotencyKey = None) -> Response[Any]:
 
 
 def record_list(rt: Runtime, body: str, idempotency_key: str | None) -> tuple[int, One[list[Published]] | Account]:
-    # Read as text: a model would re-spell the numbers in `data`.
+    # The events are read as text, because a model would re-spell the numbers in `data`.
     texts = rawjson.elements(body, "the body", publication.MAX_EVENTS_PER_REQUEST)
     publications = listing.read(rt, texts, idempotency_key)
     empty = recording.empty_audiences(rt, publications)
@@ -165,7 +165,7 @@ def record_list(rt: Runtime, body: str, idempotency_key: str | None) -> tuple[in
         if isinstance(error.fault, Unavailable):
             rt.telemetry.error(error.fault)
         rejecting.keep_refused(rt, publications, error.fates)
-        # No 2xx, which a client that knows nothing of accounts would take for the whole request's success.
+        # The status is not 2xx, since a client that ignores the body would take that for the whole request's success.
         problem = Problem(code=error.code, message=f"{error}. {_PARTLY_RECORDED}")
         return 503, Account(error=problem, data=_published(publications, error.fates, empty))
     rejecting.keep_refused(rt, publications, fates)
