@@ -16,7 +16,7 @@ from hookline.model.http.addresses import parse_url
 from hookline.model.http.templates import Template
 from hookline.model.names import is_endpoint
 from hookline.model.partner.shape import Body, IdFormat
-from hookline.model.times import format_ms, format_us
+from hookline.model.times import format_ms, format_us, parse_us
 
 T = TypeVar("T")
 DialectName = Literal["full", "compact", "standard", "custom"]
@@ -210,3 +210,7 @@ class FindingView(BaseModel):
 
 def shown_time(at_ms: int | None) -> str | None:
     return None if at_ms is None else format_ms(at_ms)
+
+
+def read_since(since: str | None) -> int | None:
+    return None if since is None else parse_us(since, "since") // 1000

@@ -9,7 +9,7 @@ from pydantic import BaseModel, Field
 from hookline.api.paging import PageSpace
 from hookline.api.partner.routing import EndpointName, PartnerRoutes, discreet
 from hookline.api.resolver import raw_json
-from hookline.api.views import EventView, LoggedAttempt, One
+from hookline.api.views import EventView, LoggedAttempt, One, read_since
 from hookline.events.state import truth
 from hookline.model import rawjson
 from hookline.model.event import Event, EventStatus
@@ -17,7 +17,6 @@ from hookline.model.feed.explanations import why_ended
 from hookline.model.feed.feed import Snapshot
 from hookline.model.intake.publication import MAX_TEXT_LENGTH
 from hookline.model.names import MAIN
-from hookline.model.times import parse_us
 from hookline.operations import history
 
 router = PartnerRoutes()
@@ -90,7 +89,7 @@ def events(
         return fits
 
     reached, missed = history.catch_up(
-        router.rt, snapshot, after_sequence, min(limit, MAX_LIMIT), take, _time_ms(since)
+        router.rt, snapshot, after_sequence, min(limit, MAX_LIMIT), take, read_since(since)
     )
     has_more = reached < snapshot.counter.last_sequence
     cursor = Cursor(next_after_sequence=reached, has_more=has_more, missed_expired=missed)
@@ -119,7 +118,7 @@ def deliveries(
             found.append(delivery)
         return fits
 
-    wanted = history.Search(status, type, resource, since_ms=_time_ms(since), id=id)
+    wanted = history.Search(status, type, resource, since_ms=read_since(since), id=id)
     next_before = history.search(
         router.rt, snapshot, wanted, before_sequence, min(limit, MAX_LIMIT), reverse=True, fits=take
     ).reached
@@ -146,10 +145,6 @@ def _delivery(snapshot: Snapshot, event: Event, *, with_body: bool) -> Delivery:
         redelivery_of=event.redelivery_of,
         body=event.body().decode() if with_body and event.is_for_partner else None,
     )
-
-
-def _time_ms(since: str | None) -> int | None:
-    return None if since is None else parse_us(since, "since") // 1000
 
 
 def _feed_item(event: Event) -> str:

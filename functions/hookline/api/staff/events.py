@@ -12,7 +12,7 @@ from pydantic import BaseModel, Field
 
 from hookline.api.paging import PageSpace
 from hookline.api.resolver import Routes, raw_json
-from hookline.api.views import FindingView, LoggedAttempt, One, Page, StaffEventView
+from hookline.api.views import FindingView, LoggedAttempt, One, Page, StaffEventView, read_since
 from hookline.aws.clock import Budget
 from hookline.background import auditor
 from hookline.events.state import truth
@@ -22,7 +22,7 @@ from hookline.model.errors import Invalid, Unavailable
 from hookline.model.event import EventStatus, Label
 from hookline.model.intake import publication
 from hookline.model.jobs import digest
-from hookline.model.times import format_ms, parse_us
+from hookline.model.times import format_ms
 from hookline.operations import history, redelivery, skipping
 from hookline.operations.erasure import Erasure
 from hookline.operations.redrive import Redriven, redrive
@@ -185,7 +185,7 @@ def search(
     after: Annotated[int, Query(ge=0, le=2**53)] = 0,
 ) -> Page[StaffEventView]:
     rt, snapshot = router.rt, router.rt.existing(id)
-    wanted = history.Search(status, type, resource, key, _since_ms(since), subject)
+    wanted = history.Search(status, type, resource, key, read_since(since), subject)
     events, next_after, _ = history.search(rt, snapshot, wanted, after, _SEARCH_LIMIT)
     return Page(data=[StaffEventView.of(snapshot, event, rt.clock.now_ms()) for event in events], next_after=next_after)
 
@@ -201,7 +201,7 @@ def search_everywhere(
     after: Annotated[str, Query(pattern=r"^[\w.-]{0,128}/[0-9]{1,16}$")] = "/0",
 ) -> Page[Located]:
     rt, (owner, sequence) = router.rt, after.split("/")
-    wanted = history.Search(status, type, resource, key, _since_ms(since), subject)
+    wanted = history.Search(status, type, resource, key, read_since(since), subject)
     found, reached = history.search_everywhere(rt, wanted, (owner, int(sequence)), _SEARCH_LIMIT)
     views = (StaffEventView.of(snapshot, event, rt.clock.now_ms()) for snapshot, event in found)
     rows = [Located(**dict(view), integration=event.integration) for view, (_, event) in zip(views, found, strict=True)]
@@ -245,7 +245,7 @@ def redeliver_dead(id: str, request: DeadRedelivery) -> Page[Redelivered]:
     results, next_after = redelivery.redeliver_dead(
         router.rt,
         id,
-        since_ms=_since_ms(request.since),
+        since_ms=read_since(request.since),
         same_data=request.same_data,
         after=request.after,
         force=request.force,
@@ -320,7 +320,3 @@ def _published(
         )
         for each, fate in zip(publications, fates, strict=True)
     ]
-
-
-def _since_ms(since: str | None) -> int | None:
-    return None if since is None else parse_us(since, "since") // 1000
