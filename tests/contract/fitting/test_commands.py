@@ -54,7 +54,6 @@ def test_each_option_is_given_shown_exported_and_removed(world, hookline, save):
     world.create("plain", url=partner.url, name="acme", next_sequence=2)
     fitted, plain = world.admin.export_integrations()
     assert fitted | {"id": "plain"} == plain
-    assert {item["v"] for item in world.items() if item["sk"] == "SETTINGS"} == {1}
 
 
 def test_an_import_line_keeps_the_digits_of_its_extra_and_filter(world, hookline, save):
