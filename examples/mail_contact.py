@@ -35,18 +35,18 @@ def handler(event: dict[str, Any], context: object) -> None:
             # The last paragraph is a command for staff.
             mail(recipients, SUBJECTS[attributes["kind"]], alert["Message"].rsplit("\n\nNext: ", 1)[0])
         else:
-            # No error, since Lambda would only try again.
+            # This is not raised as an error, since Lambda would only try again.
             LOG.warning("the contact of %s holds no mail address", attributes["integration"])
 
 
 def addresses(contact: str) -> list[str]:
-    """A contact is free text: `Support <ops@example.com>, dev@example.com` has two addresses, and `ring us` none."""
+    """Returns the addresses in a contact, which is free text: `Support <ops@example.com>` has one, `ring us` none."""
     words = (word.strip(".'") for word in re.split(r'[\s,;:<>()"]+', contact))
     return list(dict.fromkeys(word for word in words if ADDRESS.fullmatch(word)))
 
 
 def mail(recipients: list[str], subject: str, text: str) -> None:
-    """If SES refuses, this raises, and Lambda tries twice more."""
+    """Sends one mail. If SES refuses, this raises, and Lambda tries twice more."""
     boto3.client("sesv2").send_email(
         FromEmailAddress=os.environ["MAIL_FROM"],
         Destination={"ToAddresses": recipients},

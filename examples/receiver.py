@@ -47,15 +47,15 @@ class Receiver(BaseHTTPRequestHandler):
         rows = [(event["id"], event["sequence"], text) for event, text in events(body) if event["type"] != "ping"]
         try:
             with closing(sqlite3.connect(self.database)) as db, db:
-                # One transaction, since a 2xx answers for the whole batch. A repeat has the same id, so it is ignored.
+                # A 2xx answers for the whole batch, so one transaction stores it. A repeated id is ignored.
                 db.executemany("INSERT OR IGNORE INTO inbox VALUES (?, ?, ?, 0)", rows)
         except sqlite3.Error:
-            return 503  # Our own fault. A 4xx would make the sender give the event up.
+            return 503  # The fault is ours, and a 4xx would make the sender give the event up.
         return 200
 
 
 def events(body: bytes) -> Iterator[tuple[dict[str, Any], bytes]]:
-    """Each event with its own bytes. Writing it as JSON again would turn `1.10` into `1.1`."""
+    """Yields each event with its own bytes. Writing it as JSON again would turn `1.10` into `1.1`."""
     whole = json.loads(body)
     if "id" in whole:  # A batch has only `data`. An event has that too, and it may be a list.
         yield whole, body

@@ -25,14 +25,15 @@ def run(
     *,
     reaches_endpoints: bool = False,
 ) -> None:
-    """`among` are the statuses that `--all` picks out."""
+    """Makes the change to each of `ids`, or with `--all` to each integration whose status is in `among`."""
     if everyone == bool(ids):
         raise Invalid("give either one ID or more, or --all")
     if ids and len(ids) == 1:
         report(cli, change(ids[0]), how)
         return
     chosen = cli.existing(ids) if ids else [each["id"] for each in cli.admin.integrations() if each["status"] in among]
-    if everyone and reaches_endpoints:  # Held one by one, they would not resume with their main integration.
+    if everyone and reaches_endpoints:
+        # An endpoint that was held separately would not resume with its main integration.
         chosen = [each for each in chosen if not (is_endpoint(each) and main_of(each) in chosen)]
     results = [_tried(change, integration) for integration in cli.out.track(chosen, "Changing")]
     cli.out.table(results, ("id", "status", "error"), f"No integration is {' or '.join(among)}.")
@@ -45,7 +46,7 @@ def report(cli: Session, shown: Json, how: str = "") -> None:
 
 
 def _tried(change: Callable[[str], Json], integration: str) -> Json:
-    """One integration's refusal holds up no other. Any other fault would only recur."""
+    """Returns the change's result. A refusal is a result too, but any other fault would recur, and so is raised."""
     try:
         return {"id": integration, "status": change(integration)["status"], "error": None}
     except ApiError as error:

@@ -156,7 +156,7 @@ def _adopted_table(deployment: Deployment) -> str:
 
 
 def _delivery(deployment: Deployment, admin: Admin, url: str) -> str:
-    """Through a passing integration, whose policy raises no alert when the endpoint fails."""
+    """Sends a real event through a temporary integration, whose policy raises no alert if the endpoint fails."""
     integration = f"doctor-{uuid4().hex[:12]}"
     admin.create(integration, url=url, name="hookline doctor", policy={"retry_statuses": "all"})
     try:

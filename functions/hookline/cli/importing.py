@@ -54,7 +54,7 @@ def export(
     if as_csv:
         from hookline.cli.sheets import columns, writing
 
-        # As bytes, so that neither the locale nor the platform's line ends change it.
+        # The sheet is written as bytes, so that neither the locale nor the platform's line ends change it.
         sys.stdout.buffer.write(writing.write(lines, columns.columns()))
         sys.stdout.buffer.flush()
     elif cli.out.as_json:
@@ -65,7 +65,7 @@ def export(
 
 
 def _as_sheet(file: Path, text: Sequence[str]) -> reading.Sheet | None:
-    """None for JSON lines. The content decides, since a pipe has no name and a name may be wrong."""
+    """Returns the sheet, or None for JSON lines. The content decides, since a pipe has no name to go by."""
     filled = [line for _, line in inputs.numbered(text)]
     if not filled or re.match(r'\{\s*"', filled[0]):
         return None
@@ -121,9 +121,9 @@ def _apply(cli: Session, lines: Lines, plan: Results, force: bool) -> Results:
     try:
         return list(cli.out.track(importing, "Importing", len(lines)))
     except ApiError:
-        raise  # It carries the credentials.
+        raise  # This error carries the credentials, and `command` prints them.
     except BaseException:
-        cli.hand_over(importing.credentials)  # Ctrl-C, say, or an AWS session that has expired.
+        cli.hand_over(importing.credentials)  # The cause may be Ctrl-C, or an AWS session that has expired.
         raise
 
 

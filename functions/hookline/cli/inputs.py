@@ -15,7 +15,7 @@ from hookline.model.errors import Invalid, quoted
 from hookline.model.http.dialects import Dialect
 from hookline.model.partner.policy import PRESETS
 
-_MAX_LINE = 2_000_000  # Room for the largest body with every character escaped.
+_MAX_LINE = 2_000_000  # This leaves room for the largest body with every character escaped.
 _MAX_TOML = 16_000
 _MAX_PEM = 32_768
 _NOT_UTF8 = "is not UTF-8 text; save it as UTF-8"
@@ -39,7 +39,7 @@ def _opened(path: Path, undecodable: str) -> Iterator[TextIO]:
 
 
 def all_lines(path: Path, if_not_utf8: str = "") -> list[str]:
-    """Refuses a file that holds nothing, which is what a failed export leaves behind."""
+    """Returns a file's lines. It refuses an empty file, which is what a failed export leaves behind."""
     lines = list(_lines(path, if_not_utf8))
     if not any(map(str.strip, lines)):
         raise Invalid(f"{path} holds nothing")
@@ -47,7 +47,7 @@ def all_lines(path: Path, if_not_utf8: str = "") -> list[str]:
 
 
 def _lines(path: Path, if_not_utf8: str = "") -> Iterator[str]:
-    """Every line, with any line end as `\\n`. One that is too long is refused before the rest of it is read."""
+    """Yields each line, and refuses one that is too long before the rest of it is read."""
     with _opened(path, _NOT_UTF8 + if_not_utf8) as file:
         for number, line in enumerate(iter(partial(file.readline, _MAX_LINE + 1), ""), 1):
             if len(line.removesuffix("\n")) > _MAX_LINE:
@@ -56,7 +56,7 @@ def _lines(path: Path, if_not_utf8: str = "") -> Iterator[str]:
 
 
 def numbered(text: Iterable[str]) -> Iterator[tuple[int, str]]:
-    """The lines that are not blank."""
+    """Yields the number and the stripped text of each line that is not blank."""
     return ((number, bare) for number, line in enumerate(text, 1) if (bare := line.strip()))
 
 
@@ -65,7 +65,7 @@ def numbered_lines(path: Path) -> Iterator[tuple[int, str]]:
 
 
 def check_text(name: str, value: object) -> None:
-    """Python turns the bytes of an argument that is not UTF-8 into half surrogates, which nothing can send."""
+    """Refuses an argument that is not UTF-8. Python turns its bytes into lone surrogates, which cannot be sent."""
     for each in value if isinstance(value, list | tuple) else [value]:
         if isinstance(each, str) and re.search("[\ud800-\udfff]", each):
             raise Invalid(f"the {name.replace('_', ' ')} is not UTF-8 text")

@@ -38,7 +38,7 @@ _CREDENTIALS = {
     "--oauth": ("oauth", "oauth"),
     "--client-cert": ("client_cert", "client_cert_expires_at"),
 }
-"""Each option's field in a change, and the one that shows it."""
+"""For each option that sets a credential: its field in an update, and the field of `show` that says it is set."""
 
 
 @command(app)

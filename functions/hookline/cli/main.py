@@ -42,6 +42,6 @@ def run(arguments: Sequence[str]) -> int:
 
 
 def main() -> None:
-    # So that `dev`, `demo` and `listen` clean up, and end quietly.
+    # SIGTERM is treated as Ctrl-C, so that `dev`, `demo` and `listen` clean up and end quietly.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     sys.exit(run(sys.argv[1:]))

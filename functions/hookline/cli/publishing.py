@@ -71,7 +71,10 @@ def _counted(results: list[dict[str, Any]]) -> str:
 
 
 def _unknown(cli: Session, integrations: Collection[str]) -> list[str]:
-    """A publisher's grant does not let it ask. The API still refuses a request that names an unknown integration."""
+    """Returns the ids that name no integration, or none if the caller has only the publisher's policy.
+
+    The API then still refuses a request that names an unknown integration.
+    """
     try:
         return cli.admin.unknown(integrations)
     except ApiError as error:

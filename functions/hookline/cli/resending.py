@@ -68,7 +68,8 @@ def replay(
             dry_run=dry_run,
             force=force,
             skip_overtaking=skip_overtaking,
-            name=f"{since.strip()}/{(until or '').strip()}",  # As typed, since `2h` is another time when it is resumed.
+            # The name holds the times as typed, since `2h` means another time when the replay is resumed.
+            name=f"{since.strip()}/{(until or '').strip()}",
             progress=progress,
         )
     cli.out.done(result, f"{'Would replay' if dry_run else 'Replayed'} {plural(result['replayed'], 'event')}.")
@@ -77,7 +78,7 @@ def replay(
 
 
 def _warn(results: Mapping[str, Json]) -> None:
-    """Each result comes with the words that begin a warning about what it overtakes."""
+    """Prints each result's warnings. Its key is the opening words of the one about what it overtakes."""
     for beginning, result in results.items():
         if later := result["overtakes"]:
             named = ", ".join(map(str, later[-10:])) + ", and others" * (len(later) > 10)

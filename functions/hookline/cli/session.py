@@ -29,7 +29,7 @@ class Session:
         return Admin(self.stack)
 
     def existing(self, integrations: Sequence[str]) -> list[str]:
-        """Without repeats. A slip in one id must not leave a command half done."""
+        """Returns the ids without repeats. It refuses all if one is unknown, so that no command is left half done."""
         ids = list(dict.fromkeys(integrations))
         if unknown := self.admin.unknown(ids):
             raise NotFound(f"there is no integration {', '.join(map(quoted, unknown))}; nothing was changed")

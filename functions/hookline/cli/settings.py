@@ -17,7 +17,7 @@ Fields = dict[str, Any]
 
 
 def takes_settings(function: Callable[..., None]) -> Callable[..., None]:
-    """Puts the options of `_read` in the place of a command's parameter `settings`, which gets what they say."""
+    """Replaces a command's parameter `settings` with the options of `_read`, and passes it the fields that they set."""
     options = inspect.signature(_read).parameters
 
     @wraps(function)

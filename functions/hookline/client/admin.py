@@ -48,21 +48,22 @@ class Admin:
         return creating.create(self._api, {"id": integration, "url": url, **settings})
 
     def show(self, integration: str, *, quick: bool = False) -> Json:
-        """With `quick`, a long `backlog` may count superseded events too."""
+        """Returns the settings and the health. With `quick`, a long `backlog` may count superseded events too."""
         return self._data("GET", _path(integration) + ("?quick=true" if quick else ""))
 
     def integrations(self) -> Iterator[Json]:
         return self._api.pages("GET", "/integrations")
 
     def unknown(self, integrations: Collection[str]) -> list[str]:
-        """Internal: those that do not exist. Listing reads every integration, so a few are asked for one by one."""
+        """Returns the ids that name no integration. This is for the command line, and may change."""
+        # A listing reads every integration, so a few ids are cheaper to ask for one by one.
         if len(integrations) > _WORTH_A_LISTING:
             known = {each["id"] for each in self.integrations()}
             return [each for each in integrations if each not in known]
         return [each for each in integrations if not self._exists(each)]
 
     def update(self, integration: str, *, force: bool = False, **changes: Any) -> Json:
-        """`url=None` removes the URL, which cancels everything pending. `force` goes ahead with a likely slip."""
+        """Changes settings. `url=None` cancels everything pending. `force` goes ahead with a likely slip."""
         return self._data("PATCH", _path(integration), changes | {"force": force})
 
     def pause(self, integration: str) -> Json:
@@ -95,7 +96,7 @@ class Admin:
         return self._data("POST", _path(integration, "disconnect"))
 
     def delete(self, integration: str, *, wait_seconds: float = 600) -> bool:
-        """True once everything is removed. If the wait ends first, the removal goes on by itself."""
+        """Returns True once everything is removed, or False if the wait ends first. The removal then goes on."""
         try:
             self._api.call("DELETE", _path(integration))
         except ApiError as error:
@@ -128,11 +129,11 @@ class Admin:
     def importing(
         self, lines: Sequence[Mapping[str, Any]], plan: Sequence[Json], *, force: bool = False
     ) -> creating.Import:
-        """Internal: an import that the command line can follow, and account for when it is interrupted."""
+        """Returns an import that can be accounted for if it is interrupted. This is for the command line."""
         return creating.Import(self._api, lines, plan, force=force)
 
     def export_integrations(self) -> Iterator[Json]:
-        """Import lines, without secrets, keys and header values: those are never read back."""
+        """Yields an import line for each integration, without secrets, keys and header values."""
         allowed: dict[str, list[str] | None] = {}  # A main integration is listed before its endpoints.
         for listed in (each for each in self.integrations() if not each["deleting"]):
             its_own = allowed.setdefault(names.main_of(listed["id"]), listed["allowed_types"])
@@ -140,7 +141,7 @@ class Admin:
             yield as_import_line(shown, EVERY_TYPE if its_own is None else its_own)
 
     def portal_link(self, integration: str, *, manage: bool = False, expires_seconds: int = 3600) -> Json:
-        """Returns `url`, `token` and `expires_at`. Whoever has it is signed in as the partner."""
+        """Returns `url`, `token` and `expires_at`. Whoever has the link is signed in as the partner."""
         wanted = {"manage": manage, "expires_seconds": expires_seconds}
         link = _data(self._api.call("POST", _path(integration, "links"), wanted, doubt=None))
         return {"url": f"{self._deployment.outputs[Output.PORTAL_URL]}#token={link['token']}", **link}
@@ -159,7 +160,7 @@ class Admin:
         return stored
 
     def audiences(self) -> list[Json]:
-        """Each `audience` that has any `members`, with their number."""
+        """Returns each `audience` that has members, with their number as `members`."""
         counts = Counter(audience for listed in self.integrations() for audience in listed["audiences"])
         return [{"audience": audience, "members": count} for audience, count in sorted(counts.items())]
 
@@ -194,7 +195,7 @@ class Admin:
             raise
 
     def publishing(self, texts: Sequence[str], batch_size: int, resume: str | None) -> Publishing:
-        """Internal: a `publish` that the command line can follow, and account for when it is interrupted."""
+        """Returns a `publish` that can be accounted for if it is interrupted. This is for the command line."""
         return Publishing(self._api, texts, batch_size, resume)
 
     def events(
@@ -208,7 +209,7 @@ class Admin:
         key: str | None = None,
         since: datetime | None = None,
     ) -> Iterator[Json]:
-        """Without an integration, searches them all for a `resource` or a `subject`."""
+        """Yields the events that match. Without an integration, it searches all for a `resource` or a `subject`."""
         query = {"status": status, "type": type, "resource": resource, "subject": subject, "key": key}
         path = "/events" if integration is None else _path(integration, "events")
         return self._api.pages("GET", path, query | {"since": _time(since)})
@@ -228,7 +229,7 @@ class Admin:
             raise
 
     def redeliver(self, integration: str, sequence: int, *, same_data: bool = False, force: bool = False) -> Json:
-        """Old data that would overtake a later event about its resource is refused, unless with `force`."""
+        """Records an event again. Old data that would overtake a later event is refused, unless with `force`."""
         path = _path(integration, "events", sequence, "redeliver")
         doubt = (
             f"event {sequence} may have been redelivered: "
@@ -239,13 +240,13 @@ class Admin:
     def redeliver_dead(
         self, integration: str, *, since: datetime | None = None, same_data: bool = False, force: bool = False
     ) -> list[Json]:
-        """For each dead event not redelivered before: its `sequence`, and `redelivered_as` or an `error`."""
+        """Redelivers each dead event once. Returns its `sequence`, with `redelivered_as` or an `error`."""
         last = self.show(integration, quick=True)["last_sequence"]
         request = {"since": _time(since), "same_data": same_data, "force": force}
         answers = list(self._stretches(_path(integration, "redeliver-dead"), request))
         results = {result["sequence"]: result for answer in answers for result in answer.body["data"]}
         if any(answer.repeated for answer in answers):
-            # A repeat passes over what its first try redelivered.
+            # A repeated call does not report what its first try redelivered, so those events are looked up.
             for event in self.events(integration, status="dead", since=since):
                 sequence, new = event["sequence"], event["redelivered_as"]
                 if new and new > last:
@@ -297,7 +298,7 @@ class Admin:
         return self._api.pages("GET", "/rejected")
 
     def retry_rejected(self) -> list[Json]:
-        """Each rejected event, with today's `reason`, or None if it has now been taken."""
+        """Tries each rejected event again, and returns it with today's `reason`, which is None if it was taken."""
         return list(self._api.pages("POST", "/rejected/retry"))
 
     def discard_rejected(self, ids: Iterable[str] | None = None) -> int:
@@ -318,7 +319,7 @@ class Admin:
 
     def _exists(self, integration: str) -> bool:
         try:
-            # Unlike `show`, this reads none of the backlog.
+            # Unlike `show`, this call reads none of the backlog.
             self._api.call("GET", _path(integration, "events") + f"?after={_PAST_EVERY_SEQUENCE}")
         except ApiError as error:
             if error.code != "not_found":

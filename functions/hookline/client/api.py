@@ -20,9 +20,9 @@ from hookline.model.outputs import Output
 
 Json = dict[str, Any]
 
-MAX_REQUEST_BYTES = 1_500_000  # Lambda takes 6 MB, after the gateway has escaped it.
+MAX_REQUEST_BYTES = 1_500_000  # Lambda takes 6 MB, measured after the gateway has escaped the body.
 REPEATABLE = "the change may have been made, and it is safe to ask for it again"
-_TIMEOUT_SECONDS = (5, 35)  # To connect, and for the answer. API Gateway gives up after 30.
+_TIMEOUT_SECONDS = (5, 35)  # These are to connect and to read. API Gateway gives up after 30 seconds.
 _WAITS_SECONDS = (0.2, 0.5, 1, 2, 4)  # DynamoDB may take 5 s to settle a transaction that is in progress.
 
 
@@ -38,7 +38,7 @@ class ApiError(HooklineError):
         self.credentials: list[Json] = []
         """Secrets and keys that were made for the call, and may be in force. The message never holds them."""
         self.resume: str | None = None
-        """What finishes a `publish` that stopped."""
+        """The token that finishes a `publish` which stopped midway."""
         self.account: list[Json] = []
         """What became of each event of a request that stopped midway, if the API could say."""
 
@@ -50,7 +50,7 @@ class ApiError(HooklineError):
 class Answer:
     body: Json
     repeated: bool
-    """Whether an earlier try may have done the work, so that `body` can tell of less than was done."""
+    """Whether an earlier try may have done the work. If so, `body` can report less than was done."""
 
 
 class Api:
@@ -69,10 +69,11 @@ class Api:
         key: str | None = None,
         got_further: Callable[[ApiError], bool] = lambda error: False,
     ) -> Answer:
-        """`body` is sent as it is if it is bytes, and otherwise as JSON. Every try has the same idempotency `key`.
+        """Calls a staff route, and repeats the call after a passing fault, always under the same idempotency `key`.
 
-        If the call fails but may have changed something, the error is `uncertain`, and `doubt` ends its message.
-        `doubt` is None for a call that changes nothing. A try that `got_further` is followed at once by a fresh set.
+        `body` is sent as it is if it is bytes, and otherwise as JSON. If the call fails but may have changed something,
+        the error is `uncertain` and `doubt` ends its message; pass None for a call that changes nothing. If
+        `got_further` says that a failed try made progress, the next follows at once and the waits start afresh.
         """
         url = self._deployment.outputs[Output.API_URL].rstrip("/") + "/admin" + path
         data = body if body is None or isinstance(body, bytes) else json.dumps(body).encode()
@@ -83,7 +84,7 @@ class Api:
                 return Answer(self._try(method, url, data, headers), may_have_run)
             except ApiError as error:
                 failure, may_have_run = error, may_have_run or _may_have_run(error)
-            except (BotoCoreError, ClientError) as error:  # From signing, so this try was not sent.
+            except (BotoCoreError, ClientError) as error:  # Signing failed, so this try was not sent.
                 if not may_have_run:
                     raise
                 failure = ApiError(0, "no_answer", f"the API did not answer, and cannot be asked again: {error}")
@@ -135,7 +136,7 @@ def _may_have_run(error: ApiError) -> bool:
 
 
 def _is_passing(error: ApiError) -> bool:
-    """The gateway answers Lambda's throttles and its own timeouts with a 5xx. A fault in Hookline would only recur."""
+    """Returns whether a repeat may succeed: after a throttle or a gateway's 5xx, but not a fault in Hookline."""
     return error.status == 429 or (_may_have_run(error) and error.code != "internal")
 
 

@@ -24,7 +24,7 @@ def make(field: str) -> str:
 
 
 def held_back(integration: str, made: Mapping[str, str]) -> list[Json]:
-    """`ApiError.credentials` for one integration."""
+    """Returns the value of `ApiError.credentials` for one integration."""
     return [{"id": integration, **dict.fromkeys(_MAKERS), **made}] if made else []
 
 
@@ -51,7 +51,7 @@ def create(api: Api, line: ImportLine) -> Json:
 
 
 def check(api: Api, lines: Sequence[ImportLine], *, force: bool = False) -> Iterator[Json]:
-    """What an import would do with each line."""
+    """Yields what an import would do with each line."""
     done = 0
     while done < len(lines):
         batch = _next_batch(lines, done)
@@ -62,7 +62,7 @@ def check(api: Api, lines: Sequence[ImportLine], *, force: bool = False) -> Iter
 
 
 class Import:
-    """Yields each line's result. `plan` is what `check` said of the lines; those that it refused are not sent."""
+    """An import that yields each line's result. `plan` comes from `check`; lines that it refused are not sent."""
 
     def __init__(self, api: Api, lines: Sequence[ImportLine], plan: Sequence[Json], *, force: bool) -> None:
         self._api = api
@@ -70,7 +70,7 @@ class Import:
         self._plan = plan
         self._lines: list[ImportLine] = []
         self._made: dict[int, dict[str, str]] = {}
-        """What was made for each line that creates an integration, by its place in `_lines`."""
+        """The credentials made for each line that creates an integration, by its place in `_lines`."""
         self._reached = 0
         ids: set[str] = set()
         for line, planned in zip(lines, plan, strict=True):
@@ -82,7 +82,7 @@ class Import:
 
     @property
     def credentials(self) -> list[Json]:
-        """Those made for what has been created so far, or may have been."""
+        """Returns the credentials made for the integrations that have been created so far, or may have been."""
         sent = {at: made for at, made in self._made.items() if at < self._reached}
         return [each for at, made in sent.items() for each in held_back(self._lines[at]["id"], made)]
 
@@ -97,7 +97,7 @@ class Import:
             for result in self._send(done):
                 if result["error"]:
                     self._made.pop(done, None)
-                # To a repeat, the API says "unchanged" of what the first try created.
+                # If the request was repeated, the API calls "unchanged" what the first try created.
                 yield result | {"result": "created"} | self._made[done] if done in self._made else result
                 done += 1
 
@@ -125,13 +125,16 @@ class Import:
 
 
 def _lacking(line: ImportLine) -> dict[str, str]:
-    """A further endpoint has no API key."""
+    """Returns a new value for each credential that the line lacks. A further endpoint gets no API key."""
     fields = ["secret"] if is_endpoint(str(line["id"])) else _MAKERS
     return {field: make(field) for field in fields if line.get(field) is None}
 
 
 def _compare(api: Api, line: ImportLine) -> str | None:
-    """An import refuses a line whose credentials are not the stored ones, which tells our creation from another's."""
+    """Returns a dry run's result for the line, or None if the API cannot say.
+
+    An import refuses credentials that are not the stored ones, which tells our own creation from someone else's.
+    """
     try:
         return str(next(check(api, [line]))["result"])
     except ApiError:
@@ -139,7 +142,7 @@ def _compare(api: Api, line: ImportLine) -> str | None:
 
 
 def _earlier(before: Sequence[ImportLine], batch: Sequence[ImportLine]) -> list[Json]:
-    """What a dry run must know of earlier batches: whether an endpoint's partner will exist, and what it may have."""
+    """Returns the earlier lines that a dry run needs to judge this batch's endpoints: those of the same partners."""
     mains = {main_of(each) for line in batch if is_endpoint(each := str(line.get("id")))}
     related = [line for line in before if main_of(str(line.get("id"))) in mains][-_MAX_EARLIER:]
     return [{field: line[field] for field in _BINDS_ENDPOINTS if field in line} for line in related]

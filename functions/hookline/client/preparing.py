@@ -20,16 +20,16 @@ class Prepared:
     key: str
     detail: str
     envelope: Mapping[str, Any] | None
-    """As it was given, since reading it back from `detail` would turn a Decimal into a float."""
+    """The envelope as it was given, since reading it back from `detail` would turn a Decimal into a float."""
 
     def as_event(self) -> dict[str, Any]:
-        """Publishing this gives the same `detail` again."""
+        """Returns an event that gives the same `detail` when it is published again."""
         envelope = {} if self.envelope is None else {"envelope": self.envelope}
         return {"type": self.type, **json.loads(self.detail), **envelope}
 
 
 class Preparer:
-    """It may be shared between threads."""
+    """Prepares events, and gives each a later time than the last. It may be shared between threads."""
 
     def __init__(self) -> None:
         self._last_us = 0
@@ -37,7 +37,7 @@ class Preparer:
 
     def prepare(self, event: Mapping[str, Any]) -> Prepared:
         members = self._stamp(values.members(event))
-        # Ingest's own check: better an exception here than a rejected event later.
+        # This is ingest's own check, so that the producer gets an exception now and not a rejected event later.
         read = publication.from_request(rawjson.join(members.items()), "", time.time_ns() // 1_000_000)
         del members["type"]
         return Prepared(read.content.type, read.key, rawjson.join(members.items()), event.get("envelope"))

@@ -74,7 +74,7 @@ class Publisher:
         return {"EventBusName": self._bus, "Source": self._source, "DetailType": event.type, "Detail": event.detail}
 
     def _put(self, batch: list[Prepared]) -> str | None:
-        """Takes what the bus accepts out of `batch`, and returns why anything is left."""
+        """Sends `batch`, and removes from it what the bus accepts. Returns why anything is left, or None."""
         try:
             self._check_once()
             for tries in range(1, _MAX_TRIES + 1):
@@ -104,7 +104,7 @@ class Publisher:
         except ClientError as error:
             if not error.response["Error"]["Code"].startswith("AccessDenied"):
                 raise
-            # Leave to publish must be enough to publish.
+            # A producer that may call only PutEvents must still be able to publish.
             _LOG.warning("could not check that the bus %r exists: events:DescribeEventBus is denied", self._bus)
 
     def _check_source(self) -> None:

@@ -14,7 +14,7 @@ _OPEN = ("not_reached", "in_doubt")
 
 
 class Publishing:
-    """Yields each event's result.
+    """A run of requests that yields each event's result.
 
     The API keys a keyless event by its request's idempotency key and its place there. A resumed run sends the same
     requests under the same keys, so it records nothing twice.
@@ -30,12 +30,12 @@ class Publishing:
 
     @property
     def recorded(self) -> int:
-        """How many events, from the first, have been answered for."""
+        """Returns how many events, counting from the first, the API has answered for."""
         return sum(map(len, self._batches[: self._done]))
 
     @property
     def in_doubt(self) -> int:
-        """How many of the events after those may have been recorded."""
+        """Returns how many of the events after the `recorded` ones may have been recorded."""
         return sum(map(len, self._batches[self._done : self._done + 1])) if self._in_doubt else 0
 
     @property
@@ -43,7 +43,7 @@ class Publishing:
         return f"{self._done}-{self._nonce}-{self._digest}"
 
     def account(self, noun: str, numbers: Sequence[int]) -> str:
-        """What became of the events, each called by its number."""
+        """Returns a phrase that says which events were recorded, calling each by its entry in `numbers`."""
         sure, reached = self.recorded, self.recorded + self.in_doubt
         parts = (
             ("recorded", numbers[:sure]),
@@ -54,7 +54,7 @@ class Publishing:
 
     def __iter__(self) -> Iterator[Json]:
         for batch in self._batches[self._done :]:
-            # Set first, since an interrupt can come at any time.
+            # The doubt is noted before the call, since an interrupt can come at any time.
             before, self._in_doubt = self._in_doubt, True
             key, results = f"{self._nonce}-{self._done}", _Results()
             try:
@@ -73,13 +73,13 @@ class Publishing:
 
 
 class _Results:
-    """What the tries of one request have said. To each, the events that an earlier one recorded are duplicates."""
+    """Merges the results of one request's tries, since a later try reports as duplicates what an earlier recorded."""
 
     def __init__(self) -> None:
         self._settled: dict[int, Json] = {}
 
     def note(self, error: ApiError) -> bool:
-        """Whether this try dealt with an event that none before it had."""
+        """Adds a failed try's results, and returns whether it settled an event that no earlier try had."""
         before = len(self._settled)
         self._add(error.account)
         return len(self._settled) > before

@@ -1,4 +1,4 @@
-"""A replay, stretch by stretch."""
+"""Runs or counts a replay, which takes one API call for each stretch of the log."""
 
 from collections.abc import Callable, Iterable, Sequence
 from uuid import uuid4
@@ -7,7 +7,7 @@ from hookline.client.api import Answer, Api, Json
 from hookline.model.feed.overtaking import NO_RESOURCE
 
 Progress = Callable[[int, int], None]
-"""Is told how many events have been read, and of how many."""
+"""A callback that takes the number of events read so far, and the number to read in all."""
 _WARNINGS = {
     "expired": "the replay is partial: up to {:,} of that time's events have expired, and cannot be sent again",
     "left_out": (
@@ -20,7 +20,7 @@ _DOUBT = "some events may have been replayed; the same replay again goes on from
 
 
 def run(api: Api, path: str, request: Json, progress: Progress | None) -> Json:
-    key = str(uuid4())  # By it the API tells a repeated last call from a new replay.
+    key = str(uuid4())  # The key lets the API tell a repeat of the last call from a new replay.
     while True:
         stretch = api.call("POST", path, request, doubt=_DOUBT, key=key).body["data"]
         if progress:

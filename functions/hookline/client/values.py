@@ -14,7 +14,7 @@ _MAX_PLACES = 64
 
 
 def event_texts(events: Iterable[Mapping[str, Any] | str]) -> list[str]:
-    """Each event as JSON. One that is text already keeps its spelling."""
+    """Returns each event as JSON. One that is text already keeps its spelling."""
     texts = []
     for number, event in enumerate(events, 1):
         try:
@@ -25,7 +25,7 @@ def event_texts(events: Iterable[Mapping[str, Any] | str]) -> list[str]:
 
 
 def members(event: Mapping[str, Any]) -> dict[str, str]:
-    """Each field of an event, with its value as JSON."""
+    """Returns each field of an event, with its value as JSON."""
     if not isinstance(event, Mapping):
         raise Invalid(f"an event must be a mapping, not {type(event).__name__}")
     if isinstance(occurred_at := event.get("occurred_at"), datetime) and occurred_at.utcoffset() is None:
@@ -72,7 +72,7 @@ def _scalar(value: object, where: str) -> str:
         case str() | int() | None:
             try:
                 return rawjson.dump(value)
-            except ValueError:  # Python's own limit, of some thousands.
+            except ValueError:  # Python refuses to write an integer of more than some thousands of digits.
                 raise _unwritable(where, "it has too many digits") from None
     raise _unwritable(where, f"its type is {type(value).__name__}")
 

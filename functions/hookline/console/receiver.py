@@ -24,7 +24,7 @@ class Received:
 
     @cached_property
     def event(self) -> dict[str, Any]:
-        """The body as JSON, or nothing if it is not an object."""
+        """Returns the parsed body, or an empty dictionary if it is not a JSON object."""
         try:
             event = json.loads(self.body)
         except (ValueError, RecursionError):
@@ -33,18 +33,18 @@ class Received:
 
     @property
     def is_batch(self) -> bool:
-        """An event's own `data` may be a list too, but an event has other members beside it."""
+        """Returns whether the body is a batch. An event's `data` may be a list too, but it has members beside it."""
         members = self.event.get("data") if len(self.event) == 1 else None
         return isinstance(members, list) and bool(members) and all(isinstance(one, dict) for one in members)
 
     @property
     def events(self) -> list[dict[str, Any]]:
-        """A batch's members, or else the one event."""
+        """Returns a batch's members, or else the one event."""
         return self.event["data"] if self.is_batch else [self.event]
 
     @property
     def texts(self) -> list[str]:
-        """Each of `events`, as it was spelled."""
+        """Returns the text of each of `events`, as it was spelled."""
         text = self.body.decode(errors="replace")
         return rawjson.elements(rawjson.members(text, "the body")["data"], "data") if self.is_batch else [text]
 

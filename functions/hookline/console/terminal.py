@@ -45,7 +45,7 @@ class Terminal:
         print(json.dumps(value, indent=indent), flush=True)
 
     def say(self, line: str = "", style: str = "") -> None:
-        """A line for people. With --json it is left out."""
+        """Prints a line for people. With --json it is left out."""
         if not self.as_json:
             self._out.print(Text(printable(line), style))
 
@@ -77,7 +77,7 @@ class Terminal:
         yield from progress.track(items, description, total, console=self._err, transient=True, disable=quiet)
 
     def working(self, description: str) -> progress.Progress:
-        """A bar without an end, for work whose size is not known."""
+        """Returns a progress bar without an end, for work whose size is not known."""
         columns = (progress.TextColumn(description, markup=False), progress.BarColumn(), progress.TimeElapsedColumn())
         bar = progress.Progress(*columns, console=self._err, transient=True, disable=not self._err.is_terminal)
         bar.add_task(description, total=None)
@@ -85,7 +85,7 @@ class Terminal:
 
     @contextmanager
     def advancing(self, description: str) -> Iterator[Callable[[int, int], None]]:
-        """Like `working`, and gives a function that takes how much is done, and of how much."""
+        """Shows a progress bar, and yields a function that moves it: it takes the amount done and the total."""
         with self.working(description) as bar:
             yield lambda done, total: bar.update(bar.task_ids[0], completed=done, total=total)
 

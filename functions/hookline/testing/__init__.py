@@ -1,4 +1,4 @@
-"""For a producer's own tests."""
+"""A stand-in for `Publisher`, for a producer's own tests."""
 
 import json
 from collections.abc import Sequence
@@ -21,7 +21,7 @@ class FakePublisher(Publisher):
     ) -> None:
         self._preparer = Preparer()
         self.events: list[dict[str, Any]] = []
-        """Oldest first, as JSON values: each event's `type` and `Detail`, and its `data_json` parsed as `data`."""
+        """The events so far, oldest first. Each has its `type`, its `Detail`'s fields, and the parsed `data`."""
 
     def _send(self, events: Sequence[Prepared]) -> None:
         self.events.extend([_as_kept(event) for event in events])

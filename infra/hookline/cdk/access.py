@@ -70,7 +70,7 @@ class Access(Construct):
                 principal.add_to_principal_policy(statement)
             return
         principal.add_to_principal_policy(self._putting)
-        # A policy of its own, so that acknowledging these wildcards hides none of the role's others.
+        # The look-ups get a policy of their own, so that acknowledging their wildcards hides none of the role's others.
         look_ups = principal.node.try_find_child("HooklineListsRules")
         if not isinstance(look_ups, iam.Policy):
             look_ups = iam.Policy(principal, "HooklineListsRules", statements=[self._listing], roles=[principal])
@@ -79,7 +79,7 @@ class Access(Construct):
         if theirs in self._upstream:
             # That stack is deployed before this one, so it cannot refer to the API.
             self.publisher_policy.attach_to_role(principal)
-        elif theirs.environment == Stack.of(self).environment:  # Nor can one in another account or region.
+        elif theirs.environment == Stack.of(self).environment:  # A stack elsewhere cannot refer to it either.
             principal.add_to_principal_policy(self._posting)
             look_ups.add_statements(self._finding)
 

@@ -36,7 +36,7 @@ class Api(Construct):
         self.http_api = gateway.HttpApi(self, "Http", api_name=Stack.of(self).stack_name, create_default_stage=False)
         reader = HttpLambdaIntegration("Partner", functions.partner_api)
         self._add_routes(reader, _READS)
-        # For `/portal/`, since no route may end in a slash. API Gateway tries this one after all others.
+        # The default route serves `/portal/`, since no route may end in a slash. API Gateway tries it last.
         rest = gateway.HttpRoute(
             self, "Rest", http_api=self.http_api, route_key=gateway.HttpRouteKey.DEFAULT, integration=reader
         )
@@ -66,7 +66,7 @@ class Api(Construct):
         )
 
     def _add_routes(self, integration: HttpLambdaIntegration, reasons: Mapping[str, str]) -> None:
-        """Each with the reason why it has no authoriser."""
+        """Adds routes that have no authoriser. `reasons` says for each route why it needs none."""
         for key, reason in reasons.items():
             method, path = key.split()
             (route,) = self.http_api.add_routes(

@@ -23,7 +23,7 @@ _FOR_LAMBDA = ("--python-platform", "aarch64-manylinux_2_34", "--python-version"
 
 
 def function_code(*, with_wheels: bool) -> lambda_.Code:
-    """An emulator runs the handlers on its own Python, which has the dependencies already."""
+    """Returns the bundle. An emulator needs no wheels, since its own Python has the dependencies already."""
     return lambda_.Code.from_asset(
         str(_SOURCE),
         asset_hash=asset_hash(with_wheels=with_wheels),
@@ -34,7 +34,7 @@ def function_code(*, with_wheels: bool) -> lambda_.Code:
 
 
 def asset_hash(*, with_wheels: bool) -> str:
-    """Covers this file too: CDK neither builds nor uploads again a bundle whose hash it has seen."""
+    """Returns a hash of the bundle's inputs, this file included. CDK does not rebuild a bundle whose hash it knows."""
     digest = hashlib.sha256(_RECIPE.read_bytes() + (_REQUIREMENTS.read_bytes() if with_wheels else b""))
     for path in _source_files():
         digest.update(path.relative_to(_SOURCE).as_posix().encode() + path.read_bytes())

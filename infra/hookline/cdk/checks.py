@@ -16,11 +16,11 @@ from hookline.model.infrastructure import SETTINGS_VARIABLE
 
 _MAX_VARIABLES_BYTES = 4096
 _GENERATED = "x" * 140
-"""Stands for a name, URL or ARN that is known only at deployment. A queue's URL is at most this long."""
+"""A stand-in for a name, URL or ARN that is known only at deployment. A queue's URL is at most this long."""
 
 
 def check_variables(environment: Mapping[str, str]) -> None:
-    """Lambda limits a function's variables, which it measures as one JSON object."""
+    """Refuses variables that are too long for Lambda, which measures them as one JSON object."""
     deployed = {name: _GENERATED if Token.is_unresolved(value) else value for name, value in environment.items()}
     # The settings hold a token if the stack's name is one, but all the rest of them is known.
     deployed[SETTINGS_VARIABLE] = environment[SETTINGS_VARIABLE]

@@ -1,4 +1,4 @@
-"""Puts the parts together."""
+"""The `Hookline` construct, which checks the settings and puts the parts together."""
 
 import re
 from collections.abc import Collection, Mapping, Sequence
@@ -33,7 +33,7 @@ from hookline.model.outputs import Output
 from hookline.model.settings import Settings
 
 EMULATOR_CONTEXT = "hookline:emulator"
-"""Set for ministack, which speaks plain HTTP, runs handlers on its own Python, and lacks some of CloudWatch."""
+"""The context key that builds for ministack, which has no TLS, uses its own Python, and lacks some of CloudWatch."""
 _EMAIL_OR_NOBODY = rf"[^@\s,]+@[^@\s,]+|{NOBODY}"
 
 
@@ -151,7 +151,7 @@ class Hookline(Construct):
             # The API has no host name there. `$default` is escaped so that a shell can read the URL from a file.
             self._output({Output.EMULATOR_PATH: f"/_aws/execute-api/{api.http_api.api_id}/%24default"})
         if table:
-            # CloudFormation keeps the stack's own table in shape. This one is left to staff, and so to `doctor`.
+            # CloudFormation keeps the stack's own table in shape. Staff keep an adopted one, and `doctor` checks it.
             self._access.let_staff_inspect(table)
             self._output({Output.ADOPTED_STREAM: table.table_stream_arn or ""})
 

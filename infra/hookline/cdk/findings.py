@@ -15,12 +15,12 @@ def acknowledge_wildcard(scope: IConstruct, arn: str, reason: str) -> None:
 
 
 def accept_role_dependency(resource: IConstruct) -> None:
-    """CDK makes a function or a state machine depend on a role that it also names, which cfn-lint finds redundant."""
+    """Silences cfn-lint about the `DependsOn` that CDK adds for a role which the resource also names."""
     cast(CfnResource, resource.node.default_child).add_metadata("cfn-lint", {"config": {"ignore_checks": ["W3005"]}})
 
 
 def _as_reported(value: Any) -> str:
-    """An ARN as cdk-nag spells it in a finding."""
+    """Returns an ARN as cdk-nag spells it in a finding."""
     match value:
         case {"Fn::Join": [separator, parts]}:
             return str(separator).join(map(_as_reported, parts))

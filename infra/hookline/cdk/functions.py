@@ -61,8 +61,8 @@ class Functions(Construct):
         return [*self.consumers, self.sweeper, self.partner_api, self.staff_api, self.partner_changes]
 
     def connect(self, storage: Storage, messaging: Messaging, *, max_senders: int) -> None:
-        # Mappings cap concurrency, not reservations, which fail to deploy in a new account. And no batching window:
-        # on a quiet queue Lambda may stretch even a short one to 20 seconds.
+        # The mappings cap concurrency, because reserved concurrency fails to deploy in a new account. They have no
+        # batching window, because on a quiet queue Lambda may stretch even a short one to 20 seconds.
         for function, queue, batch_size, most in (
             (self.ingest, messaging.intake, 10, max_senders),
             (self.sender, messaging.wakeups, 1, max_senders - slow_senders(max_senders)),
@@ -90,7 +90,7 @@ class Functions(Construct):
         events.Rule(self, "Sweep", schedule=every_minute, targets=[targets.LambdaFunction(self.sweeper)])
 
     def _keep_active(self, *functions: lambda_.Function) -> None:
-        """Lambda takes the network interface from a function that is idle for 14 days, and its next call fails."""
+        """Invokes each function daily. One that is idle for 14 days loses its network interface, and then fails."""
         nudge = events.RuleTargetInput.from_object(KEEP_ACTIVE)
         invoked = [targets.LambdaFunction(function, event=nudge) for function in functions]
         events.Rule(self, "KeepActive", schedule=events.Schedule.rate(Duration.days(1)), targets=invoked)

@@ -10,7 +10,7 @@ from hookline.cdk.findings import accept_role_dependency, acknowledge
 from hookline.model.infrastructure import WAKEUP_MAX_RECEIVES, WAKEUP_VISIBILITY_SECONDS
 
 CONSUMER_TIMEOUT = Duration.seconds(45)
-"""A sender's 10-second slice, then one attempt of up to 30 seconds, then its writes."""
+"""The timeout covers a sender's 10-second slice, one more attempt of up to 30 seconds, and its writes."""
 
 # With the handlers' doubling delays, a fault must last about half an hour before a message is dead-lettered.
 _MAX_RECEIVES = 12
@@ -28,7 +28,7 @@ class Messaging(Construct):
         acknowledge(self.relay_dead, "SQS3", "This is the relay's failure destination, itself a dead-letter queue.")
         self.intake = self._queue("Intake", dead=self.intake_dead)
         self.wakeups = self._wakeup_queue("Wakeups")
-        # Its dead letters are redriven to the usual queue, which passes them on again.
+        # The slow queue's dead letters are redriven to the usual queue, which passes them on again.
         self.slow_wakeups = self._wakeup_queue("SlowWakeups") if slow_queue else None
         self.jobs = self._queue("Jobs", fifo=True, dead=self.jobs_dead)
         self.timer = self._timer()

@@ -59,7 +59,7 @@ def stack_from_context(app: App) -> Stack:
 
 
 def _environment() -> Environment:
-    """Only a VPC's look-up ties the template to one account and region."""
+    """Returns the account and region of the `cdk` command. Only a VPC's look-up needs the template tied to them."""
     account, region = os.environ.get("CDK_DEFAULT_ACCOUNT"), os.environ.get("CDK_DEFAULT_REGION")
     if not (account and region):
         raise Invalid("vpc is looked up in the account, so it needs AWS credentials and a region")
@@ -81,7 +81,7 @@ def _text(setting: str, value: Any) -> str:
 
 
 def _strings(value: Any) -> Any:
-    """`-c name=a,b` and `-c name='["a"]'` give a string, and cdk.json a list."""
+    """Returns a list setting. cdk.json gives a list, but `-c name=a,b` and `-c name='["a"]'` give a string."""
     if not isinstance(value, str):
         return value
     try:
@@ -137,7 +137,7 @@ def _table(stack: Stack, table: str) -> dynamodb.ITable:
 
 
 def _stream_of(table: str) -> str:
-    """A stream's ARN ends in the time when it was turned on, and a template cannot ask a table outside it for that."""
+    """Looks up the ARN of a table's stream. It ends in a timestamp, which a template has no way to find."""
     brief = Config(connect_timeout=5, retries={"total_max_attempts": 2})
     try:
         client = boto3.Session().client("dynamodb", os.environ.get("CDK_DEFAULT_REGION"), config=brief)

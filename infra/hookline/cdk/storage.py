@@ -10,7 +10,7 @@ from hookline.cdk.findings import acknowledge
 from hookline.store import schema
 from hookline.store.table import RESOURCE_INDEX
 
-# Not plain RETAIN, under which each first deploy that fails would leave an empty table, key and bucket behind.
+# Under plain RETAIN, each first deploy that fails would leave an empty table, key and bucket behind.
 _KEPT = RemovalPolicy.RETAIN_ON_UPDATE_OR_DELETE
 
 
@@ -28,7 +28,7 @@ class Storage(Construct):
         super().__init__(scope, id)
         self.key = key or self._key()
         self.table = table or self._table()
-        # Unversioned, so that what is erased is gone.
+        # The bucket has no versions, so that what is erased is gone.
         self.rejected = s3.Bucket(
             self,
             "Rejected",
@@ -41,7 +41,7 @@ class Storage(Construct):
         acknowledge(self.rejected, "S1", "Only Hookline's functions are granted the bucket; staff go through the API.")
 
     def _key(self) -> kms.IKey:
-        # Not the table's key: a function that may read the table must not thereby be able to decrypt secrets.
+        # Secrets have a key of their own, so that the right to read the table is not enough to decrypt them.
         return kms.Key(
             self,
             "Key",

@@ -110,12 +110,12 @@ class _Story:
         }
 
     def _book(self, number: int) -> None:
-        """Waits for it to be recorded, since the bus keeps no order among events that are on it together."""
+        """Publishes a booking and waits until it is recorded, since the bus does not keep events in order."""
         self._publisher.publish("booking.created", integration=_PARTNER, data={"booking": number})
         self._until(f"booking {number}", lambda: self._feed()["last_sequence"] >= number)
 
     def _feed(self) -> dict[str, Any]:
-        """From the list, which is cheap to poll: `show` reads the whole backlog to count what still matters."""
+        """Returns the feed's row of the listing, which is cheaper to poll than `show`."""
         (feed,) = self._admin.integrations()
         return feed
 

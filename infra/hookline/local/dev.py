@@ -26,7 +26,7 @@ def run(out: Terminal, *, stack: str, port: int, context: Sequence[str], env_fil
     out.say("Starting a local stack. The first start builds its template, which takes a little longer.")
     with suppress(KeyboardInterrupt), local_stack(stack, port=port, **settings) as local:
         variables = local.variables()
-        # Renamed into place, so that whoever waits for the file never reads half of it.
+        # The file is renamed into place, so that whoever waits for it never reads half of it.
         draft = env_file.with_name(f".{env_file.name}.new")
         draft.write_text("".join(f"{name}={value}\n" for name, value in variables.items()))
         draft.replace(env_file)

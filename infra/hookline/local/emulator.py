@@ -27,7 +27,7 @@ class Emulator:
 
 @contextmanager
 def emulator(port: int = 0, *, enforce_iam: bool = False) -> Iterator[Emulator]:
-    """While it runs, this process's environment points at it and at nothing else."""
+    """Runs ministack. Meanwhile this process's environment points at it and at nothing else."""
     port = _free_port(port)
     endpoint = f"http://127.0.0.1:{port}"
     with (

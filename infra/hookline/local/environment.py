@@ -21,7 +21,7 @@ def local_variables(endpoint: str) -> dict[str, str]:
 
 
 def isolated(endpoint: str) -> dict[str, str]:
-    """This process's environment, without anything that could lead to a real account."""
+    """Returns this process's environment, without anything that could lead to a real account."""
     kept = {name: value for name, value in os.environ.items() if not name.startswith(("AWS_", "CDK_", "HOOKLINE_"))}
     # uv installs no bytecode. If none could be written, every cold start would compile boto3 and pydantic again.
     kept.pop("PYTHONDONTWRITEBYTECODE", None)

@@ -29,7 +29,7 @@ def read(text: str) -> dict[str, Any]:
 
 
 def describe(line: Mapping[str, Any]) -> str | None:
-    """Returns None for a kind of line that is not shown. A phrase is left out if the line lacks its field."""
+    """Returns the line in words, or None if its kind is not shown. A phrase whose field is missing is left out."""
     kind = next((kind for kind in _PHRASES if kind == line.get("message")), None)
     if kind is None:
         return None

@@ -25,7 +25,7 @@ REFUSED = {
 
 
 def read_settings(pairs: Iterable[str]) -> dict[str, str]:
-    """From `name=value`. As with `cdk -c`, the last value of a name counts."""
+    """Returns the settings in pairs of `name=value`. As with `cdk -c`, the last value of a name counts."""
     settings = {}
     for name, equals, value in (pair.partition("=") for pair in pairs):
         if not equals:

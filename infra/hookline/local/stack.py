@@ -25,7 +25,7 @@ from hookline.model.errors import HooklineError
 from hookline.model.outputs import Output
 
 _BUCKET = f"cdk-hnb659fds-assets-{ACCOUNT}-{REGION}"
-_POLLING: Any = {"Delay": 0.1, "MaxAttempts": 600}  # The stubs allow only whole seconds.
+_POLLING: Any = {"Delay": 0.1, "MaxAttempts": 600}  # boto3's type stubs allow only whole seconds.
 
 
 @dataclass(frozen=True, slots=True)
@@ -56,7 +56,7 @@ class LocalStack:
             list(Admin(self.name, session=self.session).integrations())
 
     def log_lines(self, since_ms: int = 0) -> list[dict[str, Any]]:
-        """The functions' JSON lines, each with `@id` and `@timestamp`. They appear when an invocation ends."""
+        """Returns the functions' JSON log lines, with `@id` and `@timestamp`. They appear when an invocation ends."""
         paginator = self.session.client("logs").get_paginator("filter_log_events")
         pages = paginator.paginate(logGroupName=self.outputs[Output.LOG_GROUP], startTime=since_ms)
         return [

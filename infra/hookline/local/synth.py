@@ -31,7 +31,7 @@ def local_context(stack: str = "Hookline", **settings: object) -> dict[str, obje
 
 
 def assembly(context: Mapping[str, object]) -> Path:
-    """The directory of the cloud assembly for this context and the present source."""
+    """Returns the directory of the cloud assembly for this context and the present source."""
     with synthesis(context) as finish:
         return finish()
 
@@ -53,7 +53,7 @@ def synthesis(context: Mapping[str, object]) -> Iterator[Callable[[], Path]]:
         environment["CDK_VALIDATION"] = "false"  # Checking the template against AWS's rules would double the wait.
         with (
             _python(["-c", _APP], environment, log) as app,
-            # After an install, the app would wait seconds for Node to unpack CDK, and then as long to compile these.
+            # After an install, Node takes seconds to unpack CDK. Its Python modules are compiled meanwhile.
             _python(["-m", "compileall", *_cdk_packages()], environment, Path(os.devnull)),
         ):
 

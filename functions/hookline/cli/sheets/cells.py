@@ -11,7 +11,7 @@ from hookline.model import rawjson
 from hookline.model.errors import Invalid
 
 NULLS = ("null", "NULL", r"\N")
-"""The last is how PostgreSQL and MySQL write a null between tabs."""
+"""The spellings of a null. The last is how PostgreSQL and MySQL write a null between tabs."""
 
 _GUARD = "'"
 _FORMULA = r"[-=+@\uff0d\uff1d\uff0b\uff20].*"  # East Asian editions take the wide forms too.
@@ -20,7 +20,7 @@ _NEEDS_GUARD = re.compile(rf"{_FORMULA}|{_NUMBER_OR_DATE}|['#].*|true|false|null
 _HARMLESS_NUMBER = re.compile(r"[1-9][0-9]{0,10}")
 _TEXT_FORMULA = re.compile(r'="([^"]*)"')
 _UNWRITABLE = re.compile(r"[\0-\t\v-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
-"""Line ends change on the way, and the others would act on a terminal."""
+"""The characters that a cell cannot hold: line ends get changed, and the others would act on a terminal."""
 _SPOILT = {
     r"-?\d([.,]\d+)?[Ee][-+]\d+": "looks like a number that a spreadsheet has shortened, as in 1.2E+15",
     r"[1-9]\d{14}0+": "looks like a number that a spreadsheet has rounded to 15 digits",
@@ -31,11 +31,11 @@ _SPOILT = {
 class Text(NamedTuple):
     text: str
     guarded: bool
-    """It is meant to the letter, whatever it looks like."""
+    """Whether the text is to be taken literally, whatever it looks like."""
 
 
 def read(cell: str) -> Text:
-    """An apostrophe that guards nothing is part of the text, as in the name 't Hoekje."""
+    """Returns a cell's text without its guard. An apostrophe that guards nothing stays, as in the name 't Hoekje."""
     bare = cell.strip()
     if formula := _TEXT_FORMULA.fullmatch(bare):
         return Text(formula[1], guarded=True)
@@ -49,7 +49,7 @@ def read(cell: str) -> Text:
 
 
 def write(text: str) -> str:
-    """The inverse of `read`. What no cell can hold as it is becomes a JSON string, behind a guard."""
+    """Returns a cell that `read` turns back into `text`. What no cell can hold becomes a guarded JSON string."""
     cell = _GUARD + text if _NEEDS_GUARD.fullmatch(text) and not _HARMLESS_NUMBER.fullmatch(text) else text
     plain = text and not _UNWRITABLE.search(text) and not cell.lstrip().startswith(_GUARD + '"') and not spoilt(cell)
     return cell if plain and read(cell).text == text else _GUARD + json.dumps(text)
@@ -60,7 +60,7 @@ def spoilt(text: str) -> str | None:
 
 
 def check_unspoilt(text: str) -> None:
-    """The text may be a secret, so the error does not quote it."""
+    """Refuses text that a spreadsheet seems to have spoilt. It may be a secret, so the error does not quote it."""
     if how := spoilt(text):
         raise Invalid(
             f"the cell {how}; format the column as text and enter the value again. "

@@ -15,11 +15,11 @@ from hookline.model.names import is_endpoint, main_of
 
 Line = dict[str, Any]
 _Inquiry = Generator[Line, str | None, list[tuple[str | None, str]]]
-"""Yields a line to try, is sent its refusal, and returns each field at fault with the cause."""
+"""The search in one row. It yields a line to try, is sent the refusal, and returns each bad field with its cause."""
 
 _STAND_IN_ID = "a-row-without-an-id"
 _PAIR = {"client_cert", "client_key"}
-"""Either is refused for lack of the other."""
+"""These fields are left out together, since either is refused without the other."""
 
 
 class Checker:
@@ -31,11 +31,11 @@ class Checker:
         )
 
     def lines(self) -> list[Line]:
-        """The rows, each fit to be tried even if its id or URL could not be read."""
+        """Returns the rows, each fit to be tried even if its id or URL could not be read."""
         return [self._whole(line) for line in self._sheet.lines.values()]
 
     def faults(self, refusals: Mapping[int, str]) -> Iterator[Fault]:
-        """The rows are tried side by side, so that a sheet that is wrong throughout costs few requests."""
+        """Yields the faults of the refused rows. They are tried together, so that many bad rows cost few requests."""
         inquiries = {row: self._inquire(self._sheet.lines[row], refusal) for row, refusal in refusals.items()}
         answers: dict[int, str | None] = dict.fromkeys(inquiries)
         needed = {main_of(each) for row in refusals if is_endpoint(each := self._sheet.lines[row].get("id", ""))}
@@ -66,13 +66,13 @@ class Checker:
         return found
 
     def _whole(self, line: Line) -> Line:
-        """A line must have a URL. The stored one, or none for a new integration, is never at fault."""
+        """Returns the line with an id and a URL. A missing URL becomes the stored one, which is never at fault."""
         line = {"id": _STAND_IN_ID} | line
         return line if "url" in line else line | {"url": self._stored_urls().get(line["id"])}
 
 
 def _suspects(line: Line, refusal: str) -> list[str]:
-    """First the fields that the refusal speaks of, then the URL, whose refusals may name only its host."""
+    """Returns the fields to try: first those that the refusal names, then the URL, since it may name only a host."""
 
     def likelihood(name: str) -> tuple[int, bool, str]:
         mention = re.search(rf"\b{name.removesuffix('s').replace('_', '[_ ]')}s?\b", refusal, re.IGNORECASE)

@@ -26,12 +26,12 @@ class Column:
     name: str
     required: bool
     types: frozenset[str]
-    """As JSON Schema names them."""
+    """The types that the value may have, as JSON Schema names them."""
     choices: tuple[str, ...]
     adapter: TypeAdapter[Any]
 
     def read(self, cell: str) -> dict[str, Any]:
-        """The cell as part of an import line. An empty one says nothing, like a field that is left out."""
+        """Returns the cell as part of an import line. An empty cell sets nothing, like a field that is left out."""
         text, guarded = cells.read(cell)
         null = text in cells.NULLS and not guarded
         if null and "null" in self.types:
@@ -72,7 +72,7 @@ class Column:
         return parts if "array" in self.types else text.lower() if text.lower() in self.choices else text
 
     def _check(self, value: object) -> None:
-        """The API checks the same, but stops at a line's first fault."""
+        """Refuses a value that the field cannot take. The API would too, but it stops at a line's first fault."""
         try:
             self.adapter.validate_python(value)
         except ValidationError as error:
@@ -113,7 +113,7 @@ def _yes_or_no(text: str) -> bool:
 
 
 def _whole_number(text: str) -> int:
-    """5,120 and 5.120 can only be 5120, since 5.12 is not whole. But 5.000 may be 5 or 5000."""
+    """Returns the number in a cell. Both 5,120 and 5.120 mean 5120, but 5.000 may be 5 or 5000, and is refused."""
     if whole := _WHOLE.fullmatch(text):
         return int(whole[1])
     if _THOUSANDS_OR_DECIMALS.fullmatch(text):

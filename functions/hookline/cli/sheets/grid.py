@@ -19,14 +19,14 @@ class Row:
 
 
 def readings(lines: Sequence[str]) -> list[Iterator[Row]]:
-    """The rows, under each separator that the text may have."""
+    """Returns one reading of the rows for each separator that the text may have."""
     if lines and (named := _NAMED_SEPARATOR.fullmatch(lines[0])):
         return [_rows(lines[1:], named[1])]  # Excel hides that line, so it is no row.
     return [_rows(lines, separator) for separator in _SEPARATORS]
 
 
 def letter(place: int) -> str:
-    """A column's name in a spreadsheet: A for place 0, AA for 26."""
+    """Returns a column's name in a spreadsheet: A for place 0, AA for 26."""
     before, last = divmod(place, len(ascii_uppercase))
     return (letter(before - 1) if before else "") + ascii_uppercase[last]
 
@@ -41,7 +41,10 @@ def _rows(lines: Sequence[str], separator: str) -> Iterator[Row]:
 
 
 def _open_quote(row: str, separator: str) -> int | None:
-    """The reader's own strict mode names no cell, and refuses a stray space after a closing quote."""
+    """Returns the place of the first cell whose quote is not closed at its end, or None.
+
+    The strict mode of `csv` would not do: it names no cell, and refuses a stray space after a closing quote.
+    """
     mark = re.escape(separator)
     cell = re.compile(rf' *+(?:"(?:[^"]++|"")*+"[^\S{mark}]*+|(?!")[^{mark}]*+)(?:{mark}|\Z)')
     at = place = 0

@@ -15,7 +15,7 @@ def split(text: str) -> list[str]:
 
 
 def is_plain(member: str) -> bool:
-    """False for a member that looks like a piece of a list in another spelling, such as `'a'` or `a|b`."""
+    """Returns False for a member that looks like a piece of a list in another spelling, such as `'a'` or `a|b`."""
     return not _OF_ANOTHER_SPELLING.search(member)
 
 

@@ -26,7 +26,7 @@ _OPEN_QUOTE = (
 class Fault(NamedTuple):
     row: int
     place: int | None
-    """The column's, from 0. None if the fault is the whole row's."""
+    """The column's index, from 0, or None if the fault concerns the whole row."""
     cause: str
 
 
@@ -35,7 +35,7 @@ class Sheet:
     places: dict[str, int] = field(default_factory=dict)
     """Where each field's column is."""
     lines: dict[int, dict[str, Any]] = field(default_factory=dict)
-    """By row, without the cells that have a fault."""
+    """The import line of each row, without the cells that have a fault."""
     faults: list[Fault] = field(default_factory=list)
 
     def describe(self, fault: Fault) -> str:
@@ -46,7 +46,7 @@ class Sheet:
 
 
 def read(lines: Sequence[str], columns: Mapping[str, "Column"]) -> Sheet | None:
-    """None if no row is a header."""
+    """Returns the sheet with its faults, or None if no row is a header."""
     by_key = {_key(name): column for name, column in columns.items()}
     found = _find_header(lines, by_key)
     if found is None:
@@ -68,12 +68,16 @@ def read(lines: Sequence[str], columns: Mapping[str, "Column"]) -> Sheet | None:
 
 
 def _key(heading: str) -> str:
-    """`API Key`, `api-key` and `apiKey` are all `api_key`."""
+    """Returns a heading in a form in which `API Key`, `api-key`, `apiKey` and `api_key` are equal."""
     return re.sub(r"[\s_\ufeff-]", "", heading).casefold()
 
 
 def _find_header(lines: Sequence[str], by_key: Mapping[str, "Column"]) -> tuple[list[Row], Row, Iterator[Row]] | None:
-    """The row that names the most columns. One name is too few, unless it is `id`: a title or a value may be one."""
+    """Returns the rows above the header, the header, and the rows below it.
+
+    The header is the row that names the most columns. A title or a value may be a column's name by chance, so one name
+    is too few, unless it is `id`.
+    """
     best, most = None, 0
     for rows in grid.readings(lines):
         top = list(islice(rows, HEADER_WITHIN))
@@ -119,7 +123,7 @@ def _read_row(sheet: Sheet, row: Row, header: Row, columns: Mapping[str, "Column
 
 
 def _strays(sheet: Sheet, above: Sequence[Row]) -> Iterator[Fault]:
-    """Sorting a sheet can move its header down. The rows that are then above it must not pass for a title."""
+    """Yields a fault for each integration above the header, where sorting the sheet may have put it."""
     for row in above:
         cells = {name: row.cells[place] for name, place in sheet.places.items() if place < len(row.cells)}
         if re.fullmatch(r"\s*\S+\s*", cells.get("id", "")) and re.match(r"\s*https?://", cells.get("url", "")):

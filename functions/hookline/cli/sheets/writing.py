@@ -11,7 +11,7 @@ _FIRST = ("id", "name", "url")
 
 
 def write(lines: Sequence[Mapping[str, Any]], columns: Mapping[str, Column]) -> bytes:
-    """It has a column for each field that some line has."""
+    """Returns the sheet as CSV, with a column for each field that some line has."""
     names = [*_FIRST, *(name for name in columns if name not in _FIRST and any(name in line for line in lines))]
     out = io.StringIO()
     plain, quoting = csv.writer(out), csv.writer(out, quoting=csv.QUOTE_ALL)

@@ -27,7 +27,7 @@ _STALLED = {
     "Wakeups": "A feed has waited for a sender",
     "Jobs": "A fan-out, repair or clean-up has waited for a worker",
 }
-_STALLED_MINUTES = 15  # Longer than a lease and two visibility timeouts, so that a crash or two alone is no stall.
+_STALLED_MINUTES = 15  # This outlasts a lease and two visibility timeouts, so a crash or two is no stall.
 
 
 class Alarms(Construct):
@@ -82,7 +82,7 @@ class Alarms(Construct):
             self._watch_slow_queue(messaging.slow_wakeups)
 
     def _watch_slow_queue(self, queue: sqs.Queue) -> None:
-        """Its wake-ups are meant to wait, so age counts only while none is being taken."""
+        """Adds the slow queue's alarm. Its wake-ups are meant to wait, so age counts only while none is taken."""
         age = self._math(
             "IF(FILL(taken, 0) > 0, 0, age)",
             age=queue.metric_approximate_age_of_oldest_message(period=PERIOD),
@@ -112,11 +112,11 @@ class Alarms(Construct):
         self._alarm("SweeperSilent", runs, silent, "doctor", periods=3, on_silence=True)
 
     def _keeps_happening(self, name: str, counts: Sequence[cloudwatch.Metric], what: str) -> None:
-        """Two periods in a row: everything is retried, so one stray error should wake nobody."""
+        """Adds an alarm that needs two bad periods in a row. Work is retried, so one error should wake nobody."""
         self._alarm(name, self._total(counts), what, "doctor", periods=2)
 
     def _total(self, counts: Sequence[cloudwatch.Metric]) -> cloudwatch.IMetric:
-        """Zero where there is no data, or an alarm would use older periods in place of the empty ones."""
+        """Returns the sum, with zero for missing data. An alarm would otherwise fill the gaps from older periods."""
         named = {f"count{number}": count for number, count in enumerate(counts, 1)}
         return self._math(" + ".join(f"FILL({name}, 0)" for name in named), **named)
 

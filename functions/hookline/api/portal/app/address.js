@@ -2,7 +2,7 @@
 
 import { useLayoutEffect, useState } from "preact/hooks";
 
-/** `?a=1&b=2`, without the empty values. */
+/** Returns a query such as `?a=1&b=2`, without the empty values. */
 export function queryText(values) {
   const given = Object.entries(values).filter(([, value]) => (value ?? "") !== "");
   return given.length ? `?${given.map(([name, value]) => `${name}=${encodeURIComponent(value)}`).join("&")}` : "";
@@ -29,7 +29,7 @@ function read() {
 
 export function useAddress() {
   const [, setHash] = useState();
-  // At once: a plain effect waits for the next frame, and would miss a change before it.
+  // A plain effect would wait for the next frame, and miss a change of address before it.
   useLayoutEffect(() => addEventListener("popstate", () => setHash(location.hash)), []);
   return read();
 }

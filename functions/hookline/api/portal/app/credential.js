@@ -7,7 +7,7 @@ const otherTabs = new BroadcastChannel(STORED_AS);
 
 const stored = () => JSON.parse(sessionStorage.getItem(STORED_AS));
 
-/** What was typed or pasted: an API key, or a whole sign-in link. */
+/** Returns the credential in what was typed or pasted: an API key, or a whole sign-in link. */
 export function readCredential(text) {
   const token = /#token=([^&\s]+)/.exec(text)?.[1];
   return token ? { token, kind: "link" } : { token: text.trim(), kind: "key" };
@@ -35,7 +35,7 @@ export function useCredential() {
     setState({ refusal });
   }
 
-  /** `refusal` is the API's reason, if it was the API that ended it. */
+  /** `refusal` is the API's reason, if it was the API that ended the session. */
   function signOut(refusal) {
     otherTabs.postMessage({ ended: stored()?.token });
     forget(refusal);

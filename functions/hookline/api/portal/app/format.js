@@ -23,7 +23,7 @@ export function dateTime(time) {
   return (date.getFullYear() === new Date().getFullYear() ? THIS_YEAR : ANY_YEAR).format(date);
 }
 
-/** In its largest whole unit: "3 hours". */
+/** Returns a duration in its largest whole unit: "3 hours". */
 export function span(seconds) {
   const [unit, size] = Object.entries(UNITS).find(([, size]) => seconds >= size) ?? ["second", 1];
   return count(Math.floor(seconds / size), unit);
@@ -39,5 +39,5 @@ export const duration = (ms) => (ms < 1000 ? `${ms} ms` : `${(ms / 1000).toFixed
 
 export const succeeded = ({ status }) => status >= 200 && status < 300;
 
-/** An error says all there is to say: a timeout names its own duration. */
+/** Describes an attempt. An error is shown alone, since a timeout names its own duration. */
 export const outcome = ({ status, error, duration_ms }) => error ?? `HTTP ${status} in ${duration(duration_ms)}`;

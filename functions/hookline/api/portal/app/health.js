@@ -71,7 +71,7 @@ const STATES = {
   }),
 };
 
-/** Takes a row of `GET /endpoints`, or the `health` of `GET /me`. Green is only for one that works and lost nothing. */
+/** Describes a row of `GET /endpoints`, or the `health` of `GET /me`. Green means that it works and lost nothing. */
 export function diagnose(facts) {
   const { advice = [], ...words } = STATES[stateOf(facts)](facts);
   return { ...words, advice: advice.filter(Boolean).join(" ") };
@@ -83,7 +83,7 @@ function stateOf({ health, dead, last_success_at }) {
   return dead ? "lossy" : "ok";
 }
 
-/** By staff, so that nothing is sent, not even a ping. */
+/** Returns whether the endpoint is held or disconnected, so that nothing is sent, not even a ping. */
 export const hasStopped = (status) => status === "held" || status === "disconnected";
 
 export const STATUSES = {

@@ -5,10 +5,10 @@ const TOKEN = /"[^"\\]*(?:\\.[^"\\]*)*"|[{}[\],:]|\s+|[^"{}[\],:\s]+|"/g;
 const opens = (token) => token === "{" || token === "[";
 const closes = (token) => token === "}" || token === "]";
 
-/** Joined, they are the text again. */
+/** Splits JSON into tokens which, joined, are the text again. */
 export const tokens = (text) => text.match(TOKEN) ?? [];
 
-/** Changes only the space between tokens. */
+/** Indents JSON, changing only the space between tokens. */
 export function indent(text) {
   const all = tokens(text).filter((token) => token.trim());
   let depth = 0;
@@ -22,7 +22,7 @@ export function indent(text) {
   return spaced.join("");
 }
 
-/** "name", "string" or "literal"; nothing for punctuation and space. */
+/** Returns a token's kind, "name", "string" or "literal", or nothing for punctuation and space. */
 export function kindOf(all, at) {
   if (!all[at].startsWith('"')) return /^[\w-]/.test(all[at]) ? "literal" : undefined;
   return (all[at + 1]?.trim() || all[at + 2]) === ":" ? "name" : "string";

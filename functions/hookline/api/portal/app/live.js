@@ -33,7 +33,7 @@ export function useLive(key, load, everyMs = () => Infinity) {
   return { ...state, isRefreshing: state.refreshes !== refreshes };
 }
 
-/** One request at a time, so an older answer never replaces a newer one. */
+/** Makes one request at a time, so that an older answer never replaces a newer one. */
 async function watch(load, everyMs, signal, show) {
   let failures = 0;
   while (!signal.aborted) {

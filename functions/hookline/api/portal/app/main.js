@@ -11,7 +11,7 @@ function Portal() {
   const { credential, refusal, signIn, signOut } = useCredential();
   const address = useAddress();
   if (!credential) return html`<${SignIn} refusal=${refusal} signIn=${signIn} />`;
-  // The key makes everything anew for another token, so nothing of one partner can be drawn for the next.
+  // The key rebuilds every view for another token, so that one partner's data is never drawn for the next.
   return html`<${Shell} key=${credential.token} credential=${credential} address=${address} signOut=${signOut} />`;
 }
 

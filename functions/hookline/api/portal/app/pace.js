@@ -15,11 +15,11 @@ export function afterSuccess(usualMs, idleMs) {
   return Math.max(usualMs, idleMs > UNATTENDED_AFTER_MS ? UNATTENDED_MS : 0);
 }
 
-/** 10, 20, 40 seconds and so on. A refusal, such as a 404, would only come again. */
+/** Returns the wait after a failure: 10, 20, 40 seconds and so on. A refusal, such as a 404, would only recur. */
 export function afterFailure(problem, failuresInARow) {
   if (!problem.isPassing) return Infinity;
   return Math.max(Math.min(IN_MOTION_MS * 2 ** failuresInARow, LONGEST_BACK_OFF_MS), problem.retryAfterMs);
 }
 
-/** Up to a fifth longer, so that pages which failed together do not come back together. */
+/** Lengthens a wait by up to a fifth, so that pages which failed together do not come back together. */
 export const spread = (waitMs, random) => waitMs * (1 + random / 5);

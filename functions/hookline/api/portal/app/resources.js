@@ -21,5 +21,5 @@ export const useDelivery = (endpoint, sequence) =>
     status === "pending" ? paceOf(false) : Infinity,
   );
 
-/** For what only the list says about an endpoint, and seldom changes. */
+/** Returns an endpoint's row of the list, for the facts that only the list has, which seldom change. */
 export const useEndpointRow = (name) => useLive("endpoints", data("/endpoints")).data?.find((row) => row.name === name);

@@ -11,7 +11,7 @@ export const useSession = () => useContext(Session);
 export const Partner = createContext();
 export const usePartner = () => useContext(Partner);
 
-/** Why the API answered 401. A key that has worked before cannot have been mistyped. */
+/** Explains why the API answered 401. A key that has worked before cannot have been mistyped. */
 export function refusalOf(credential, problem, { hasWorked }) {
   if (credential.kind === "link") return { kind: "link", reason: problem.message };
   return { kind: hasWorked ? "replaced" : "unknown" };

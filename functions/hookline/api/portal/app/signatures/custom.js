@@ -6,7 +6,7 @@ const SIGNATURES = { hex: "[0-9a-f]{64}", base64: "[A-Za-z0-9+/]{43}=" };
 
 const literal = JSON.stringify; // For printable text, a JSON string is a Python string too.
 
-/** A template as a list of `{text}` and `{field}`. Doubled braces stand for braces that are text. */
+/** Returns a template as a list of `{text}` and `{field}`. Doubled braces stand for braces that are text. */
 function parts(template) {
   return [...template.matchAll(/((?:[^{}]|\{\{|\}\})+)|\{(\w+)\}/g)].map(([, text, field]) =>
     field ? { field } : { text: text.replace(/([{}])\1/g, "$1") },
@@ -15,13 +15,13 @@ function parts(template) {
 
 const fieldsOf = (template) => parts(template).flatMap(({ field }) => field ?? []);
 
-/** The fields that are signed but that no header holds. */
+/** Returns the fields that are signed but that no header holds. */
 export function unsentFields({ signed, headers }) {
   const sent = ["body", ...Object.values(headers).flatMap(fieldsOf)];
   return [...new Set(fieldsOf(signed))].filter((field) => !sent.includes(field));
 }
 
-/** For each header that the check needs, its name and a pattern. `group` opens a named group in the language. */
+/** Returns a name and a pattern for each header that the check needs. `group` opens a named group in the language. */
 function patterns({ signed, headers, encoding }, group) {
   const shapes = { ...SHAPES, signature: SIGNATURES[encoding] };
   const wanted = new Set(["signature", ...fieldsOf(signed)]);

@@ -14,7 +14,7 @@ const MEANINGS = [
 ];
 const FRESH = "Refuse a timestamp that is more than five minutes from now.";
 
-/** Takes the `webhook` of `GET /me`. In `steps`, text between backticks is code. */
+/** Describes the signature, given the `webhook` of `GET /me`. In `steps`, text between backticks is code. */
 export function schemeOf(webhook) {
   if (webhook.dialect === "custom") return custom(webhook.custom_dialect);
   const headers = webhook.header_names.map((name) => [name, MEANINGS.find(([pattern]) => pattern.test(name))?.[1]]);

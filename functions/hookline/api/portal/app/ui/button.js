@@ -28,7 +28,7 @@ export function useAction(work) {
   return { ...state, run };
 }
 
-/** Goes beside the button that failed. `doubt` is added if the request may have been carried out. */
+/** Shows a failure beside the button that caused it. `doubt` is added if the request may have been carried out. */
 export function Failure({ problem, doubt }) {
   const box = useRef(null);
   useEffect(() => void box.current?.scrollIntoView({ block: "nearest" }), [problem]);
@@ -51,7 +51,7 @@ export function Copy({ text, what }) {
   `;
 }
 
-/** One of a few `options`, which are their own labels. */
+/** Lets the user choose one of a few `options`, which are their own labels. */
 export const Switch = ({ label, options, value, onChange }) => html`
   <div class="switch" role="group" aria-label=${label}>
     ${options.map((each) => html`<button type="button" aria-pressed=${each === value} onClick=${() => onChange(each)}>${each}</button>`)}

@@ -29,7 +29,7 @@ export function Body({ text }) {
 
 const SOURCE = /("(?:[^"\\\n]|\\.)*")|\b(import|from|export|def|function|const|return|if|not|or|for|in|of)\b/;
 
-/** Python or JavaScript, with its strings and keywords in colour. */
+/** Shows Python or JavaScript, with its strings and keywords in colour. */
 export function Source({ name, text, controls }) {
   const kinds = [null, "token-string", "token-name"]; // `split` gives the text between, and then each group.
   const shown = text.split(SOURCE).map((part, at) => (part && at % 3 ? html`<span class=${kinds[at % 3]}>${part}</span>` : part));

@@ -3,7 +3,7 @@
 import { useId } from "preact/hooks";
 import { html } from "app/ui/html";
 
-/** For names and addresses, which a phone must not capitalise or correct. */
+/** These attributes are for names and addresses, which a phone must not capitalise or correct. */
 export const VERBATIM = { autocomplete: "off", autocapitalize: "none", spellcheck: false };
 
 export function Field({ label, hint, ...input }) {

@@ -10,7 +10,7 @@ addEventListener("click", ({ target }) => {
   if (link) history.replaceState({ leftBy: link.getAttribute("href") }, "");
 });
 
-/** A new view begins at its title. One that Back returns to goes on at the link by which it was left. */
+/** Focuses a new view's title. A view that Back returns to focuses the link by which it was left. */
 function arrive(heading) {
   const link = [...document.querySelectorAll("main a")].find((a) => a.getAttribute("href") === history.state?.leftBy);
   if (!link) scrollTo(0, 0);

@@ -8,7 +8,7 @@ export const Badge = ({ tone, label }) => html`<span class="badge ${tone}"><${Ic
 
 export const Time = ({ at }) => html`<time datetime=${at}>${dateTime(at)}</time>`;
 
-/** How far off it is, and beneath that the exact time. */
+/** Shows how far off a time is, and beneath that the exact time. */
 export const Moment = ({ at }) => html`${fromNow(at)}<small><${Time} at=${at} /></small>`;
 
 /** `rows` are pairs of a name and a value. One with no value is left out. */

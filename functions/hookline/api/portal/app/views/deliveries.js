@@ -38,7 +38,7 @@ export function Deliveries({ name, me, query }) {
   `;
 }
 
-/** Another page is read from its top. */
+/** Moves to the top of the list when another page is shown. */
 function turnTo(results) {
   results.focus({ preventScroll: true });
   results.scrollIntoView();
@@ -94,7 +94,7 @@ function Row({ name, row }) {
   `;
 }
 
-/** Nothing for the usual: delivered at the first attempt, or waiting for its turn. */
+/** Explains a delivery's status, unless it was delivered at the first attempt or is waiting for its turn. */
 function noteOn({ status, attempts, last_error, next_attempt_at, ended }) {
   if (status !== "pending") return (status !== "delivered" || attempts > 1) && ended;
   if (!last_error) return null;

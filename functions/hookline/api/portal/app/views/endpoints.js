@@ -35,7 +35,7 @@ export function Endpoints() {
 function Summary({ row }) {
   const { tone, label, headline } = diagnose(row);
   const figures = [
-    // The list's count is cheap, and so takes in superseded events. The endpoint's own view leaves them out.
+    // To stay cheap, the list's count includes superseded events. The endpoint's own view leaves them out.
     ["Pending", row.backlog > 1 ? `Up to ${number(row.backlog)}` : number(row.backlog)],
     ["Given up", html`<span class=${row.dead && "alarming"}>${number(row.dead)}</span>`],
     ["Last success", row.last_success_at ? fromNow(row.last_success_at) : "Never"],

@@ -18,7 +18,7 @@ export function usePing(endpoint, live) {
     const { attempt } = (await api("POST", "/ping", { query: { endpoint } })).data;
     setSent({ attempt, before, answeredAt: Date.now(), refreshes: refresh() });
   });
-  const isCurrent = sent?.refreshes === refreshes; // The next Refresh, or any change, ends it.
+  const isCurrent = sent?.refreshes === refreshes; // The next Refresh, or any change, hides the ping's result.
   return { ...action, result: isCurrent && resultOf(sent, live) };
 }
 

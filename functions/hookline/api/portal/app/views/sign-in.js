@@ -24,7 +24,7 @@ export function SignIn({ refusal, signIn }) {
     await call(credential.token, "GET", "/me").catch((problem) => {
       throw problem.status === 401 ? explain(refusalOf(credential, problem, { hasWorked: false })) : problem;
     });
-    if (form.current) signIn(credential); // Or else a link has signed someone in meanwhile.
+    if (form.current) signIn(credential); // The form is gone if a link has signed someone in meanwhile.
   });
 
   useLayoutEffect(() => {
