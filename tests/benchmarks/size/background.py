@@ -5,7 +5,7 @@ from collections import Counter
 from math import ceil
 
 from hookline.background.sweeper import sweep
-from hookline.background.watch import PROBATION_MS, QUIET_MS
+from hookline.background.watch import QUIET_MS
 from hookline.handlers import sweeper
 from hookline.model.jobs import Stamp
 from hookline.model.observability import Metric
@@ -72,7 +72,6 @@ def sweeps(feeds):
     _rest(model, QUIET_MS)
     while any(listing.rested_ms is None for listing in model.rt.audits.listings()):
         sweep(model.rt)
-    _rest(model, PROBATION_MS)
     plain = [_metered(model, lambda: sweep(model.rt)) for _ in range(5)]
     _rest(model, 6 * HOUR_MS)
     auditing = [_metered(model, lambda: sweep(model.rt)) for _ in range(5)]
