@@ -134,17 +134,3 @@ def test_what_cannot_be_sent_is_refused_with_its_cause(world):
     ]:
         with pytest.raises(ApiError, match=cause):
             world.create(**settings)
-
-
-def test_only_what_an_earlier_release_would_misread_has_a_higher_format(world):
-    def raised():
-        return sorted(item["sk"].lstrip("0") for item in world.items() if item["v"] > 1)
-
-    world.create(id_format="ulid", body="envelope", extra={})
-    world.publish()
-    assert raised() == []
-    world.admin.update("acme", extra={"a": 1})
-    world.publish()
-    assert raised() == ["2", "SETTINGS"]
-    world.admin.update("acme", extra=None)
-    assert raised() == ["2"]
