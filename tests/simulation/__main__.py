@@ -29,8 +29,8 @@ def judge(seed):
     return seed, violations(history, tally), counts, tally
 
 
-def replay(seed):
-    history = simulate(seed)
+def replay(seed, variation):
+    history = simulate(seed, variation)
     print(f"Theme: {theme_of(seed).name}, {mode_of(seed)}")
     for feed in history.feeds:
         print(f"{feed.id}, number {feed.number}: {feed.settings[0].policy}")
@@ -75,11 +75,12 @@ if __name__ == "__main__":
     parser.add_argument("--first", type=int, default=0)
     parser.add_argument("--processes", type=int, default=os.cpu_count())
     parser.add_argument("--replay", type=int, metavar="SEED")
-    parser.add_argument("--hints", action="store_true", help="find again, for each rule, a seed that needs it")
+    parser.add_argument("--variation", type=int, default=0, help="of the seed that is replayed, as a hint gives it")
+    parser.add_argument("--hints", action="store_true", help="find again, for each rule, a run that needs it")
     options = parser.parse_args()
     with replaced_environment(isolated("http://127.0.0.1:9")):
         if options.hints:
-            sys.exit(hints.refresh())
+            sys.exit(bool(hints.refresh(options.processes)))
         if options.replay is not None:
-            sys.exit(replay(options.replay))
+            sys.exit(replay(options.replay, options.variation))
         sys.exit(run_many(options.first, options.seeds, options.processes))

@@ -42,8 +42,9 @@ LANDING_AFTER_DELETION_MS = 4900
 _CLOSING_COMMANDS = (("resume", None), ("redeliver_dead", Resending(None, same_data=True, force=True)))
 
 
-def simulate(seed):
-    return Run(seed).play()
+def simulate(seed, variation=0):
+    """Returns a run's history. A seed's variations share its partners, its plan and its mix of faults, and no more."""
+    return Run(seed, variation).play()
 
 
 def _offers_to_audiences(published, fan_outs):
@@ -55,8 +56,9 @@ def _offers_to_audiences(published, fan_outs):
 
 
 class Run:
-    def __init__(self, seed, without=()):
+    def __init__(self, seed, variation=0, without=()):
         self.rng = rng = random.Random(seed)
+        self._variation = variation
         self.theme, self.mode = theme_of(seed), mode_of(seed)
         self.history = History(seed)
         self.clock = Scheduler(rng, START_MS)
@@ -90,6 +92,8 @@ class Run:
 
     def _play(self):
         self._begin()
+        if self._variation:
+            self.rng.seed(f"{self.history.seed}/{self._variation}")
         self.clock.run(START_MS + self.span_ms + 60_000)
 
         self.faults.rates = {}

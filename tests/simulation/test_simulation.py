@@ -5,9 +5,11 @@ import re
 
 import pytest
 
+from hookline.model.partner.subscription import covers
 from tests.simulation.checker import violations
 from tests.simulation.checker.excuses import EXCUSES, Tally
-from tests.simulation.hints import seed_that_needs
+from tests.simulation.hints import run_that_needs
+from tests.simulation.mutation import Moved, Rule
 from tests.simulation.rules import RULES
 from tests.simulation.scenario import Run, simulate
 from tests.simulation.store import key_of
@@ -48,13 +50,42 @@ def test_a_seed_replays_exactly():
     assert any(first)
 
 
+def test_every_rule_still_fits_the_code(monkeypatch):
+    moved = []
+    for name, rule in RULES.items():
+        try:
+            rule.remove(monkeypatch)
+        except (Moved, SyntaxError) as error:
+            moved.append(f"{name}: {error}")
+    assert not moved, "\n".join(moved)
+
+
+def test_a_rule_matches_its_words_however_they_are_spaced(monkeypatch):
+    assert not covers(["room.*"], "bill.paid")
+    Rule("covers", "return\n  any (", "return True or any(", "fitting").remove(monkeypatch)
+    assert covers(["room.*"], "bill.paid")
+
+
+@pytest.mark.parametrize(
+    ("rule", "advice"),
+    [
+        (Rule("renamed", "def covers(", "", ""), "is in covers of hookline"),
+        (Rule("covers", "def cover", "", ""), "is in no function"),
+        (Rule("covers", "any(", "gone(", ""), "needs .'gone'."),
+    ],
+)
+def test_a_rule_that_no_longer_fits_says_why(monkeypatch, rule, advice):
+    with pytest.raises(Moved, match=advice):
+        rule.remove(monkeypatch)
+
+
 @pytest.mark.slow
 @pytest.mark.parametrize("name", RULES)
 def test_the_simulation_fails_without_the_rule(name):
     """If this is slow, `python -m tests.simulation --hints` mends that."""
-    seed = seed_that_needs(name)
-    assert seed is not None
-    assert seed in CI_SEEDS or not violations(simulate(seed))
+    run = run_that_needs(name)
+    assert run is not None
+    assert violations(simulate(*run)) == [], run
 
 
 @pytest.mark.slow

@@ -9,20 +9,15 @@ from unittest.mock import patch
 
 import pytest
 
-from hookline.delivery.outcomes import Outcomes
 from hookline.model.times import format_us
 from hookline.operations import replay
-from hookline.operations.overtaking import Later
-from hookline.publishing.recorder import Recorder
-from hookline.store.integrations import IntegrationStore
-from hookline.store.rejected import Rejected
 from tests.simulation.checker import violations
 from tests.simulation.commands import Commands
 from tests.simulation.fittings import STATE_TYPE
 from tests.simulation.history import START_MS, Erasing, Mistake, Published, Refit, Resending, Row, Stretch
+from tests.simulation.mutation import Rule
 from tests.simulation.partners import Partners
 from tests.simulation.portal import Portal
-from tests.simulation.rules import Rule
 from tests.simulation.scenario import Run
 from tests.simulation.store import key_of
 from tests.support.doubles import bus_event
@@ -38,16 +33,26 @@ class Scripted(Run):
         self.partners = self.rt.courier = Partners(self)
         self._senders = [self._warm_sender()]
         self.history.actions |= {"p0": [], "p0.a": [], "p0.b": []}
-        Commands(self, Portal(self)).create("p0", Row(0, {"policy": self.policy, "allowed_types": ["*"]}, force=False))
+        options = {"policy": self.policy, "dialect": "full", "allowed_types": ["*"]}
+        Commands(self, Portal(self)).create("p0", Row(0, options, force=False))
         self.script()
 
     def act(self, second, *command):
         self.clock.at(START_MS + 1000 * second, partial(self.staff.act, *command))
 
-    def publish(self, seconds, event_type, resource=None, days=None, subjects=()):
+    def delay_entry_of(self, sequence, delay_ms):
+        """The event's entry in the state index lands this long after the rest of its transaction."""
+
+        def is_entry(item):
+            return item and key_of(item)[0].startswith("STATE#") and item.get("sequence") == {"N": str(sequence)}
+
+        self.cloud.store._delays_ms = lambda items: [delay_ms if is_entry(item) else 0 for item in items]
+
+    def publish(self, seconds, event_type, resource=None, days=None, subjects=(), age_seconds=0):
         """The bus hands the event over at each of these times."""
         number, times_ms = len(self.history.published), [START_MS + 1000 * second for second in seconds]
-        occurred_us, window = times_ms[0] * 1000, days and {"from": f"2027-01-0{days[0]}", "to": f"2027-01-0{days[-1]}"}
+        occurred_us = (times_ms[0] - 1000 * age_seconds) * 1000
+        window = days and {"from": f"2027-01-0{days[0]}", "to": f"2027-01-0{days[-1]}"}
         detail = {"integration": "p0", "key": f"key-{number}", "data": number, "occurred_at": format_us(occurred_us)}
         detail |= {"resource": resource, "window": window, "subjects": subjects}
         text = bus_event(f"id-{number}", event_type, detail, times_ms[0])
@@ -62,7 +67,7 @@ class Scripted(Run):
 class RepeatWhileItsKeyLands(Scripted):
     """An endpoint is added and the main feed stops taking the type, all before the first recording's key shows."""
 
-    rule = Rule(Recorder._append, "if any(further.after", "if False and any(further.after", "newness")
+    rule = Rule("Recorder._append", "if any(further.after", "if False and any(further.after", "newness")
 
     def script(self):
         self.cloud.store._delays_ms = lambda items: [60_000 * key_of(item)[0].startswith("KEY#") for item in items]
@@ -75,7 +80,7 @@ class ErasureWhileARequestFails(Scripted):
     """The erased event has lost its resource, and must still count as the second resource that failed."""
 
     policy = MappingProxyType({"extends": "per-resource", "parallel": 2})
-    rule = Rule(Outcomes._write_failure, "line_of(flight.events[0])", "line_of(event)", "brake")
+    rule = Rule("Outcomes._write_failure", "line_of(flight.events[0])", "line_of(event)", "brake")
 
     def script(self):
         self.partners.outages["p0"] = range(START_MS, START_MS + 30_000)
@@ -90,7 +95,7 @@ class HalvingThatCommitsLate(Scripted):
     """A write that was reported as failed commits after the next halving, and must not bring back the larger size."""
 
     policy = MappingProxyType({"batch_size": 16})
-    rule = Rule(IntegrationStore.save_turn, ', "saves": old.saves or None', "", "batches")
+    rule = Rule("IntegrationStore.save_turn", ', "saves": old.saves or None', "", "batches")
 
     def script(self):
         self._answer, self._is_first = self.cloud.store.answer, True
@@ -117,7 +122,7 @@ class HalvingThatCommitsLate(Scripted):
 class RedeliveryBehindAnErasedEvent(Scripted):
     """The later event was delivered, and then erased for its subject."""
 
-    rule = Rule(Later.overtaken, "for trace in traces", "for trace in ()", "overtaking")
+    rule = Rule("Later.overtaken", "for trace in traces", "for trace in ()", "overtaking")
 
     def script(self):
         self.publish([1], "bill.paid", "a")
@@ -129,7 +134,7 @@ class RedeliveryBehindAnErasedEvent(Scripted):
 class RedeliveryBeforeTheIndexKnows(Scripted):
     """The later event is in the log, and not yet in the index by resource."""
 
-    rule = Rule(Later._latest_about, "self._recent[resource]", "set()", "overtaking")
+    rule = Rule("Later._latest_about", "self._recent[resource]", "set()", "overtaking")
 
     def script(self):
         update = self.cloud.store._update_index
@@ -144,7 +149,7 @@ class RedeliveryBeforeTheIndexKnows(Scripted):
 class RepairDuringAReplay(Scripted):
     """Repair sends the newer state behind the older one's copy, and then the event between them is copied."""
 
-    rule = Rule(replay._Step._is_due, "self.run.may_have_undone(", "False and (", "overtaking")
+    rule = Rule("_Step._is_due", "self.run.may_have_undone(", "False and (", "overtaking")
 
     def script(self):
         self.publish([1], STATE_TYPE, "a", range(1, 9))
@@ -166,7 +171,7 @@ class RepairDuringAReplay(Scripted):
 class RetryOfSeveralDeadLetters(Scripted):
     """They are recorded in the order of their receipt, which their texts' hashes do not have."""
 
-    rule = Rule(Rejected.of.__func__, "{received_ms:013d}-{max(stated_time_us(event), 0):016d}", "", "accounting")
+    rule = Rule("Rejected.of", "{received_ms:013d}-{max(stated_time_us(event), 0):016d}", "", "accounting")
 
     def script(self):
         self.faults.rates = {"message that is dead-lettered": 1}
@@ -176,9 +181,74 @@ class RetryOfSeveralDeadLetters(Scripted):
         self.act(30, "p0", "retry_rejected")
 
 
+class ReplayOfOneType(Scripted):
+    """A later event about the same resource has another type, so the replay would not send it again."""
+
+    rule = Rule("_Step.__init__", "not self._scope.is_narrowed and ", "", "overtaking")
+
+    def script(self):
+        self.publish([1], "bill.paid", "a")
+        self.publish([5], "room.cleaned", "a")
+        self.act(60, "p0", "replay", Stretch("paid", 0, None, "bill.paid", None, skip_overtaking=False, force=False))
+
+
+class HoldWhileAClaimIsAnswered(Scripted):
+    """The table grants the sender's claim, and staff hold the feed while that answer is on its way."""
+
+    rule = Rule("Claim.holds", "CLAIM_MS", "45_000", "stops")
+
+    def script(self):
+        self._answer, self.cloud.store.answer = self.cloud.store.answer, self._with_a_slow_claim
+        self.publish([1], "bill.paid")
+        self.act(6, "p0", "hold")
+
+    def _with_a_slow_claim(self, operation, request):
+        if "#lease = " in request.get("UpdateExpression", ""):
+            self.cloud.store.answer, self.clock.task.held_back_ms = self._answer, 9000
+        return self._answer(operation, request)
+
+
+class SendingWhileAnEntryLands(Scripted):
+    """The topic's head has landed and the second event's entry has not, which must not pass for superseding."""
+
+    policy = MappingProxyType({"batch_size": 2})
+    rule = Rule("StateStore._landed_before", " and sequence < topics[head].landed_below", "", "endings")
+
+    def script(self):
+        self.delay_entry_of(2, 20_000)
+        self.act(1, "p0", "hold")
+        self.publish([2], STATE_TYPE, "a", range(1, 3))
+        self.publish([10], STATE_TYPE, "a", range(5, 7))
+        self.act(15, "p0", "resume")
+
+
+class LateStateWhileAnEntryLands(Scripted):
+    """An older state is recorded while the newer one's entry is still landing, and must be repaired all the same."""
+
+    rule = Rule("StateStore.entries", "if topic.latest and", "if False and", "truth")
+
+    def script(self):
+        self.delay_entry_of(1, 30_000)
+        self.publish([10], STATE_TYPE, "a", range(3, 5))
+        self.publish([15], STATE_TYPE, "a", range(1, 9), age_seconds=10)
+
+
+class ErasureWhileARequestIsInDoubt(Scripted):
+    """The request's event goes back to the schedule as it was read, and staff have erased it since."""
+
+    policy = MappingProxyType({"ordered": False, "parallel": 2, "rate_per_second": 50})
+    rule = Rule("Outcomes._put_back", "if any(", "if False and any(", "erasure")
+
+    def script(self):
+        self.faults.rates = {"kept connection in doubt": 1}
+        self.partners.draw_duration_ms = lambda: 7000
+        self.publish([1], "bill.paid", "a")
+        self.act(3, "p0", "erase", Erasing("a", is_subject=False, integration="p0"))
+
+
 @pytest.mark.parametrize("situation", Scripted.__subclasses__())
 def test_a_situation_holds_and_the_checker_would_not_excuse_its_fault(situation, monkeypatch):
     assert violations(situation(seed=0).play()) == []
     situation.rule.remove(monkeypatch)
     found = violations(situation(seed=0).play())
-    assert [each for each in found if f", {situation.rule.checks}:" in each] != [], found
+    assert situation.rule.is_missed_in(found), found
