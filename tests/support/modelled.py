@@ -77,7 +77,7 @@ class Modelled:
         """Each is an event as `POST /admin/events` takes it."""
         now_ms = self.clock.now_ms()
         read = (publication.from_request(text, self.clock.token(), now_ms) for text in texts)
-        return recording.record_request(self.rt, list(read))
+        return recording.record(self.rt, list(read))
 
     def run(self, *works, for_ms=30 * DAY_MS):
         """Starts the works at once, and runs all until it is at rest. Returns how long each took, in milliseconds."""

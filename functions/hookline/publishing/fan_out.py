@@ -97,7 +97,7 @@ def _serve(rt: Runtime, jobs: Sequence[FanOut], members: Sequence[str], budget: 
             return False
         try:
             with suppress(NotFound):
-                rejecting.keep_refused(rt, owed(member), recording.record(rt, member, owed(member)))
+                rejecting.keep_refused(rt, owed(member), recording.record(rt, owed(member)))
         except Exception as error:
             return error
         return True

@@ -21,19 +21,21 @@ class Message:
 def ingest(rt: Runtime, messages: Iterable[Message]) -> list[str]:
     """Records the messages' events, and returns the ids of the messages that SQS must offer again."""
     failed: list[str] = []
-    feeds: dict[str, dict[Message, Publication]] = {}
+    by_target: dict[tuple[str, str], dict[Message, Publication]] = {}
     for message in messages:
         try:
-            if publication := _admit(rt, message):
-                feeds.setdefault(publication.target, {})[message] = publication
+            if read := _read(rt, message):
+                by_target.setdefault(("audience" if read.to_audience else "integration", read.target), {})[message] = (
+                    read
+                )
         except Exception as error:
             rt.telemetry.error(error)
             failed.append(message.id)
-    for integration, batch in feeds.items():
+    for (kind, target), batch in by_target.items():
         try:
-            _record(rt, integration, batch)
+            _record(rt, batch)
         except Exception as error:
-            rt.telemetry.error(error, integration=integration)
+            rt.telemetry.error(error, **{kind: target})
             failed += [message.id for message in batch]
     return failed
 
@@ -42,7 +44,7 @@ def retry_rejected(rt: Runtime, rejected: Rejected) -> str | None:
     """Tries a rejected event again, and drops the kept copy if that works. Otherwise returns why it still fails."""
     try:
         publication = from_bus(rejected.event, rejected.received_ms)
-        (fate,) = recording.record_request(rt, [publication])
+        (fate,) = recording.record(rt, [publication])
     except (Invalid, NotFound) as error:
         return str(error)
     if not fate.reason:
@@ -51,31 +53,23 @@ def retry_rejected(rt: Runtime, rejected: Rejected) -> str | None:
     return fate.reason
 
 
-def _admit(rt: Runtime, message: Message) -> Publication | None:
-    """Returns the publication if it is for one feed. It queues an audience's event, and keeps a malformed one."""
+def _read(rt: Runtime, message: Message) -> Publication | None:
+    """Returns the message's publication. A malformed one is kept as rejected instead."""
     try:
-        publication = from_bus(message.text, message.received_ms)
+        return from_bus(message.text, message.received_ms)
     except Invalid as error:
         rejecting.keep(rt, message.text, message.received_ms, str(error))
         return None
-    if publication.to_audience:
-        _keep_if_refused(rt, message, publication, recording.queue_for_audience(rt, publication))
-        return None
-    return publication
 
 
-def _record(rt: Runtime, integration: str, batch: Mapping[Message, Publication]) -> None:
+def _record(rt: Runtime, batch: Mapping[Message, Publication]) -> None:
     messages = sorted(batch, key=lambda message: batch[message].order_us)
     try:
-        fates = recording.record(rt, integration, [batch[message] for message in messages])
+        fates = recording.record(rt, [batch[message] for message in messages])
     except NotFound as error:
         fates = [Fate(Result.REJECTED, reason=str(error))] * len(messages)
     for message, fate in zip(messages, fates, strict=True):
-        _keep_if_refused(rt, message, batch[message], fate)
-
-
-def _keep_if_refused(rt: Runtime, message: Message, publication: Publication, fate: Fate) -> None:
-    if fate.reason:
-        rejecting.keep(rt, message.text, message.received_ms, fate.reason)
-    else:
-        rejecting.keep_refused(rt, [publication], [fate])
+        if fate.reason:
+            rejecting.keep(rt, message.text, message.received_ms, fate.reason)
+        else:
+            rejecting.keep_refused(rt, [batch[message]], [fate])

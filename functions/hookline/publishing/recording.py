@@ -35,33 +35,8 @@ class Unfinished(Unavailable):
         self.fault = fault
 
 
-def record(rt: Runtime, integration: str, publications: Sequence[Publication]) -> list[Fate]:
-    """Records in the feed and then its endpoints, and returns the fates. An unknown integration raises `NotFound`."""
-    recorder = Recorder(rt, integration)
-    fates, main = _record_all(rt, recorder, publications), recorder.seen
-
-    def pass_on(further: Further) -> dict[int, Fate]:
-        owed = {at: publications[at] for at, fate in enumerate(fates) if _is_owed(further, fate)}
-        if owed and (snapshot := endpoints.listed(rt, endpoint_id(integration, further.name))):
-            with suppress(NotFound):
-                theirs = _record_all(rt, Recorder(rt, snapshot.integration.id, snapshot, main), list(owed.values()))
-                return dict(zip(owed, theirs, strict=True))
-        return {}
-
-    listed = main.integration.endpoints if main else ()
-    by_name = {each.name: theirs for each, theirs in zip(listed, rt.threads.each(pass_on, listed), strict=True)}
-    return [
-        replace(fate, endpoints={name: theirs[at] for name, theirs in by_name.items() if at in theirs})
-        for at, fate in enumerate(fates)
-    ]
-
-
-def queue_for_audience(rt: Runtime, publication: Publication) -> Fate:
-    return _queue(rt, publication, erased=bool(tombstones.erased_everywhere(rt.erasures, [publication.content])))
-
-
-def record_request(rt: Runtime, publications: Sequence[Publication]) -> list[Fate]:
-    """Records a request's events and returns their fates, or raises `Unfinished`. An unknown feed refuses all."""
+def record(rt: Runtime, publications: Sequence[Publication]) -> list[Fate]:
+    """Records the events and returns their fates, or raises `Unfinished`. An unknown feed raises `NotFound` first."""
     return _Request(rt, publications).run()
 
 
@@ -150,7 +125,10 @@ class _Request:
         for at in lane:
             publication = self._publications[at]
             self._note([at], None, Result.IN_DOUBT)
-            self._fates[at, None] = _queue(self._rt, publication, erased=publication.content in erased)
+            fate = Fate(Result.ERASED) if publication.content in erased else _queue(self._rt, publication)
+            self._fates[at, None] = fate
+            if fate.result is Result.ERASED:
+                report_ignored(self._rt, fate.result.value, audience=publication.target, type=publication.content.type)
             if self._budget.spent:
                 return
 
@@ -181,13 +159,6 @@ class _Request:
         self._fates |= {(at, feed): Fate(result) for at in positions}
 
 
-def _record_all(rt: Runtime, recorder: Recorder, publications: Sequence[Publication]) -> list[Fate]:
-    fates: list[Fate] = []
-    while rest := publications[len(fates) :]:
-        fates += _reported(rt, recorder.integration, rest, rt.optimistically(partial(recorder.record_some, rest)))
-    return fates
-
-
 def _is_owed(further: Further, in_main: Fate) -> bool:
     """Returns whether the endpoint is owed an event: one recorded after it was added, whose key does not conflict."""
     is_new = in_main.sequence is None or in_main.sequence > further.after
@@ -208,11 +179,7 @@ def _lanes(publications: Sequence[Publication]) -> tuple[dict[str, list[int]], l
     return feeds, list(audiences.values())
 
 
-def _queue(rt: Runtime, publication: Publication, *, erased: bool) -> Fate:
-    if erased:
-        report_ignored(rt, Result.ERASED.value, audience=publication.target, type=publication.content.type)
-        return Fate(Result.ERASED)
-
+def _queue(rt: Runtime, publication: Publication) -> Fate:
     def claim(audience: str) -> bool:
         name, ours = f"audience {audience} {publication.key}", fingerprint(publication.content)
         return rt.optimistically(partial(rt.keys.first_value, name, ours, now_ms)) == ours

@@ -28,11 +28,6 @@ def keep(rt: Runtime, text: str, received_ms: int, reason: str) -> None:
         recording.report_ignored(rt, Result.ERASED.value)
 
 
-def _set_aside(rt: Runtime, publication: Publication, reason: str) -> None:
-    """Keeps an event that has no text of its own from the bus, such as one member's copy of an audience's event."""
-    keep(rt, as_bus_event(publication), publication.content.received_ms or rt.clock.now_ms(), reason)
-
-
 def keep_refused(rt: Runtime, publications: Sequence[Publication], fates: Sequence[Fate]) -> None:
     """Keeps each event that its target refused. If only a further endpoint did, it keeps that endpoint's copy."""
     keeps = []
@@ -40,7 +35,8 @@ def keep_refused(rt: Runtime, publications: Sequence[Publication], fates: Sequen
         further = {endpoint_id(publication.target, name): each for name, each in fate.endpoints.items()}
         for target, each in ({publication.target: fate} if fate.reason else further).items():
             if each.reason:
-                keeps.append(partial(_set_aside, rt, replace(publication, target=target), each.reason))
+                text = as_bus_event(replace(publication, target=target))
+                keeps.append(partial(keep, rt, text, publication.content.received_ms or rt.clock.now_ms(), each.reason))
     rt.threads.together(*keeps)
 
 

@@ -160,7 +160,7 @@ def record_list(rt: Runtime, body: str, idempotency_key: str | None) -> tuple[in
     publications = listing.read(rt, texts, idempotency_key)
     empty = recording.empty_audiences(rt, publications)
     try:
-        fates = recording.record_request(rt, publications)
+        fates = recording.record(rt, publications)
     except recording.Unfinished as error:
         if isinstance(error.fault, Unavailable):
             rt.telemetry.error(error.fault)
