@@ -18,6 +18,8 @@ def digest(*parts: str) -> str:
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Job:
     kind: ClassVar[str]
+    name: ClassVar[str]
+    """A format for `group/member`. The jobs of one group run one at a time, since together they would only contend."""
     stored_as: str = field(default="", compare=False)
     """The id under which the job was read. It is empty for a new job."""
     queued_ms: int | None = field(default=None, compare=False)
@@ -25,12 +27,7 @@ class Job:
 
     @property
     def id(self) -> str:
-        return self.stored_as or f"{self.kind}/{self.name}"
-
-    @property
-    def name(self) -> str:
-        """Returns `group/member`. The jobs of one group run one at a time, because together they would only contend."""
-        raise NotImplementedError
+        return self.stored_as or f"{self.kind}/{self.name.format(job=self)}"
 
 
 @dataclass(frozen=True, slots=True)
@@ -46,8 +43,8 @@ class FanOut(Job):
     """The time by which an audience's waiting events are put in order."""
 
     @property
-    def name(self) -> str:
-        return f"{digest(self.audience)}/{digest(self.key)}"
+    def id(self) -> str:
+        return self.stored_as or f"{self.kind}/{digest(self.audience)}/{digest(self.key)}"
 
     def has_yet_to_reach(self, member: str) -> bool:
         return self.after is None or self.after < member
@@ -58,12 +55,9 @@ class Repair(Job):
     """Records again the state events that a late or redelivered one would overwrite."""
 
     kind = "repair"
+    name = "{job.integration}/{job.topic}"
     integration: str
     topic: str
-
-    @property
-    def name(self) -> str:
-        return f"{self.integration}/{self.topic}"
 
 
 @dataclass(frozen=True, slots=True)
@@ -71,15 +65,12 @@ class Stamp(Job):
     """Stores the status of the events in a range that were cancelled or superseded, so that they expire."""
 
     kind = "stamp"
+    name = "{job.integration}/{job.after}-{job.through}-{job.created_ms}"
     integration: str
     created_ms: int
     """The integration's creation time, which tells it from a deleted one of the same id."""
     after: int
     through: int
-
-    @property
-    def name(self) -> str:
-        return f"{self.integration}/{self.after}-{self.through}-{self.created_ms}"
 
 
 @dataclass(frozen=True, slots=True)
@@ -87,13 +78,10 @@ class Purge(Job):
     """Removes all that is stored for a deleted integration."""
 
     kind = "purge"
+    name = "{job.integration}/{job.created_ms}"
     integration: str
     created_ms: int
     after: str | None = None
-
-    @property
-    def name(self) -> str:
-        return f"{self.integration}/{self.created_ms}"
 
 
 @dataclass(frozen=True, slots=True)
@@ -101,13 +89,10 @@ class Recheck(Job):
     """Drops the rejected events that an erasure covers, but that were stored after the erasure had looked."""
 
     kind = "recheck"
+    name = "rejected/{job.minute}"
     minute: int
     """The minute in which the erasures began. All that begin in one minute share a job."""
     after: str | None = None
-
-    @property
-    def name(self) -> str:
-        return f"rejected/{self.minute}"
 
 
 @dataclass(frozen=True, slots=True)
@@ -115,12 +100,9 @@ class Expire(Job):
     """Removes a feed's stored states that are past their retention."""
 
     kind = "expire"
+    name = "{job.integration}/states"
     integration: str
     after: str | None = None
-
-    @property
-    def name(self) -> str:
-        return f"{self.integration}/states"
 
 
 @dataclass(frozen=True, slots=True)
@@ -128,12 +110,9 @@ class Migrate(Job):
     """Has the store bring an integration's items up to date."""
 
     kind = "migrate"
+    name = "{job.integration}/items"
     integration: str
     after: str | None = None
-
-    @property
-    def name(self) -> str:
-        return f"{self.integration}/items"
 
 
 KINDS: dict[str, type[Job]] = {each.kind: each for each in (FanOut, Repair, Stamp, Purge, Recheck, Expire, Migrate)}
