@@ -2,6 +2,8 @@
 
 import json
 from collections import Counter, defaultdict
+from collections.abc import Iterator
+from contextlib import contextmanager
 from threading import Lock
 from traceback import format_tb
 
@@ -32,6 +34,14 @@ class Telemetry:
         self.count(Metric.ERRORS)
         fault = {"error": f"{type(error).__name__}: {error}", "trace": "".join(format_tb(error.__traceback__))}
         self._logger.error(LogMessage.ERROR.value, extra=fields | fault)
+
+    @contextmanager
+    def surviving(self, **fields: object) -> Iterator[None]:
+        """Reports any error of the block and goes on, so that one feed's fault stops no work for the others."""
+        try:
+            yield
+        except Exception as error:
+            self.error(error, **fields)
 
     def count(self, metric: Metric, amount: int = 1) -> None:
         with self._lock:

@@ -32,14 +32,11 @@ def audit_feeds(rt: Runtime, feeds: Sequence[tuple[Snapshot, Progress | None]]) 
     for integration, progress in sorted(due, key=lambda each: each[1].at_ms):
         if budget.spent:
             break
-        try:
+        # If refused, staff or a sender have changed the feed meanwhile, and the next sweep looks again.
+        with rt.telemetry.surviving(integration=integration), suppress(Refused):
             began_ms, snapshot = rt.clock.now_ms(), rt.integrations.snapshot(integration)
-            # If refused, staff or a sender have changed the feed meanwhile, and the next sweep looks again.
-            with suppress(Refused):
-                if snapshot and not snapshot.integration.deleting:
-                    _FeedAudit(rt, snapshot, began_ms, budget).run(Progress.of(snapshot, progress))
-        except Exception as error:
-            rt.telemetry.error(error, integration=integration)
+            if snapshot and not snapshot.integration.deleting:
+                _FeedAudit(rt, snapshot, began_ms, budget).run(Progress.of(snapshot, progress))
 
 
 def needs_staff(rt: Runtime, finding: Finding) -> bool:

@@ -41,9 +41,11 @@ def sweep(rt: Runtime) -> None:
     _schedule_migrations(rt, listings, jobs)
     age_ms = max([_fan_out_age_ms(rt, jobs), *(look.age_ms for look in looks)])
     changed = [look for look in looks if watch.is_out_of_date(look.listing, look.snapshot)]
-    rt.threads.each(partial(_update, rt, watch), changed[:_MAX_UPDATES])
+    rt.threads.each(lambda look: watch.update(look.listing, look.snapshot), changed[:_MAX_UPDATES])
     audit_feeds(rt, [(look.snapshot, look.listing.audited) for look in looks])
-    _watch_rejected(rt)
+    with rt.telemetry.surviving():
+        rejecting.keep_dead_letters(rt)
+        rt.telemetry.measure(Metric.KEPT_REJECTED, rt.rejected.count())
     # Alarms need zeros too. Only the sweeper sends them, since zeros from every function would each be billed.
     for metric in (Metric.FINDINGS, Metric.ERRORS):
         rt.telemetry.count(metric, 0)
@@ -55,29 +57,12 @@ def sweep(rt: Runtime) -> None:
 
 def _look(rt: Runtime, listing: Listing) -> _Look | None:
     snapshot = None
-    try:
+    with rt.telemetry.surviving(integration=listing.id):
         if snapshot := rt.integrations.snapshot(listing.id):
             look = _Look(listing, snapshot, _wake_if_overdue(rt, snapshot), _backlog_age_ms(rt, snapshot))
             _alert_staff(rt, snapshot, look.age_ms)
             return look
-    except Exception as error:
-        rt.telemetry.error(error, integration=listing.id)
     return _Look(listing, snapshot) if snapshot else None
-
-
-def _update(rt: Runtime, watch: Watch, look: _Look) -> None:
-    try:
-        watch.update(look.listing, look.snapshot)
-    except Exception as error:
-        rt.telemetry.error(error, integration=look.listing.id)
-
-
-def _watch_rejected(rt: Runtime) -> None:
-    try:
-        rejecting.keep_dead_letters(rt)
-        rt.telemetry.measure(Metric.KEPT_REJECTED, rt.rejected.count())
-    except Exception as error:
-        rt.telemetry.error(error)
 
 
 def _report_refusing(rt: Runtime, feeds: Sequence[Feed]) -> None:

@@ -47,7 +47,8 @@ class Watch:
 
     def update(self, listing: Listing, snapshot: Snapshot) -> None:
         rt = self._rt
-        with suppress(Refused):  # The feed has been written to since it was read, and so stays marked.
+        # A feed that has been written to since it was read refuses the update, and so stays marked.
+        with rt.telemetry.surviving(integration=listing.id), suppress(Refused):
             if not _is_at_rest(snapshot, listing.audited, self._now_ms):
                 rt.table.write(rt.audits.save_rest(listing.id, None))
                 return
