@@ -90,6 +90,11 @@ def raw_json(text: str, status: int = 200) -> Response[str]:
     return Response(status, "application/json", text)
 
 
+def documented(status: int, meaning: str, model: object) -> Any:
+    """Returns one entry of a route's `responses`. A route that answers with `raw_json` has no other way to name it."""
+    return {status: {"description": meaning, "content": {"application/json": {"model": model}}}}
+
+
 def _with_json_body(event: dict[str, Any]) -> dict[str, Any]:
     """Returns the event with its body decoded and labelled as JSON, since `curl -d` labels it as a form."""
     headers = {**event.get("headers", {}), "content-type": "application/json"}

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Sequence
+from dataclasses import asdict
 from typing import Annotated, Any, Generic, Literal, TypeVar
 
 from pydantic import BaseModel, Field, WithJsonSchema
@@ -198,13 +199,7 @@ class FindingView(BaseModel):
     @classmethod
     def of(cls, finding: Finding, *, needs_staff: bool) -> "FindingView":
         return cls(
-            integration=finding.integration,
-            fault=finding.fault,
-            sequence=finding.sequence,
-            through=finding.through,
-            found_at=format_ms(finding.found_ms),
-            detail=str(finding),
-            needs_staff=needs_staff,
+            **asdict(finding), found_at=format_ms(finding.found_ms), detail=str(finding), needs_staff=needs_staff
         )
 
 

@@ -1,5 +1,6 @@
 """The routes by which a partner reads their settings, their endpoints' health and the catalog, or asks for a ping."""
 
+from dataclasses import asdict
 from typing import Any, Literal
 
 from aws_lambda_powertools.event_handler import Response
@@ -8,7 +9,7 @@ from pydantic import BaseModel, Field
 from hookline.api.health import Glance, Health, examine, glance
 from hookline.api.partner.endpoints import EndpointView
 from hookline.api.partner.routing import EndpointName, PartnerRoutes, discreet
-from hookline.api.resolver import raw_json
+from hookline.api.resolver import documented, raw_json
 from hookline.api.views import DialectName, IntegrationView, One, PingView, shown_time
 from hookline.delivery import pings
 from hookline.integrations import endpoints
@@ -66,6 +67,9 @@ class EventType(catalog.Entry):
     example_json: str | None = Field(description="`example`, with its numbers as they were spelled")
 
 
+_EVENT_TYPES = documented(200, "The list", One[list[EventType]])
+
+
 @router.get("/me", summary="One of your endpoints, and the health of its feed")
 def me(endpoint: EndpointName = MAIN) -> One[Me]:
     caller = router.caller()
@@ -98,11 +102,7 @@ def list_endpoints() -> One[list[ListedEndpoint]]:
     return One(data=rt.threads.each(listed, [main, *filter(None, further)]))
 
 
-@router.get(
-    "/event-types",
-    summary="The event types that you may have",
-    responses={200: {"description": "The list", "content": {"application/json": {"model": One[list[EventType]]}}}},
-)
+@router.get("/event-types", summary="The event types that you may have", responses=_EVENT_TYPES)
 def event_types() -> Response[Any]:
     """Each example comes with its numbers spelled exactly as they are in the catalog."""
     allowed = router.caller().main.integration.subscription.allowed
@@ -121,18 +121,8 @@ def ping(endpoint: EndpointName = MAIN) -> One[PingView]:
 def _webhook(snapshot: Snapshot, main: Snapshot) -> Webhook:
     now_ms, policy = router.rt.clock.now_ms(), snapshot.integration.policy
     view = IntegrationView.of(snapshot, now_ms)
-    return Webhook(
-        url=view.url,
-        event_types=EndpointView.of(snapshot, main.integration, now_ms).event_types,
-        dialect=view.dialect,
-        custom_dialect=view.custom_dialect,
-        header_names=header_names(snapshot.integration.dialect, router.rt.settings.brand),
-        old_secret_until=view.old_secret_until,
-        signs_from=view.signs_from,
-        ordered=policy.ordered,
-        order_by=policy.order_by,
-        batch_size=policy.batch_size,
-        rate_per_second=policy.rate_per_second,
-        id_format=view.id_format,
-        body=view.body,
-    )
+    own: dict[str, Any] = {
+        "event_types": EndpointView.of(snapshot, main.integration, now_ms).event_types,
+        "header_names": header_names(snapshot.integration.dialect, router.rt.settings.brand),
+    }
+    return Webhook(**dict(view) | asdict(policy) | own)  # The model keeps only the fields that it names.

@@ -8,7 +8,7 @@ from pydantic import AfterValidator, Field
 
 from hookline.api.partner.endpoints import EndpointView
 from hookline.api.partner.routing import PartnerRoutes, discreet
-from hookline.api.resolver import raw_json
+from hookline.api.resolver import documented, raw_json
 from hookline.api.views import One
 from hookline.integrations.self_service import changes
 from hookline.integrations.specs import EventTypes, Strict, Url
@@ -42,7 +42,7 @@ class Changed(EndpointView):
     secret: str | None = Field(exclude_if=not_, description="A new one is shown only this once")
 
 
-_CHANGED: Any = {200: {"description": "The endpoint", "content": {"application/json": {"model": One[Changed]}}}}
+_CHANGED = documented(200, "The endpoint", One[Changed])
 
 
 @router.post("/endpoints", summary="Add an endpoint", responses={201: _CHANGED[200]})

@@ -8,7 +8,7 @@ from pydantic import BaseModel, Field
 
 from hookline.api.paging import PageSpace
 from hookline.api.partner.routing import EndpointName, PartnerRoutes, discreet
-from hookline.api.resolver import raw_json
+from hookline.api.resolver import documented, raw_json
 from hookline.api.views import EventView, LoggedAttempt, One, read_since
 from hookline.events.state import truth
 from hookline.model import rawjson
@@ -71,11 +71,7 @@ class Deliveries(BaseModel):
     )
 
 
-@router.get(
-    "/events",
-    summary="Your feed from a cursor, ascending",
-    responses={200: {"description": "A page", "content": {"application/json": {"model": FeedPage}}}},
-)
+@router.get("/events", summary="Your feed from a cursor, ascending", responses=documented(200, "A page", FeedPage))
 def events(
     after_sequence: _Sequence = 0, limit: _Limit = 200, since: _Since = None, endpoint: EndpointName = MAIN
 ) -> Response[Any]:

@@ -11,7 +11,7 @@ from aws_lambda_powertools.event_handler.openapi.params import Header, Path, Que
 from pydantic import BaseModel, Field
 
 from hookline.api.paging import PageSpace
-from hookline.api.resolver import Routes, raw_json
+from hookline.api.resolver import Routes, documented, raw_json
 from hookline.api.views import FindingView, LoggedAttempt, One, Page, StaffEventView, read_since
 from hookline.aws.clock import Budget
 from hookline.background import auditor
@@ -55,13 +55,9 @@ class InFeed(BaseModel):
     reason: str | None = Field(None, exclude_if=not_, description=_WHY_KEPT)
 
 
-class Published(BaseModel):
+class Published(InFeed):
     integration: str | None
     audience: str | list[str] | None
-    result: Result
-    sequence: int | None
-    id: str | None
-    reason: str | None = Field(None, exclude_if=not_, description=_WHY_KEPT)
     endpoints: dict[str, InFeed] = Field({}, exclude_if=not_, description="The same for each further endpoint, if any")
     empty_audiences: list[str] = Field([], exclude_if=not_, description="Those that had no member, if there are any")
 
@@ -139,14 +135,9 @@ class RejectedView(BaseModel):
 @router.post(
     "/admin/events",
     summary="Record a list of events, in order",
-    responses={
-        status: {"description": meaning, "content": {"application/json": {"model": model}}}
-        for status, model, meaning in (
-            (200, One[list[Published]], "Recorded"),
-            (202, One[list[Published]], "Recorded, with an audience still to be fanned out"),
-            (503, Account, "Stopped midway: send the same request again, with the same Idempotency-Key"),
-        )
-    },
+    responses=documented(200, "Recorded", One[list[Published]])
+    | documented(202, "Recorded, with an audience still to be fanned out", One[list[Published]])
+    | documented(503, "Stopped midway: send the same request again, with the same Idempotency-Key", Account),
 )
 def publish(idempotency_key: IdempotencyKey = None) -> Response[Any]:
     status, answer = record_list(router.rt, router.current_event.decoded_body or "", idempotency_key)

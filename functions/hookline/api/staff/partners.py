@@ -5,7 +5,7 @@ from typing import Any
 from aws_lambda_powertools.event_handler import Response
 from pydantic import BaseModel, Field
 
-from hookline.api.resolver import Routes, raw_json
+from hookline.api.resolver import Routes, documented, raw_json
 from hookline.api.views import One
 from hookline.integrations.self_service import catalog, signing_in
 from hookline.integrations.specs import Strict
@@ -14,9 +14,7 @@ from hookline.model.times import SECOND_MS, format_ms
 router = Routes()
 
 _LINKS = "/admin/integrations/<id>/links"
-_ENTRIES: Any = {
-    200: {"description": "The catalog", "content": {"application/json": {"model": One[list[catalog.Entry]]}}}
-}
+_ENTRIES = documented(200, "The catalog", One[list[catalog.Entry]])
 
 
 class LinkWanted(Strict):
