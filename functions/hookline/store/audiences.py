@@ -5,13 +5,10 @@ from contextlib import suppress
 
 from hookline.store.dynamo import Refused
 from hookline.store.schema import Partition
-from hookline.store.table import FORMAT, ConditionCheck, Delete, Key, Put, Table, Update, Write
+from hookline.store.table import FORMAT, ConditionCheck, Delete, Key, Put, Store, Update, Write
 
 
-class AudienceStore:
-    def __init__(self, table: Table) -> None:
-        self._table = table
-
+class AudienceStore(Store):
     def members(self, audience: str, after: str | None, limit: int) -> list[str]:
         return [item["sk"] for item in self._table.first(Partition.AUDIENCE + audience, limit, after=after)]
 

@@ -8,7 +8,7 @@ from hookline.model.signals import dump_signals
 from hookline.model.times import DAY_MS
 from hookline.store.codec import ttl
 from hookline.store.schema import MIGRATIONS, Partition
-from hookline.store.table import Item, Key, Put, Table, Update, Write
+from hookline.store.table import Item, Key, Put, Store, Update, Write
 
 FINDING_LIFETIME_MS = 7 * DAY_MS
 
@@ -22,10 +22,7 @@ class Listing:
     needs_migration: bool = False
 
 
-class AuditStore:
-    def __init__(self, table: Table) -> None:
-        self._table = table
-
+class AuditStore(Store):
     def listings(self) -> Iterator[Listing]:
         for item in self._table.all(Partition.DIRECTORY):
             audited = _read_progress(*item["audit"]) if "audit" in item else None

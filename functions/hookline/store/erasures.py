@@ -12,15 +12,12 @@ from hookline.model.names import main_of
 from hookline.model.window import Window
 from hookline.store.codec import ttl
 from hookline.store.schema import Partition
-from hookline.store.table import FORMAT, Item, Key, Put, Table, Update, Write
+from hookline.store.table import FORMAT, Item, Key, Put, Store, Update, Write
 
 _EVERYWHERE = "everywhere"
 
 
-class ErasureStore:
-    def __init__(self, table: Table) -> None:
-        self._table = table
-
+class ErasureStore(Store):
     def erased_at(self, labels: Iterable[Label], integration: str | None) -> dict[Label, int]:
         """Returns when each label's latest erasure began, among the erasures that reach `integration`."""
         keys = {_key(label): label for label in labels}

@@ -23,7 +23,7 @@ from hookline.store.table import (
     Key,
     Plus,
     Put,
-    Table,
+    Store,
     Update,
     Write,
     key_of,
@@ -48,10 +48,7 @@ a second than one partition takes.
 """
 
 
-class IntegrationStore:
-    def __init__(self, table: Table) -> None:
-        self._table = table
-
+class IntegrationStore(Store):
     def snapshot(self, integration: str) -> Snapshot | None:
         items = {item["sk"]: item for item in self._table.all(_pk(integration))}
         # A query can see half of a staff transaction; the revision that all three items carry shows when it has.

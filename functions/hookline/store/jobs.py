@@ -11,7 +11,7 @@ from hookline.model.times import DAY_MS
 from hookline.store.codec import content_values, read_content, ttl
 from hookline.store.dynamo import Refused
 from hookline.store.schema import Partition
-from hookline.store.table import Delete, Expect, Item, Put, Table, Update, Write
+from hookline.store.table import Delete, Expect, Item, Put, Store, Update, Write
 
 _MAX_PAGES = 4
 """The most pages of fan-outs, of 1 MB each, that are read where the caller does not need them all."""
@@ -21,10 +21,7 @@ _CANCEL = "cancel/"
 Kind = TypeVar("Kind", bound=Job)
 
 
-class JobStore:
-    def __init__(self, table: Table) -> None:
-        self._table = table
-
+class JobStore(Store):
     def get(self, job_id: str) -> Job | None:
         item = self._table.get((Partition.JOBS, job_id))
         if item and job_id.startswith(_CANCEL) and "created" not in item:

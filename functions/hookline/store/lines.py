@@ -11,13 +11,10 @@ from hookline.model.event import Retry
 from hookline.model.feed.feed import Feed
 from hookline.model.feed.lines import Line, Parked
 from hookline.store.schema import Partition
-from hookline.store.table import ABSENT, Delete, Item, Key, Put, Table, Write, key_of
+from hookline.store.table import ABSENT, Delete, Item, Key, Put, Store, Write, key_of
 
 
-class LineStore:
-    def __init__(self, table: Table) -> None:
-        self._table = table
-
+class LineStore(Store):
     def by_due_time(self, feed: Feed, size: int | None = None) -> Iterator[Line]:
         """Yields the lines in order of due time. The list is complete once `LogStore.await_touched` has returned."""
         return (Line(item["line"], Retry(*item["wait"])) for item in self._under(feed, "due#", size))

@@ -8,7 +8,7 @@ from hookline.model.feed.feed import Feed, Snapshot
 from hookline.store.codec import content_values, dump_attempts, read_attempts, read_content, ttl
 from hookline.store.lines import due_key
 from hookline.store.schema import Partition
-from hookline.store.table import ABSENT, Delete, Expect, Item, Key, Put, Table, Update, Write
+from hookline.store.table import ABSENT, Delete, Expect, Item, Key, Put, Store, Update, Write
 
 _LARGEST_EVENTS_IN_4_MB = 12
 _DEAD_LISTED_BY = 3
@@ -22,10 +22,7 @@ _ALL_BUT_PAYLOAD = (
 _ERASED = ("payload", "responses", "resource", "subjects", "window", "key", "origin", "supersedable")
 
 
-class LogStore:
-    def __init__(self, table: Table) -> None:
-        self._table = table
-
+class LogStore(Store):
     def get(self, integration: str, sequence: int) -> Event | None:
         key = _key(integration, sequence)
         item = self._table.get(key) or self._table.get_landed([key]).get(key)

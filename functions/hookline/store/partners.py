@@ -2,7 +2,7 @@
 
 import json
 import zlib
-from dataclasses import dataclass
+from dataclasses import astuple, dataclass
 
 from hookline.model.errors import Invalid
 from hookline.model.partner.credentials import Link
@@ -10,10 +10,11 @@ from hookline.model.signals import Alert, dump_signals
 from hookline.model.times import DAY_MS
 from hookline.store.codec import ttl
 from hookline.store.schema import Partition
-from hookline.store.table import Key, Put, Table, Write
+from hookline.store.table import Key, Put, Store, Write
 
 _TOLD_OF_EXPIRY_MS = 7 * DAY_MS
 """How long an expired link is kept, so that its user is told that it expired and not that it is unknown."""
+_LINK = ("integration", "created", "generation", "manages", "expires")
 _MAX_CATALOG_BYTES = 380_000
 _CATALOG: Key = (Partition.CATALOG.value, "-")
 
@@ -25,28 +26,14 @@ class RecentChanges:
     """The number of changes ever made. The next change's write is conditional on it."""
 
 
-class PartnerStore:
-    def __init__(self, table: Table) -> None:
-        self._table = table
-
+class PartnerStore(Store):
     def link(self, token_hash: str) -> Link | None:
         item = self._table.get((Partition.LINK + token_hash, "-"))
-        return (
-            Link(*(item[name] for name in ("integration", "created", "generation", "manages", "expires")))
-            if item
-            else None
-        )
+        return Link(*(item[name] for name in _LINK)) if item else None
 
     def save_link(self, token_hash: str, link: Link) -> Write:
-        values = {
-            "integration": link.integration,
-            "created": link.created_ms,
-            "generation": link.generation,
-            "manages": link.manages,
-            "expires": link.expires_ms,
-            "ttl": ttl(link.expires_ms + _TOLD_OF_EXPIRY_MS),
-        }
-        return Put((Partition.LINK + token_hash, "-"), values)
+        values = dict(zip(_LINK, astuple(link), strict=True))
+        return Put((Partition.LINK + token_hash, "-"), values | {"ttl": ttl(link.expires_ms + _TOLD_OF_EXPIRY_MS)})
 
     def recent_changes(self, integration: str, created_ms: int) -> RecentChanges:
         item = self._table.get(_changes_key(integration, created_ms))

@@ -6,17 +6,14 @@ from hookline.model.feed.replays import Run
 from hookline.model.times import MINUTE_MS
 from hookline.store.codec import ttl
 from hookline.store.schema import Partition
-from hookline.store.table import Put, Table, Write
+from hookline.store.table import Put, Store, Write
 
 LIFETIME_MS = 15 * MINUTE_MS
 """How long a run is kept after its last progress. After that, the same command starts a new replay."""
 _SORT_KEY = "run"
 
 
-class ReplayStore:
-    def __init__(self, table: Table) -> None:
-        self._table = table
-
+class ReplayStore(Store):
     def get(self, name: str, now_ms: int) -> tuple[Run | None, str | None]:
         """Returns the run, or None if it has lapsed, and in either case the token that a write must expect."""
         key = (Partition.REPLAY + name, _SORT_KEY)

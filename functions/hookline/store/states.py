@@ -9,16 +9,13 @@ from hookline.model.state.index import Entry, Name, Outline, Topic, topic_id
 from hookline.model.window import ALL, Dates, Window
 from hookline.store.codec import content_values, read_content
 from hookline.store.schema import Partition
-from hookline.store.table import ABSENT, ConditionCheck, Delete, Item, Key, Put, Table, Update, Write, key_of
+from hookline.store.table import ABSENT, ConditionCheck, Delete, Item, Key, Put, Store, Update, Write, key_of
 
 _TOPICS_PAGE = 200
 _ENTRY = ("occurred", "sequence", "size", "received", "subjects")
 
 
-class StateStore:
-    def __init__(self, table: Table) -> None:
-        self._table = table
-
+class StateStore(Store):
     def topic(self, integration: str, topic: str) -> Topic | None:
         item = self._table.get((_pk(integration), topic))
         return _read_topic(item) if item else None

@@ -10,16 +10,13 @@ from hookline.model.event import Event
 from hookline.model.times import DAY_MS
 from hookline.store.codec import ttl
 from hookline.store.schema import Partition
-from hookline.store.table import Delete, Key, Put, Table, Update, Write
+from hookline.store.table import Delete, Key, Put, Store, Update, Write
 
 _OUTLAST_MS = 30 * DAY_MS
 """How long a pointer outlives its event, which must be found until DynamoDB deletes it, perhaps days late."""
 
 
-class SubjectStore:
-    def __init__(self, table: Table) -> None:
-        self._table = table
-
+class SubjectStore(Store):
     def events(self, integration: str, subject: str) -> list[int]:
         """Returns the sequences of the events that name the subject, in order. Some may have expired."""
         return [int(name) for name in self._names(integration, subject, "event")]

@@ -220,6 +220,13 @@ class Table:
         return request | terms.placeholders()
 
 
+class Store:
+    """The base of each class that reads one kind of item, and builds its writes for a caller to commit."""
+
+    def __init__(self, table: Table) -> None:
+        self._table = table
+
+
 class _Terms:
     """Builds expressions from placeholders, so that no name or value is ever part of their text."""
 
