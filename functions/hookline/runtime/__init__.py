@@ -2,10 +2,11 @@
 
 from collections.abc import Callable
 from functools import cached_property
+from itertools import count, takewhile
 from typing import TYPE_CHECKING, TypeVar
 
 from hookline.aws.clients import Aws
-from hookline.aws.clock import Clock
+from hookline.aws.clock import Budget, Clock
 from hookline.aws.dispatch import Dispatcher
 from hookline.aws.provider import StateProvider
 from hookline.aws.queues import Queues
@@ -98,9 +99,12 @@ class Runtime:
             raise NotFound(f"there is no integration {quoted(integration)}")
         return snapshot
 
-    def optimistically(self, read_and_write: Callable[[], T]) -> T:
-        """Runs a read, a decision and a conditional write, all again if someone else wrote in between."""
-        for rounds in range(_MAX_ROUNDS):
+    def optimistically(self, read_and_write: Callable[[], T], budget: Budget | None = None) -> T:
+        """Runs a read, a decision and a conditional write, all again if someone else wrote in between.
+
+        It gives up after a few rounds, or if there is a `budget`, once that is spent.
+        """
+        for rounds in takewhile(lambda _: not budget.spent, count()) if budget else range(_MAX_ROUNDS):
             try:
                 return read_and_write()
             except Refused:

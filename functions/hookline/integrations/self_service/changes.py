@@ -6,14 +6,13 @@ the partner's main integration to be as it was read, so a link that was revoked 
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
-from itertools import count, takewhile
 
 from hookline.aws.clock import Budget
 from hookline.integrations import access, endpoints, registry, revisions, rotation, slips
 from hookline.integrations.self_service.signing_in import Caller, identify
 from hookline.integrations.specs import NewIntegration
 from hookline.model import names
-from hookline.model.errors import Conflict, Forbidden, RateLimited, Unavailable, quoted
+from hookline.model.errors import Conflict, Forbidden, RateLimited, quoted
 from hookline.model.feed import transitions
 from hookline.model.feed.feed import FeedStatus, Snapshot
 from hookline.model.http.addresses import parse_url
@@ -23,7 +22,6 @@ from hookline.model.partner.subscription import Types, check_allowed, read_types
 from hookline.model.signals import Alert
 from hookline.model.times import MINUTE_MS
 from hookline.runtime import Runtime
-from hookline.store.dynamo import Refused
 
 CHANGES_PER_MINUTE = 30
 _PATIENCE_MS = 15_000
@@ -125,13 +123,7 @@ def counted(times_ms: Sequence[int], now_ms: int) -> list[int]:
 
 
 def _make(rt: Runtime, token: str, plan: Callable[[Snapshot], Change]) -> Change:
-    budget = Budget(rt.clock, _PATIENCE_MS)
-    for refusals in takewhile(lambda _: not budget.spent, count()):
-        try:
-            return _commit(rt, manager(rt, token), plan)
-        except Refused:
-            rt.clock.back_off(refusals)
-    raise Unavailable("too much is being changed at once; try again")
+    return rt.optimistically(lambda: _commit(rt, manager(rt, token), plan), Budget(rt.clock, _PATIENCE_MS))
 
 
 def _commit(rt: Runtime, caller: Caller, plan: Callable[[Snapshot], Change]) -> Change:
