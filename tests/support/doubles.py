@@ -8,6 +8,7 @@ from types import SimpleNamespace
 
 from botocore.exceptions import ClientError
 
+from hookline.aws.telemetry import Telemetry
 from hookline.aws.threads import Threads
 from hookline.model.times import format_us
 
@@ -29,7 +30,7 @@ def bus_event(event_id, event_type, detail, now_ms):
     return f'{json.dumps(head)[:-1]}, "detail": {detail if isinstance(detail, str) else json.dumps(detail)}}}'
 
 
-class RecordedTelemetry:
+class RecordedTelemetry(Telemetry):
     def __init__(self):
         self.lines, self.errors, self.counts, self.measures = [], [], Counter(), defaultdict(list)
 
