@@ -4,8 +4,8 @@ import shutil
 
 import pytest
 
-from hookline.local.synth import assembly
 from tests.support import tracing
+from tests.support.assemblies import assembly
 
 
 @pytest.fixture(scope="session")

@@ -18,11 +18,12 @@ from hookline.client import Admin, Publisher
 from hookline.console.receiver import Receiver
 from hookline.local import stack as local
 from hookline.local.emulator import emulator
-from hookline.local.synth import assembly, local_context
+from hookline.local.synth import local_context
 from hookline.model.outputs import Output
 from hookline.verify import verify
 from tests.stack.schedule import stop_sweeping
 from tests.support import cdk_cli
+from tests.support.assemblies import assembly
 from tests.support.cdk_cli import ROOT
 from tests.support.waiting import eventually
 

@@ -13,9 +13,10 @@ from hookline.cli import main
 from hookline.client import Publisher
 from hookline.local import stack as local
 from hookline.local.emulator import emulator
-from hookline.local.synth import assembly, local_context
+from hookline.local.synth import local_context
 from hookline.model.outputs import Output
 from hookline.verify import verify
+from tests.support.assemblies import assembly
 from tests.support.cdk_cli import ROOT
 from tests.support.oauth import CLIENT_ID, CLIENT_SECRET, Authority
 from tests.support.tls import TlsReceiver, client_pair

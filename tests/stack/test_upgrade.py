@@ -16,13 +16,14 @@ from hookline.client.deployment import Deployment
 from hookline.console.receiver import Receiver
 from hookline.local import stack as local
 from hookline.local.emulator import emulator
-from hookline.local.synth import assembly, local_context
+from hookline.local.synth import local_context
 from hookline.model.outputs import Output
 from hookline.verify import verify
 from tests.stack.releases import RELEASES, Release
 from tests.stack.schedule import stop_sweeping
 from tests.stack.work_in_hand import CATALOG, Partners, Work, numbered, state, timers
 from tests.support import cdk_cli
+from tests.support.assemblies import assembly
 from tests.support.tls import TlsReceiver
 from tests.support.waiting import eventually
 

@@ -10,7 +10,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from hookline.cli import inputs
-from hookline.cli.times import since
+from hookline.cli.inputs import since
 from hookline.integrations.access import encode_staff_headers
 from hookline.integrations.policies import read_policy
 from hookline.model import names, rawjson

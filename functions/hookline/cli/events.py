@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from hookline.cli import publishing, times
+from hookline.cli import inputs, publishing
 from hookline.cli.session import Id, Session, Since, Yes, command, plural
 from hookline.client.api import Json
 from hookline.console.terminal import complain
@@ -76,7 +76,7 @@ def events(
     if (integration, resource, subject) == (None, None, None):
         raise Invalid("give an integration's ID, or search them all with --resource or --subject")
     found = cli.admin.events(
-        integration, status=status, type=type, resource=resource, subject=subject, key=key, since=times.since(since)
+        integration, status=status, type=type, resource=resource, subject=subject, key=key, since=inputs.since(since)
     )
     columns = ["sequence", "type", "resource", "status", "attempts", "created_at", "last_error"]
     columns = ["integration"] * (integration is None) + columns

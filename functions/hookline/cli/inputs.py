@@ -4,7 +4,7 @@ import re
 import tomllib
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
-from datetime import timedelta
+from datetime import UTC, datetime, timedelta
 from functools import partial
 from itertools import islice
 from pathlib import Path
@@ -169,3 +169,17 @@ def duration(text: str, option: str) -> timedelta:
     if match is None:
         raise Invalid(f"{option} takes a duration such as 90s, 15m, 24h or 7d, not {quoted(text)}")
     return timedelta(**{_UNITS[match[2] or "s"]: int(match[1])})
+
+
+def moment(text: str, option: str) -> datetime:
+    if text.strip()[-1:] in ("s", "m", "h", "d"):
+        return datetime.now(UTC) - duration(text, option)
+    try:
+        given = datetime.fromisoformat(text.strip())
+        return given.replace(tzinfo=given.tzinfo or UTC).astimezone(UTC)
+    except (ValueError, OverflowError):
+        raise Invalid(f"{option} takes 2h, 7d, 2027-01-31 or 2027-01-31T09:30:00Z, not {quoted(text)}") from None
+
+
+def since(text: str | None) -> datetime | None:
+    return None if text is None else moment(text, "--since")

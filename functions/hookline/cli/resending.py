@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from hookline.cli import times
+from hookline.cli import inputs
 from hookline.cli.session import Id, Session, Since, command, plural
 from hookline.client.api import Json
 from hookline.console.terminal import complain
@@ -34,7 +34,7 @@ def redeliver(
         _warn({f"event {sequence} overtakes": result})
         return
     with cli.out.working("Redelivering"):
-        results = cli.admin.redeliver_dead(integration, since=times.since(since), same_data=same_data, force=force)
+        results = cli.admin.redeliver_dead(integration, since=inputs.since(since), same_data=same_data, force=force)
     cli.out.table(results, ("sequence", "redelivered_as", "error"), "There are no dead events to redeliver.")
     _warn({f"event {result['sequence']} overtakes": result for result in results})
     if refused := [result for result in results if result["error"]]:
@@ -61,8 +61,8 @@ def replay(
     with cli.out.advancing("Counting" if dry_run else "Replaying") as progress:
         result = cli.admin.replay(
             integration,
-            since=times.moment(since, "--since"),
-            until=times.moment(until, "--until") if until is not None else None,
+            since=inputs.moment(since, "--since"),
+            until=inputs.moment(until, "--until") if until is not None else None,
             type=type,
             resource=resource,
             dry_run=dry_run,

@@ -7,7 +7,7 @@ from hookline.aws.vault import Vault
 from hookline.model.event import Attempt, Outcome
 from hookline.model.feed.feed import Snapshot
 from hookline.model.feed.oauth import Token, read_token, token_request
-from hookline.model.partner.oauth_client import OAuthClient
+from hookline.model.partner.integration import OAuthClient
 from hookline.model.partner.request import Request, user_agent
 from hookline.model.settings import Settings
 

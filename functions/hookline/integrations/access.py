@@ -12,8 +12,7 @@ from hookline.model.http.addresses import HIDDEN, parse_url, password_of, with_p
 from hookline.model.http.dialects import built_in_header_names
 from hookline.model.http.headers import check_headers
 from hookline.model.http.templates import Template
-from hookline.model.partner.integration import Authorities, ClientCertificate, Integration
-from hookline.model.partner.oauth_client import OAuthClient
+from hookline.model.partner.integration import Authorities, ClientCertificate, Integration, OAuthClient
 from hookline.runtime import Runtime
 
 _DNS_SECONDS = 5

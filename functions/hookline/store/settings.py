@@ -7,8 +7,14 @@ from itertools import zip_longest
 from hookline.model import rawjson
 from hookline.model.http.dialects import Dialect
 from hookline.model.http.templates import CUSTOM, Template
-from hookline.model.partner.integration import Authorities, ClientCertificate, Further, Integration, OldSecret
-from hookline.model.partner.oauth_client import OAuthClient
+from hookline.model.partner.integration import (
+    Authorities,
+    ClientCertificate,
+    Further,
+    Integration,
+    OAuthClient,
+    OldSecret,
+)
 from hookline.model.partner.policy import Policy, usual_check
 from hookline.model.partner.shape import Body, IdFormat, Shape
 from hookline.model.partner.subscription import EVERY_TYPE, Subscription

@@ -30,12 +30,6 @@ def local_context(stack: str = "Hookline", **settings: object) -> dict[str, obje
     return {"hookline:emulator": True, "stack": stack, "alert_email": "none", **loopback, **settings}
 
 
-def assembly(context: Mapping[str, object]) -> Path:
-    """Returns the directory of the cloud assembly for this context and the present source."""
-    with synthesis(context) as finish:
-        return finish()
-
-
 @contextmanager
 def synthesis(context: Mapping[str, object]) -> Iterator[Callable[[], Path]]:
     """Starts on the assembly in the background, and gives a function that waits for its directory."""

@@ -10,7 +10,7 @@ from urllib.parse import quote, urlencode
 from hookline.model.event import Outcome, Timeout
 from hookline.model.http.addresses import parse_url
 from hookline.model.http.trust import Trust
-from hookline.model.partner.oauth_client import OAuthClient
+from hookline.model.partner.integration import OAuthClient
 from hookline.model.partner.request import Request
 from hookline.model.times import SECOND_MS
 

@@ -9,7 +9,6 @@ from hookline.model.http.dialects import Dialect
 from hookline.model.http.templates import Template
 from hookline.model.http.trust import Trust
 from hookline.model.names import endpoint_id
-from hookline.model.partner.oauth_client import OAuthClient
 from hookline.model.partner.policy import Policy
 from hookline.model.partner.shape import Shape
 from hookline.model.partner.subscription import Subscription
@@ -34,6 +33,21 @@ class ClientCertificate:
     expires_ms: int
     locked_key: str = field(repr=False)
     sealed_passphrase: bytes = field(repr=False)
+
+
+@dataclass(frozen=True, slots=True)
+class OAuthClient:
+    token_url: str = field(repr=False)
+    client_id: str
+    scope: str | None
+    audience: str | None
+    client_auth: str
+    sealed_secret: bytes = field(repr=False)
+
+    def as_document(self) -> dict[str, str]:
+        """Returns the settings as an OAuth file would spell them, without the secret."""
+        names = ("token_url", "client_id", "scope", "audience", "client_auth")
+        return {name: getattr(self, name) for name in names if getattr(self, name) is not None}
 
 
 class OldSecret(NamedTuple):
