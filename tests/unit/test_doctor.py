@@ -31,4 +31,4 @@ def test_having_no_subscriber_is_only_a_warning_if_it_was_chosen(subscriptions, 
     client = SimpleNamespace(list_subscriptions_by_topic=lambda TopicArn: listed)
     outputs = {Output.ALERT_TOPIC: "topic"} | ({Output.ALERTS_DECLINED: "true"} if declined else {})
     deployment = SimpleNamespace(session=SimpleNamespace(client=lambda service: client), outputs=outputs)
-    assert doctor._run("alert subscribers", lambda: doctor._subscribers(deployment)).result == result
+    assert doctor._run(lambda: doctor._subscribers(deployment))["result"] == result

@@ -29,7 +29,7 @@ class Table:
             else:
                 wanted.found = sorted(event.retry for event in self.log.values() if event.retry)[: wanted.count]
         delivery = self.schedule.take(self.snapshot.feed, now_ms)
-        return delivery and delivery.events[0].sequence
+        return delivery and delivery[0].sequence
 
     def close(self, sequence, **changes):
         self.log[sequence] = replace(self.log[sequence], **changes)

@@ -2,9 +2,8 @@
 
 import time
 from collections.abc import Callable, Iterator
-from dataclasses import asdict, dataclass
 from functools import partial
-from typing import Annotated, Literal
+from typing import Annotated
 from uuid import uuid4
 
 import typer
@@ -22,13 +21,6 @@ app = typer.Typer()
 
 _DELIVERY_SECONDS = 60
 _FINDINGS_SHOWN = 5
-
-
-@dataclass(frozen=True, slots=True)
-class Finding:
-    check: str
-    result: Literal["ok", "warning", "failed"]
-    detail: str
 
 
 class _Warning(Exception):
@@ -55,19 +47,17 @@ def doctor(
         checks["adopted table"] = partial(_adopted_table, deployment)
     if url:
         checks["delivery"] = partial(_delivery, deployment, cli.admin, url)
-    findings = [_run(name, check) for name, check in cli.out.track(list(checks.items()), "Checking")]
-    cli.out.table([asdict(finding) for finding in findings], ("check", "result", "detail"), "")
-    if failed := [finding for finding in findings if finding.result == "failed"]:
+    rows = [{"check": name} | _run(check) for name, check in cli.out.track(list(checks.items()), "Checking")]
+    cli.out.table(rows, ("check", "result", "detail"), "")
+    if failed := [row for row in rows if row["result"] == "failed"]:
         raise HooklineError(f"{plural(len(failed), 'check')} failed on stack {cli.stack}")
 
 
-def _run(name: str, check: Callable[[], str]) -> Finding:
+def _run(check: Callable[[], str]) -> dict[str, str]:
     try:
-        return Finding(name, "ok", check())
-    except _Warning as warning:
-        return Finding(name, "warning", str(warning))
-    except (HooklineError, ClientError) as error:
-        return Finding(name, "failed", str(error))
+        return {"result": "ok", "detail": check()}
+    except (_Warning, HooklineError, ClientError) as error:
+        return {"result": "warning" if isinstance(error, _Warning) else "failed", "detail": str(error)}
 
 
 def _staff_api(admin: Admin) -> str:

@@ -33,7 +33,7 @@ class Picker:
         return self.without_ended(list(islice(iter(lambda: schedule.take(feed, now_ms), None), max(count, 0))))
 
     def put_back(self, deliveries: Sequence[Delivery]) -> None:
-        self._leased.schedule.put_back(event for delivery in deliveries for event in delivery.events)
+        self._leased.schedule.put_back(event for delivery in deliveries for event in delivery)
 
     @property
     def runs_low(self) -> bool:
@@ -55,7 +55,7 @@ class Picker:
 
     def without_ended(self, deliveries: list[Delivery]) -> list[Delivery]:
         """Returns the deliveries whose events are all pending. It stamps the ended events, and puts back the rest."""
-        leased, events = self._leased, [event for delivery in deliveries for event in delivery.events]
+        leased, events = self._leased, [event for delivery in deliveries for event in delivery]
         self.check_cover(events)
         statuses = (
             (event, transitions.true_status(event, leased.feed, covered=self._covered.get(event.sequence, False)))
@@ -71,8 +71,8 @@ class Picker:
             return deliveries
         self._skimmer.met_superseded(sum(status is EventStatus.SUPERSEDED for _, status in ended))
         stamped = {event.sequence: event for event in endings.stamp_each(self._rt, ended)}
-        spoilt = [each for each in deliveries if any(event.sequence in stamped for event in each.events)]
-        leased.schedule.put_back(stamped.get(event.sequence, event) for each in spoilt for event in each.events)
+        spoilt = [each for each in deliveries if any(event.sequence in stamped for event in each)]
+        leased.schedule.put_back(stamped.get(event.sequence, event) for each in spoilt for event in each)
         return [each for each in deliveries if each not in spoilt]
 
     def _fulfil(self, wanted: Iterator[wants.Wanted]) -> bool:

@@ -116,7 +116,7 @@ class _Turn:
         # Where nothing could be done beside the request, a thread would only cost time.
         on_a_thread = leased.policy.parallel > 1 or self._receipts.unstamped or self._picker.runs_low
         for delivery in deliveries:
-            self._flights.start(Purpose.DELIVERY, delivery.events, *claimed, on_a_thread=on_a_thread)
+            self._flights.start(Purpose.DELIVERY, delivery, *claimed, on_a_thread=on_a_thread)
 
     def _ping(self, purpose: Purpose) -> None:
         token, _ = self._token()

@@ -66,8 +66,6 @@ class Policy:
     @property
     def contradiction(self) -> str | None:
         """Returns why the policy's values cannot go together, or None if they can."""
-        if self.order_by not in (Order.FEED, Order.RESOURCE):
-            return "order_by must be 'feed' or 'resource'"
         if self.order_by == Order.RESOURCE and not self.ordered:
             return "order_by = 'resource' needs ordered = true, since an unordered feed keeps no order at all"
         if self.parallel > 1 and self.order is Order.FEED:

@@ -2,7 +2,6 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Generator, Iterable, Iterator, Sequence
-from dataclasses import dataclass
 from itertools import islice
 
 from hookline.model.event import Event, EventStatus
@@ -11,12 +10,8 @@ from hookline.model.schedules.wants import EventsWanted, Wanted
 
 PAGE = 25  # A page of the largest events is about 6 MB.
 
-
-@dataclass(frozen=True, slots=True)
-class Delivery:
-    """The events of one request, in sequence. A 2xx delivers them all, and a failure is an attempt of the first."""
-
-    events: tuple[Event, ...]
+Delivery = tuple[Event, ...]
+"""The events of one request, in sequence. A 2xx delivers them all, and a failure is an attempt of the first."""
 
 
 class Schedule(ABC):
@@ -128,4 +123,4 @@ class Schedule(ABC):
     def _hand_out(self, *events: Event) -> Delivery:
         assert not any(map(self.is_out, events)), "an event is in one request at a time"
         self._out.update((event.sequence, event) for event in events)
-        return Delivery(events)
+        return events
