@@ -21,13 +21,14 @@ class Dispatcher:
 
     def wake(self, integration: str, cause: str) -> None:
         """Queues a wake-up. SQS drops it if it saw the same `cause` in the last five minutes, served or not."""
-        self._send_wakeup(self._infrastructure.wakeups_url, integration, cause)
+        self._send(
+            self._infrastructure.wakeups_url, {"integration": integration}, integration, f"{integration}-{cause}"
+        )
 
     def wake_slow(self, feed: Feed) -> None:
         """Queues a wake-up on the slow queue. SQS drops repeats until a sender changes the feed's version."""
-        self._send_wakeup(
-            self._infrastructure.slow_wakeups_url, feed.id, f"slow-{feed.version}", failures=feed.streak.failures
-        )
+        wakeup = {"integration": feed.id, "failures": feed.streak.failures}
+        self._send(self._infrastructure.slow_wakeups_url, wakeup, feed.id, f"{feed.id}-slow-{feed.version}")
 
     def start_timer(self, due: Due) -> None:
         name = f"{_short(due.integration)}-{due.name}"
@@ -43,12 +44,8 @@ class Dispatcher:
 
     def run_job(self, job: str, group: str, cause: str, stalled_before_ms: int | None = None) -> None:
         stalled = {} if stalled_before_ms is None else {"stalled_before": stalled_before_ms}
-        self._aws.sqs.send_message(
-            QueueUrl=self._infrastructure.jobs_url,
-            MessageBody=json.dumps({"job": job} | stalled),
-            MessageGroupId=group,
-            MessageDeduplicationId=hashlib.sha256(f"{job}-{cause}".encode()).hexdigest(),
-        )
+        name = hashlib.sha256(f"{job}-{cause}".encode()).hexdigest()
+        self._send(self._infrastructure.jobs_url, {"job": job} | stalled, group, name)
 
     def alert(self, alert: Alert, contact: str | None = None) -> None:
         about = {"integration": alert.integration, "kind": alert.about, "contact": contact}
@@ -61,12 +58,10 @@ class Dispatcher:
             },
         )
 
-    def _send_wakeup(self, queue_url: str, integration: str, cause: str, **more: int) -> None:
+    def _send(self, queue_url: str, body: object, group: str, name: str) -> None:
+        """Sends a message to a FIFO queue, which drops it if it has lately seen one of the same `name`."""
         self._aws.sqs.send_message(
-            QueueUrl=queue_url,
-            MessageBody=json.dumps({"integration": integration} | more),
-            MessageGroupId=integration,
-            MessageDeduplicationId=f"{integration}-{cause}",
+            QueueUrl=queue_url, MessageBody=json.dumps(body), MessageGroupId=group, MessageDeduplicationId=name
         )
 
 

@@ -143,7 +143,7 @@ class Admin:
     def portal_link(self, integration: str, *, manage: bool = False, expires_seconds: int = 3600) -> Json:
         """Returns `url`, `token` and `expires_at`. Whoever has the link is signed in as the partner."""
         wanted = {"manage": manage, "expires_seconds": expires_seconds}
-        link = _data(self._api.call("POST", _path(integration, "links"), wanted, doubt=None))
+        link = self._data("POST", _path(integration, "links"), wanted, doubt=None)
         return {"url": f"{self._deployment.outputs[Output.PORTAL_URL]}#token={link['token']}", **link}
 
     def revoke_links(self, integration: str) -> Json:
@@ -220,7 +220,7 @@ class Admin:
     def skip(self, integration: str, sequence: int) -> Json:
         doubt = f"event {sequence} may have been skipped: `hookline event {integration} {sequence}` shows if it is dead"
         try:
-            return _data(self._api.call("POST", _path(integration, "events", sequence, "skip"), doubt=doubt))
+            return self._data("POST", _path(integration, "events", sequence, "skip"), doubt=doubt)
         except ApiError as error:
             if error.uncertain and error.code == "conflict":
                 with suppress(ApiError):
@@ -235,7 +235,7 @@ class Admin:
             f"event {sequence} may have been redelivered: "
             f"before you ask again, look for a new `redelivered as` in `hookline event {integration} {sequence}`"
         )
-        return _data(self._api.call("POST", path, {"same_data": same_data, "force": force}, doubt=doubt))
+        return self._data("POST", path, {"same_data": same_data, "force": force}, doubt=doubt)
 
     def redeliver_dead(
         self, integration: str, *, since: datetime | None = None, same_data: bool = False, force: bool = False
@@ -327,12 +327,13 @@ class Admin:
             return False
         return True
 
-    def _data(self, method: str, path: str, body: object = None) -> Json:
-        return _data(self._api.call(method, path, body))
+    def _data(self, method: str, path: str, body: object = None, doubt: str | None = REPEATABLE) -> Json:
+        data: Json = self._api.call(method, path, body, doubt=doubt).body["data"]
+        return data
 
     def _rotate(self, integration: str, action: str, request: Json, made: dict[str, str], doubt: str) -> Json:
         try:
-            return _data(self._api.call("POST", _path(integration, action), request, doubt=doubt))
+            return self._data("POST", _path(integration, action), request, doubt=doubt)
         except ApiError as error:
             error.credentials = creating.held_back(integration, made) if error.uncertain else []
             raise
@@ -343,11 +344,6 @@ class Admin:
         while (after := answer.body["next_after"]) is not None:
             answer = self._api.call("POST", path, request | {"after": after}, doubt=doubt)
             yield answer
-
-
-def _data(answer: Answer) -> Json:
-    data: Json = answer.body["data"]
-    return data
 
 
 def _path(integration: str, *rest: str | int) -> str:

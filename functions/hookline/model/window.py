@@ -14,10 +14,6 @@ class Window:
     first: int
     last: int
 
-    @classmethod
-    def between(cls, first: date, last: date) -> "Window":
-        return cls(first.toordinal(), last.toordinal())
-
     @property
     def span(self) -> int:
         """Returns the number of days from the first to the last, which is 0 for a window of one day."""

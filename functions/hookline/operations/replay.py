@@ -81,9 +81,8 @@ def _count(rt: Runtime, integration: str, scope: Scope, after: int) -> Counted:
     copies, reached = step.look_ahead(max(run.after, after), budget)
     states = {copy.entry.sequence for copy in copies if copy.entry}
     step.run = replace(step.run, without_resource=any(not copy.content.resource for copy in copies))
-    return Counted(
-        sum(copy.entry is None for copy in copies), sorted(states), step.run, reached if reached < run.through else None
-    )
+    others = sum(copy.entry is None for copy in copies)
+    return Counted(others, sorted(states), step.run, reached if reached < run.through else None)
 
 
 def instead(integration: str, scope: Scope, run: Run) -> str | None:

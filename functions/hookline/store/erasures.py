@@ -50,8 +50,7 @@ class ErasureStore(Store):
         return Put((Partition.TRACE + event.integration, f"{event.sequence:016d}"), values)
 
     def traces(self, integration: str) -> list[Trace]:
-        items = self._table.all(Partition.TRACE + integration)
-        return list(map(_read_trace, items))
+        return list(map(_read_trace, self._table.all(Partition.TRACE + integration)))
 
 
 def _key(label: Label) -> Key:

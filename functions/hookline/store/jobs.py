@@ -123,11 +123,8 @@ def _attributes(kind: type[Job]) -> dict[str, str]:
 
 def _values(job: Job, now_ms: int) -> Item:
     values = {attribute: getattr(job, name) for name, attribute in _attributes(type(job)).items()}
-    return (
-        values
-        | (content_values(job.content) if isinstance(job, FanOut) else {})
-        | {"queued": now_ms, "touched": now_ms}
-    )
+    content = content_values(job.content) if isinstance(job, FanOut) else {}
+    return values | content | {"queued": now_ms, "touched": now_ms}
 
 
 def _read(kind: type[Kind], item: Item) -> Kind:

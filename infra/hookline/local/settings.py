@@ -6,16 +6,8 @@ from hookline.model.errors import Invalid, quoted
 from hookline.model.settings import Settings
 
 TAKEN = (
-    "brand",
-    "api_version",
-    "sources",
-    "allow_networks",
-    "partner_networks",
-    "max_senders",
-    "retention_days",
-    "backlog_alarm_minutes",
-    "state_provider",
-    "stack",
+    *("brand", "api_version", "sources", "allow_networks", "partner_networks", "max_senders", "retention_days"),
+    *("backlog_alarm_minutes", "state_provider", "stack"),
 )
 REFUSED = {
     **dict.fromkeys(("event_bus", "alert_topic", "table", "key"), "starts empty, with nothing in it to name"),

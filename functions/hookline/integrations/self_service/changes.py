@@ -71,15 +71,11 @@ def edit(rt: Runtime, token: str, name: str, url: str | None, event_types: list[
     def plan(main: Snapshot) -> Change:
         old = endpoints.named(rt, main, name)
         after = old.integration if url is None else access.with_partners_url(rt, old.integration, url)
-        if (
-            event_types is not None
-            and (types := read_types(event_types, after.subscription.types)) != after.subscription.types
-        ):
-            check_allowed(types, main.integration.subscription.allowed, had=after.subscription.types)
-            after = replace(after, subscription=replace(after.subscription, chosen=types))
-            slips.check_types(
-                rt, old.integration.subscription, after.subscription, main.integration.subscription.allowed
-            )
+        had, allowed = after.subscription, main.integration.subscription.allowed
+        if event_types is not None and (types := read_types(event_types, had.types)) != had.types:
+            check_allowed(types, allowed, had=had.types)
+            after = replace(after, subscription=replace(had, chosen=types))
+            slips.check_types(rt, had, after.subscription, allowed)
         new = revisions.with_settings(old, after)
         if not after.has_url_of(old.integration):
             new = replace(new, feed=transitions.url_changed(new.feed, after.policy, rt.clock.now_ms()))

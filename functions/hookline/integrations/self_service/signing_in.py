@@ -25,10 +25,8 @@ class Caller:
 def make_link(rt: Runtime, integration: str, *, manages: bool, lifetime_ms: int) -> tuple[str, Link]:
     """Stores a new sign-in link, and returns its token and the link. Only the token's hash is stored."""
     credentials.require_main(integration)
-    main, token = (
-        revisions.undeleted(rt.existing(integration)).integration,
-        credentials.make_link_token(rt.clock.random(32)),
-    )
+    main = revisions.undeleted(rt.existing(integration)).integration
+    token = credentials.make_link_token(rt.clock.random(32))
     link = Link(main.id, main.created_ms, main.link_generation, manages, rt.clock.now_ms() + lifetime_ms)
     rt.table.write(rt.partners.save_link(credentials.hash_api_key(token), link))
     return token, link

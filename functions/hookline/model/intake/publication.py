@@ -145,17 +145,17 @@ def _window(fields: Fields) -> Window | None:
     ends = rawjson.members(raw, "window") if raw.startswith("{") else {}
     if ends.keys() != {"from", "to"}:
         raise Invalid('window must be "all" or {"from": "2027-01-01", "to": "2027-01-31"}')
-    window = Window.between(_date(ends, "from"), _date(ends, "to"))
+    window = Window(_day(ends, "from"), _day(ends, "to"))
     if window.first > window.last:
         raise Invalid("window ends before it begins")
     return window
 
 
-def _date(ends: Fields, name: str) -> date:
+def _day(ends: Fields, name: str) -> int:
     text = _required(ends, name)
     with suppress(ValueError):
         if _DATE.fullmatch(text):
-            return date.fromisoformat(text)
+            return date.fromisoformat(text).toordinal()
     raise Invalid(f"window.{name} must be a date such as 2027-01-31, not {quoted(text)}")
 
 

@@ -137,6 +137,7 @@ class Alarms(Construct):
         on_silence: bool = False,
     ) -> None:
         stack, compare, missing = Stack.of(self).stack_name, cloudwatch.ComparisonOperator, cloudwatch.TreatMissingData
+        comparison = compare.LESS_THAN_THRESHOLD if on_silence else compare.GREATER_THAN_OR_EQUAL_TO_THRESHOLD
         alarm = cloudwatch.Alarm(
             self,
             name,
@@ -145,9 +146,7 @@ class Alarms(Construct):
             metric=metric,
             threshold=threshold,
             evaluation_periods=periods,
-            comparison_operator=compare.LESS_THAN_THRESHOLD
-            if on_silence
-            else compare.GREATER_THAN_OR_EQUAL_TO_THRESHOLD,
+            comparison_operator=comparison,
             treat_missing_data=missing.BREACHING if on_silence else missing.NOT_BREACHING,
         )
         alarm.add_alarm_action(actions.SnsAction(self._topic))
