@@ -11,7 +11,7 @@ from hookline.events.gate import Gate
 from hookline.model.errors import Conflict
 from hookline.model.event import Content, Event, Label
 from hookline.model.feed.feed import Snapshot
-from hookline.model.feed.overtaking import Trace, can_be_overtaken, is_overtaken, resource_hash
+from hookline.model.feed.overtaking import Trace, is_overtaken, open_to_overtaking, resource_hash
 from hookline.model.times import format_ms
 from hookline.operations import history
 from hookline.runtime import Runtime
@@ -71,7 +71,7 @@ class Later:
         if self._read_to is not None:
             low, since_ms = self._read_to + 1, 0
         recent = labelled.recorded_since(self._rt, snapshot.feed.id, low, through, since_ms)
-        for event in (event for event in recent if event.is_original):
+        for event in (event for event in recent if event.is_original or event.content.is_state):
             self._recent[event.content.resource].add(event.sequence)
             self._about.pop(event.content.resource, None)
         self._read_to = through
@@ -108,7 +108,7 @@ class Later:
         latest_first = history.fetch(rt, self._snapshot, sequences[::-1], payloads=self._gate.has_filter)
         return {
             replace(each, content=replace(each.content, payload=b"")): bool(self._gate.bar(each.content, each.origin))
-            for each in islice(filter(can_be_overtaken, latest_first), MAX_NAMED)
+            for each in islice(open_to_overtaking(latest_first), MAX_NAMED)
         }
 
 

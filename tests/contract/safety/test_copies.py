@@ -98,6 +98,25 @@ def test_an_event_that_the_index_does_not_have_yet_is_not_overtaken(world, monke
         world.admin.replay("acme", since=START, type="booking.created")
 
 
+@pytest.mark.parametrize("indexed", [True, False])
+@pytest.mark.parametrize(
+    "command", [("redeliver", "acme", 1, "--same-data"), (*REPLAY, "--type", "booking.created")], ids=lambda c: c[0]
+)
+def test_a_state_that_went_only_as_a_copy_is_not_overtaken(world, hookline, monkeypatch, command, indexed):
+    booking(world, "created", "room-1")
+    world.admin.pause("acme")
+    world.publish_state("free", (1, 20), at=1)
+    world.settle()
+    hookline(*REPLAY, "--type", "calendar.updated")
+    world.admin.resume("acme")
+    world.settle()
+    assert world.statuses() == ["delivered", "superseded", "delivered"]
+    if not indexed:
+        monkeypatch.setattr(world.rt.table, "keys_about", lambda *_: iter(()))
+    refused = hookline(*command)
+    assert sent_by(world, lambda: instead(hookline, refused)) == ["created", "free"]
+
+
 def test_an_event_that_comes_just_before_the_copy_is_not_overtaken(world):
     booking(world, "created")
     world.when(["TransactWriteItems", "redelivered_as"], lambda: booking(world, "cancelled"))

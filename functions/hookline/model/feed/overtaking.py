@@ -1,6 +1,7 @@
 """When a copy *overtakes* an event: the partner would get it after a later event about the same resource."""
 
 import hashlib
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
 from hookline.model.event import Content, Event, EventStatus
@@ -41,8 +42,14 @@ def resource_hash(content: Content) -> str:
     return hashlib.sha256((content.resource or "").encode()).hexdigest()[:32]
 
 
-def can_be_overtaken(event: Event) -> bool:
-    return event.is_original and event.status in _SENT
+def open_to_overtaking(latest_first: Iterable[Event]) -> Iterator[Event]:
+    """Yields the published events that the partner has or should have, if only as a copy that superseded one."""
+    sent_states = set()
+    for event in latest_first:
+        if event.status in _SENT and event.content.is_state:
+            sent_states.add(event.origin)
+        if event.is_original and (event.status in _SENT or event.sequence in sent_states):
+            yield event
 
 
 def is_overtaken(later: Event, copy: Content, origin: int) -> bool:
