@@ -26,7 +26,7 @@ ONE_STEP = SimpleNamespace(spent=True)
 
 
 class PlainRule:
-    """docs/repair.md, a date at a time."""
+    """The rule of repair in docs/architecture.md, a date at a time."""
 
     def __init__(self, supersede):
         self.supersede, self.entries, self.origins = supersede, [], []
