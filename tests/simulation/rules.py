@@ -6,7 +6,7 @@ The rules that only rare runs notice are in test_situations.py, each with a scri
 from tests.simulation.mutation import Rule
 
 MOVING_AND_IN_ORDER = {
-    "own deduplication ids": Rule("Dispatcher._send_wakeup", "-{cause}", "", "endings"),
+    "own deduplication ids": Rule("Dispatcher.wake", "-{cause}", "", "endings"),
     "sleep when woken early": Rule("serve", " + EARLY_MS", "", "endings"),
     "each timer has a name of its own": Rule("Dispatcher.start_timer", "-{due.name}", "", "endings"),
     "yielding signals": Rule("release", "due_ms is None or", "due_ms is None or due_ms <= now_ms or", "endings"),
