@@ -55,6 +55,8 @@ class Later:
         self._about: dict[str | None, dict[Event, bool]] = {}
         """For each resource, its events without their payloads, and whether the gate bars each."""
         self._traces: dict[str, list[Trace]] = {}
+        self.lately_copied: set[int | None] = set()
+        """The events with a recent copy. Their `redelivered_as` may have been read before it was set."""
 
     def catch_up(self, snapshot: Snapshot, gate: Gate, through: int, *, all_go: bool) -> None:
         """Reads the events up to `through`. `all_go` says that the caller copies every later one not erased."""
@@ -71,9 +73,11 @@ class Later:
         if self._read_to is not None:
             low, since_ms = self._read_to + 1, 0
         recent = labelled.recorded_since(self._rt, snapshot.feed.id, low, through, since_ms)
-        for event in (event for event in recent if event.is_original or event.content.is_state):
-            self._recent[event.content.resource].add(event.sequence)
-            self._about.pop(event.content.resource, None)
+        for event in recent:
+            self.lately_copied.add(event.redelivery_of)
+            if event.is_original or event.content.is_state:
+                self._recent[event.content.resource].add(event.sequence)
+                self._about.pop(event.content.resource, None)
         self._read_to = through
 
     @property

@@ -119,7 +119,8 @@ class _Redelivery:
     def _goes_after(self, event: Event, other: Event) -> bool:
         has_data = self._same_data or other.content.is_state or self._rt.provider is not None
         is_to_come = other.sequence > event.sequence and other.status is EventStatus.DEAD
-        return self._all_dead and has_data and is_to_come and other.redelivered_as is None
+        has_gone = other.redelivered_as is not None or other.sequence in self._later.lately_copied
+        return self._all_dead and has_data and is_to_come and not has_gone
 
     def _result(self, snapshot: Snapshot, event: Event, overtaken: Overtaken, *, is_old: bool) -> Redelivered:
         if not overtaken:

@@ -4,13 +4,14 @@ import re
 import shlex
 from dataclasses import replace
 from datetime import timedelta
+from functools import partial
 from types import SimpleNamespace
 
 import pytest
 
 from hookline.client import ApiError
 from hookline.model.feed.replays import Scope
-from hookline.operations import replay
+from hookline.operations import redelivery, replay
 from hookline.store.table import Delete
 from tests.support import command_line
 from tests.support.doubles import Crash
@@ -122,6 +123,16 @@ def test_an_event_that_comes_just_before_the_copy_is_not_overtaken(world):
     world.when(["TransactWriteItems", "redelivered_as"], lambda: booking(world, "cancelled"))
     with pytest.raises(ApiError, match="would overtake"):
         world.admin.redeliver("acme", 1, same_data=True)
+
+
+def test_redelivering_the_dead_does_not_overtake_one_that_somebody_else_has_just_redelivered(world):
+    world.answer = lambda request: 400
+    booking(world, "created")
+    booking(world, "cancelled")
+    world.answer = lambda request: 200
+    world.when(["TransactWriteItems", "redelivered_as"], lambda: world.admin.redeliver("acme", 2, same_data=True))
+    redeliver_dead = partial(redelivery.redeliver_dead, world.rt, "acme", since_ms=None, same_data=True, after=0)
+    assert sent_by(world, redeliver_dead) == ["cancelled"]
 
 
 @pytest.mark.parametrize(("erased", "refused"), [((5, 10), True), ((21, 25), False)])
