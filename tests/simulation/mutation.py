@@ -44,10 +44,14 @@ class Rule(NamedTuple):
     replacement: str
     checks: str
     """The checks of which one must notice that the rule is gone."""
+    asserted_in: str | None = None
+    """A function whose assertions are taken out too, because they would hide the fault from the checker."""
 
     def remove(self, monkeypatch):
         function, code = _mutated(self)
         monkeypatch.setattr(function, "__code__", code)
+        if self.asserted_in:
+            Rule(self.asserted_in, "assert", "assert True or", self.checks).remove(monkeypatch)
 
     def is_missed_in(self, violations):
         return any(f", {check}:" in each for each in violations for check in self.checks.split())

@@ -96,7 +96,9 @@ BATCHES = {
     "a failed batch goes singly": Rule("Batching.limit", " or first.sequence <= self.singly_through", "", "batches"),
 }
 BY_RESOURCE = {
-    "one event of a line at a time": Rule("ByResource._idle", "name not in self._busy", "True", "order"),
+    "one event of a line at a time": Rule(
+        "ByResource._idle", "name not in self._busy", "True", "order", asserted_in="ByResource.take"
+    ),
     "a follower is parked": Rule("Picker._park", "len(parks)", "0", "endings false_alarm"),
     "a line's wait is waited for": Rule(
         "LogStore.await_touched", ", due_key(feed, retry)", "", "order waits endings false_alarm"
@@ -119,9 +121,6 @@ PUBLISHING = {
     "a ledger knows its keys": Rule("KnownKeys.first_use", "self._listed.get(_entry(key)) or ", "", "accounting"),
     "a request keeps its order": Rule(
         "_lanes", "each.target, []).append(", "each.target, []).insert(0, ", "accounting"
-    ),
-    "a write that may have been made is in doubt": Rule(
-        "_Request._record", "self._note(positions, feed, Result.IN_DOUBT)", "pass", "accounting"
     ),
     "a fan-out stops at a member that fails": Rule(
         "_serve",
@@ -163,12 +162,8 @@ ENDPOINTS = {
     "an endpoint gets only what its main one admits": Rule(
         "Subscription.takes", " and (main is None or main.passes(content))", "", "fitting"
     ),
-    "a tombstone reaches the endpoints": Rule(
-        "ErasureStore.erased_at", ", _scope(integration and main_of(integration))", "", "erasure"
-    ),
     "a status is passed on only while it holds": Rule("pass_on", ", (current, current)", "", "following"),
     "an endpoint keeps its own status": Rule("follow", "None if wanted is own else own", "None", "following"),
-    "a resume first finishes a disconnect": Rule("resume", "if not old.is_connected", "if False", "stops"),
     "endpoints are removed first": Rule("purge", " or _awaits_endpoints(rt, job)", "", "following"),
     "a change depends on its link": Rule(
         "_commit",
@@ -182,7 +177,6 @@ FLEET = {
     "a replay goes on where it stopped": Rule(
         "_Step.commit", "after=reached, ", "after=max(reached - 1, before.after + 1), ", "replays"
     ),
-    "a replay takes what its copies would undo": Rule("Run.takes", "self.may_have_undone(", "False and (", "replays"),
     "a copy looks for tombstones": Rule("Gate.bars", "if content in erased", "if False", "erasure"),
     "an erasure follows a subject's pointers": Rule(
         "_FeedErasure.steps", "rt.subjects.events(integration, label.text)", "()", "erasure"

@@ -14,7 +14,7 @@ from hookline.operations import replay
 from tests.simulation.checker import violations
 from tests.simulation.commands import Commands
 from tests.simulation.fittings import STATE_TYPE
-from tests.simulation.history import START_MS, Erasing, Mistake, Published, Refit, Resending, Row, Stretch
+from tests.simulation.history import START_MS, Erasing, Mistake, Published, Refit, Request, Resending, Row, Stretch
 from tests.simulation.mutation import Rule
 from tests.simulation.partners import Partners
 from tests.simulation.portal import Portal
@@ -48,17 +48,28 @@ class Scripted(Run):
 
         self.cloud.store._delays_ms = lambda items: [delay_ms if is_entry(item) else 0 for item in items]
 
-    def publish(self, seconds, event_type, resource=None, days=None, subjects=(), age_seconds=0):
+    def stall_after(self, *words):
+        """The first call to the table that has all these words gets its answer 9 seconds late."""
+        answer = self.cloud.store.answer
+
+        def stalling(operation, request):
+            if all(word in f"{operation} {request}" for word in words):
+                self.cloud.store.answer, self.clock.task.held_back_ms = answer, 9000
+            return answer(operation, request)
+
+        self.cloud.store.answer = stalling
+
+    def publish(self, seconds, event_type, resource=None, days=None, subjects=(), age_seconds=0, to="p0"):
         """The bus hands the event over at each of these times."""
         number, times_ms = len(self.history.published), [START_MS + 1000 * second for second in seconds]
         occurred_us = (times_ms[0] - 1000 * age_seconds) * 1000
         window = days and {"from": f"2027-01-0{days[0]}", "to": f"2027-01-0{days[-1]}"}
-        detail = {"integration": "p0", "key": f"key-{number}", "data": number, "occurred_at": format_us(occurred_us)}
+        detail = {"integration": to, "key": f"key-{number}", "data": number, "occurred_at": format_us(occurred_us)}
         detail |= {"resource": resource, "window": window, "subjects": subjects}
         text = bus_event(f"id-{number}", event_type, detail, times_ms[0])
         about = event_type, occurred_us, resource, days, subjects, []
         self.history.published.append(
-            Published(detail["key"], ["p0"], times_ms[0], number, *about, True, text, times_ms[-1])
+            Published(detail["key"], [to], times_ms[0], number, *about, True, text, times_ms[-1])
         )
         for at_ms in times_ms:
             self.clock.at(at_ms, partial(self.cloud.queues["intake"].send, text))
@@ -198,14 +209,9 @@ class HoldWhileAClaimIsAnswered(Scripted):
     rule = Rule("Claim.holds", "CLAIM_MS", "45_000", "stops")
 
     def script(self):
-        self._answer, self.cloud.store.answer = self.cloud.store.answer, self._with_a_slow_claim
+        self.stall_after("#lease = ")
         self.publish([1], "bill.paid")
         self.act(6, "p0", "hold")
-
-    def _with_a_slow_claim(self, operation, request):
-        if "#lease = " in request.get("UpdateExpression", ""):
-            self.cloud.store.answer, self.clock.task.held_back_ms = self._answer, 9000
-        return self._answer(operation, request)
 
 
 class SendingWhileAnEntryLands(Scripted):
@@ -244,6 +250,73 @@ class ErasureWhileARequestIsInDoubt(Scripted):
         self.partners.draw_duration_ms = lambda: 7000
         self.publish([1], "bill.paid", "a")
         self.act(3, "p0", "erase", Erasing("a", is_subject=False, integration="p0"))
+
+
+class ErasureWhileAnEndpointsEventIsQueued(Scripted):
+    """The erasure names the main integration, and the event names its endpoint."""
+
+    rule = Rule("ErasureStore.erased_at", ", _scope(integration and main_of(integration))", "", "erasure")
+
+    def script(self):
+        intake = self.cloud.queues["intake"]
+        intake.free = 0
+        self.act(1, "p0.a", "add_endpoint", Row(1, {}, force=False))
+        self.publish([5], "bill.paid", "a", to="p0.a")
+        self.act(10, "p0", "erase", Erasing("a", is_subject=False, integration="p0"))
+        self.clock.at(START_MS + 30_000, partial(setattr, intake, "free", 1))
+        self.publish([31], "bill.paid", "b")
+
+
+class ResumeInTheMiddleOfADisconnect(Scripted):
+    """The disconnect has reached the main feed, and not yet the endpoint whose event is waiting for a retry."""
+
+    rule = Rule("resume", "if not old.is_connected", "if False", "stops")
+
+    def script(self):
+        self.partners.outages["p0.a"] = range(START_MS, START_MS + 30_000)
+        self.stall_after("TransactWriteItems", "staff disconnected it")
+        self.act(1, "p0.a", "add_endpoint", Row(1, {}, force=False))
+        self.publish([5], "bill.paid")
+        self.act(10, "p0", "disconnect")
+        self.act(13, "p0", "resume")
+
+
+class PublishingDuringAReplay(Scripted):
+    """The new event is recorded before the old one's copy, and so must be copied too."""
+
+    rule = Rule("Run.takes", "self.may_have_undone(", "False and (", "replays")
+
+    def script(self):
+        self.stall_after("REPLAY#")
+        self.publish([1], "bill.paid", "a")
+        self.act(60, "p0", "replay", Stretch("all", 0, None, None, None, skip_overtaking=False, force=False))
+        self.publish([63], "bill.paid", "a")
+
+
+class RequestWhoseWriteGoesUnanswered(Scripted):
+    """The second event's transaction commits, and its answers are lost. It must not be reported as not reached."""
+
+    rule = Rule("_Request._record", "self._note(positions, feed, Result.IN_DOUBT)", "pass", "accounting")
+
+    def script(self):
+        self._answer, self.cloud.store.answer = self.cloud.store.answer, self._losing_answers
+        request = Request("request")
+        for number, to in enumerate(["p0", "p0.a"]):
+            text = json.dumps({"type": "bill.paid", "integration": to, "key": f"key-{number}", "data": number})
+            about = "bill.paid", None, None, None, (), []
+            request.events.append(Published(f"key-{number}", [to], START_MS + 5000, number, *about, True, text, 0))
+            request.texts.append(text)
+        self.history.requests.append(request)
+        self.history.published += request.events
+        self.act(1, "p0.a", "add_endpoint", Row(1, {}, force=False))
+        self.clock.at(START_MS + 5000, partial(self.producers._send, request))
+
+    def _losing_answers(self, operation, request):
+        answer = self._answer(operation, request)
+        is_first_try = len(self.history.requests[0].tries) == 1
+        if is_first_try and operation == "TransactWriteItems" and "LOG#p0.a" in str(request):
+            raise ConnectionError("timed out")
+        return answer
 
 
 @pytest.mark.parametrize("situation", Scripted.__subclasses__())
