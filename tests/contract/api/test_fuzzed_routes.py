@@ -48,7 +48,7 @@ KNOWN = {
     "secret": ["whsec_c2VjcmV0c2VjcmV0"],
     "api_key": ["another-key-of-a-partner", API_KEY],
     "type": ["calendar.updated"],
-    "resource": ["room-1"],
+    "resource": ["room-1", "booking-1"],
     "key": ["k"],
     "data": [{"n": [1.5]}],
     "data_json": ['{"n": 1.10}'],
@@ -58,6 +58,7 @@ KNOWN = {
     "since": ["2026-12-31T00:00:00Z"],
     "until": ["2027-12-31T00:00:00Z"],
     "same_data": [True, False],
+    "force": [True, False],
     "allowed_types": [["*"]],
     "schema": [{"type": "object"}, {"$ref": "#"}, {"$ref": "https://schemas.test/a"}, {"pattern": "("}, True],
 }
@@ -129,7 +130,7 @@ def busy(world):
     world.create("acme.second")
     for integration in ("acme", "loose"):
         world.publish_state(1, at=1, integration=integration)
-        world.publish(3, integration, resource="room-1")
+        world.publish(3, integration, resource="booking-1")
     world.put_on_bus({"integration": "nobody", "resource": "room-1", "data": 1})
     world.settle()
     return world
