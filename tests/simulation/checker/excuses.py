@@ -20,6 +20,9 @@ EXCUSES = {
     "repair_cut_off": Excuse("A log may end on an old state: the newer one is from before a disconnection", 0.04),
     "repair_barred": Excuse("A log may end on an old state: the partner no longer gets the newer one", 0.01),
     "repair_erased": Excuse("A log may end on an old state: that or the newer one was erased", 0.04),
+    "repair_expired": Excuse(
+        "A log may end on an old state: the newer one and its dates were past the retention", 0.001
+    ),
     "state_given_up": Excuse("A partner may lack a state: a disconnection, a deletion or an erasure gave it up", 0.27),
     "state_barred": Excuse("A partner may lack a state: it died, and they no longer get such events", 0.01),
     "state_expired": Excuse("A partner may lack a state: it died, and expired before staff redelivered it", 0.04),

@@ -3,7 +3,9 @@
 from collections import defaultdict
 from math import inf
 
+from hookline.model.times import DAY_MS
 from tests.simulation.checker.facts import Facts, accepted, days_of
+from tests.simulation.history import START_MS
 
 
 class TruthJudge(Facts):
@@ -31,7 +33,13 @@ class TruthJudge(Facts):
             repair_cut_off=behind and self._was_cut_off(carriers[0]),
             repair_barred=behind and self._may_be_barred(carriers[-1]),
             repair_erased=behind and any(self._was_erased(n) for n in sequences if n >= carriers[-1]),
+            repair_expired=behind and self._had_expired(carriers[-1], events[behind[0]]["recorded_ms"]),
         )
+
+    def _had_expired(self, sequence, at_ms):
+        """Whether the state's window and its event had both been over for the retention, which is one day here."""
+        ttl, last_day = self.feed.events[sequence]["ttl"], days_of(self.bodies[sequence])[-1]
+        return ttl is not None and max(ttl * 1000, START_MS + (last_day + 1) * DAY_MS) <= at_ms
 
     def _may_be_barred(self, sequence):
         """Whether a copy of it may fall outside the subscription, or did with the state provider's data."""
