@@ -106,9 +106,8 @@ def _why(snapshot: Snapshot, pending: Backlog, now_ms: int) -> str:
         return f"{refused} ({feed.last_error})." if feed.last_error else f"{refused}."
     if first:
         return _why_pending(snapshot, first, pending.blocked_count, now_ms)
-    idle = (
-        "Nothing is pending." if snapshot.counter.last_sequence >= snapshot.counter.first_sequence else "No events yet."
-    )
+    has_events = snapshot.counter.last_sequence >= snapshot.counter.first_sequence
+    idle = "Nothing is pending." if has_events else "No events yet."
     if feed.last_error:
         idle += f" The last attempt failed with {feed.last_error}, and that event was given up."
     if subscription.types != EVERY_TYPE:

@@ -61,9 +61,8 @@ def with_endpoint(main: Snapshot, new: Snapshot) -> Snapshot:
 
 def without_endpoint(main: Snapshot, integration: str) -> Snapshot:
     rest = tuple(each for each in main.integration.endpoints if each.name != names.name_of(integration))
-    return (
-        main if main.integration.deleting else revisions.with_settings(main, replace(main.integration, endpoints=rest))
-    )
+    changed = replace(main.integration, endpoints=rest)
+    return main if main.integration.deleting else revisions.with_settings(main, changed)
 
 
 def following(main: Snapshot, old: Snapshot, now_ms: int) -> Snapshot:

@@ -77,10 +77,8 @@ def _within_weight(job: FanOut, others: Iterable[FanOut]) -> list[FanOut]:
 
 
 def _weight(job: FanOut) -> int:
-    content = job.content
-    return (
-        (_STATE_WEIGHT if content.is_state else 1) + len(content.subjects) + len(content.payload) // _BYTES_PER_WEIGHT
-    )
+    own = _STATE_WEIGHT if job.content.is_state else 1
+    return own + len(job.content.subjects) + len(job.content.payload) // _BYTES_PER_WEIGHT
 
 
 def _serve(rt: Runtime, jobs: Sequence[FanOut], members: Sequence[str], budget: Budget) -> int:

@@ -83,9 +83,8 @@ class Runtime:
         self.rejected = RejectedStore(aws, infrastructure.rejected_bucket)
         self.dispatcher = Dispatcher(aws, infrastructure, settings.stack)
         self.queues = Queues(aws)
-        self.provider = (
-            StateProvider(aws, infrastructure.state_provider_arn) if infrastructure.state_provider_arn else None
-        )
+        provider_arn = infrastructure.state_provider_arn
+        self.provider = StateProvider(aws, provider_arn) if provider_arn else None
 
     @cached_property
     def courier(self) -> "Courier":

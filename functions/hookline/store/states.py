@@ -45,9 +45,8 @@ class StateStore(Store):
 
     def not_outlined(self, integration: str, after: str | None) -> tuple[list[str], str | None]:
         """Reads a page. Returns the topics whose `outlined` is not their token, and the next page's `after`."""
-        items = next(
-            self._table.pages(_pk(integration), after=after, size=_TOPICS_PAGE, only=("token", "outlined")), []
-        )
+        pages = self._table.pages(_pk(integration), after=after, size=_TOPICS_PAGE, only=("token", "outlined"))
+        items = next(pages, [])
         topics = [item["sk"] for item in items if item.get("token") != item.get("outlined")]
         return topics, items[-1]["sk"] if items else None
 

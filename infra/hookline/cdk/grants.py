@@ -49,12 +49,8 @@ def grant_functions(
 
     for function in (functions.relay, functions.sweeper):
         _allow(function, "sqs", ["SendMessage"], messaging.wakeups.queue_arn, messaging.jobs.queue_arn)
-    _allow(
-        functions.sweeper,
-        "sqs",
-        ["GetQueueAttributes", "ReceiveMessage", "DeleteMessage"],
-        messaging.intake_dead.queue_arn,
-    )
+    draining = ["GetQueueAttributes", "ReceiveMessage", "DeleteMessage"]
+    _allow(functions.sweeper, "sqs", draining, messaging.intake_dead.queue_arn)
     if messaging.slow_wakeups:
         _allow(functions.sender, "sqs", ["SendMessage"], messaging.slow_wakeups.queue_arn)
     _allow(functions.relay, "states", ["StartExecution"], messaging.timer.state_machine_arn)

@@ -39,7 +39,7 @@ def stack_from_context(app: App) -> Stack:
     from_text: dict[str, Callable[[str], Any]] = {
         **dict.fromkeys(("brand", "api_version", "alert_email"), str),
         "event_bus": lambda bus: _bus(stack, bus),
-        "vpc": lambda vpc: ec2.Vpc.from_lookup(stack, "Vpc", vpc_id=_like("vpc", vpc, "vpc-", "a VPC's id")),
+        "vpc": lambda vpc: ec2.Vpc.from_lookup(stack, "Vpc", vpc_id=_vpc_id(vpc)),
         "state_provider": lambda function: _function(stack, function),
         "alert_topic": lambda arn: sns.Topic.from_topic_arn(stack, "Topic", _arn("alert_topic", arn, "sns", "")),
         "key": lambda key: _key(stack, key),
@@ -96,9 +96,9 @@ def _number(value: Any) -> Any:
     return int(value) if isinstance(value, str) and value.isdecimal() else value
 
 
-def _like(setting: str, value: str, prefix: str, what: str) -> str:
-    if not value.startswith(prefix):
-        raise Invalid(f"{setting} must be {what}, not {value!r}")
+def _vpc_id(value: str) -> str:
+    if not value.startswith("vpc-"):
+        raise Invalid(f"vpc must be a VPC's id, not {value!r}")
     return value
 
 
@@ -116,9 +116,8 @@ def _bus(stack: Stack, bus: str) -> events.IEventBus:
 
 def _function(stack: Stack, function: str) -> lambda_.IFunction:
     if function.startswith("arn:"):
-        return lambda_.Function.from_function_arn(
-            stack, "StateProvider", _arn("state_provider", function, "lambda", "function:")
-        )
+        arn = _arn("state_provider", function, "lambda", "function:")
+        return lambda_.Function.from_function_arn(stack, "StateProvider", arn)
     return lambda_.Function.from_function_name(stack, "StateProvider", function)
 
 

@@ -110,9 +110,8 @@ def list_all(after: Annotated[str | None, Query(min_length=1, max_length=128)] =
 def import_all(request: Import) -> One[list[ImportResult]]:
     budget = Budget(router.rt.clock, _IMPORTING_MS)
     results: list[ImportResult] = []
-    take = partial(
-        DryRun(router.rt) if request.dry_run else partial(import_integration, router.rt), force=request.force
-    )
+    importer = DryRun(router.rt) if request.dry_run else partial(import_integration, router.rt)
+    take = partial(importer, force=request.force)
     for line in request.earlier if request.dry_run else ():
         _import(line, take)
     for line in request.integrations:

@@ -78,14 +78,9 @@ def run(id: str, request: Replay, idempotency_key: IdempotencyKey = None) -> One
     name = request.name or repr((scope.since_ms, scope.until_ms))
     run = replay.replay(rt, id, scope, name, idempotency_key or rt.clock.token(), force=request.force)
     router.note(integration=id, events=run.replayed)
-    replayed = Replayed(
-        replayed=run.replayed,
-        done=run.done,
-        read=min(run.after, run.through) - run.low + 1,
-        to_read=run.through - run.low + 1,
-        **dict(Warned.of(id, scope, run)),
-    )
-    return One(data=replayed)
+    read, to_read = min(run.after, run.through) - run.low + 1, run.through - run.low + 1
+    warned = Warned.of(id, scope, run)
+    return One(data=Replayed(replayed=run.replayed, done=run.done, read=read, to_read=to_read, **dict(warned)))
 
 
 @router.post("/admin/integrations/<id>/replay/count", summary="Count what a replay would record")

@@ -62,11 +62,8 @@ def of_backlog(feed: Feed, age_ms: int, threshold_ms: int) -> Feed:
 
 def of_certificate(feed: Feed, expires_ms: int, now_ms: int) -> Feed:
     """Alerts once for each client certificate that is about to expire."""
-    if (
-        now_ms < expires_ms - EXPIRY_WARNING_MS
-        or feed.told.certificate_expiry_ms == expires_ms
-        or feed.status is FeedStatus.DISCONNECTED
-    ):
+    is_news = now_ms >= expires_ms - EXPIRY_WARNING_MS and feed.told.certificate_expiry_ms != expires_ms
+    if not is_news or feed.status is FeedStatus.DISCONNECTED:
         return feed
     detail = (
         f"Its client certificate is good until {format_ms(expires_ms)}. After that the endpoint will refuse it. "
