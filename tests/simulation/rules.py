@@ -20,7 +20,6 @@ MOVING_AND_IN_ORDER = {
     "conditional claims": Rule(
         "IntegrationStore.save_feed", '{"version": old.version}', '{"sk": "FEED"}', "order waits stops"
     ),
-    "later claims check the version": Rule("LeasedFeed.confirm", "self.is_current()", "True", "stops"),
     "a superseded failure waits": Rule(
         "fail", "attempt, wait_ms, gone", "attempt, wait_ms * (status is EventStatus.PENDING), gone", "waits"
     ),
@@ -81,7 +80,6 @@ DISCARDING = {
     "an append looks for tombstones": Rule("erased_for_feed", "if each.labels and", "if False and", "erasure"),
     "an erasure fences each feed": Rule("IntegrationStore.fence", "Plus(1)", "Plus(0)", "erasure"),
     "an erasure reads recent events from the log": Rule("_FeedErasure.steps", "self._recent(counter)", "()", "erasure"),
-    "a rejected event meets its tombstone": Rule("erased_rejected", "return any(", "return False and any(", "erasure"),
     "the current secret again changes nothing": Rule(
         "rotate_secret", "if fresh == rt.vault", "if False and rt.vault", "signatures"
     ),

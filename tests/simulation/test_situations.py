@@ -319,6 +319,30 @@ class RequestWhoseWriteGoesUnanswered(Scripted):
         return answer
 
 
+class ErasureWhileAnEventIsADeadLetter(Scripted):
+    """No erasure reaches the dead-letter queue, so the event must be dropped on its way to the rejected events."""
+
+    rule = Rule("erased_rejected", "return any(", "return False and any(", "erasure")
+
+    def script(self):
+        self.faults.rates = {"message that is dead-lettered": 1}
+        self.publish([1], "bill.paid", "a")
+        self.act(10, "p0", "erase", Erasing("a", is_subject=False, integration="p0"))
+        self.clock.at(START_MS + 20_000, self._keep_dead_letters)
+
+
+class HoldInTheMiddleOfATurn(Scripted):
+    """The sender has the lease already, so only a look at the feed's version can tell it to stop."""
+
+    rule = Rule("LeasedFeed.confirm", "self.is_current()", "True", "stops")
+
+    def script(self):
+        self.partners.draw_duration_ms = lambda: 2500
+        for _ in range(4):
+            self.publish([1], "bill.paid")
+        self.act(3, "p0", "hold")
+
+
 @pytest.mark.parametrize("situation", Scripted.__subclasses__())
 def test_a_situation_holds_and_the_checker_would_not_excuse_its_fault(situation, monkeypatch):
     assert violations(situation(seed=0).play()) == []
