@@ -57,7 +57,9 @@ class CopyJudge(Facts):
         ]
         to_come = overtaken and run and all(self._is_taken_by(run, self.first[data]) for data in overtaken)
         meanwhile = event["recorded_ms"], (run and run.done_ms) or inf
+        ttls = [self.feed.events[self.first[data]]["ttl"] or inf for data in overtaken]
         return {
+            "later_expired": ttls and not self.policy["ordered"] and max(ttls) * 1000 <= event["recorded_ms"],
             "interrupted": to_come and not run.done_ms,
             "narrowed_meanwhile": to_come and any(self._was_barred_later(each, event, meanwhile) for each in later),
             "erasure_unfinished": to_come and any(self._was_being_erased(each, *meanwhile) for each in later),

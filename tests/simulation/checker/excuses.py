@@ -30,6 +30,7 @@ EXCUSES = {
     "narrowed_meanwhile": Excuse(
         "A replay may leave an event out: the partner's types or filter changed during it", 0.08
     ),
+    "later_expired": Excuse("A copy may overtake: the feed keeps no order, and the later event has expired", 0.03),
     "interrupted": Excuse("A copy may overtake: its replay was never finished", 0.25),
     "erasure_unfinished": Excuse(
         "A copy may overtake: an erasure of the later event was under way, or was broken off", 0.15
