@@ -96,7 +96,8 @@ class CheckJudge(Facts):
     def _was_broken(self, death, until_ms):
         """Whether a 2xx or a resume has come since this request began."""
         for seen in filter(accepted, self.sent):
-            stored_ms = self.feed.events[sequence_of(seen)]["ended_ms"] if self._most_parallel > 1 else 0
+            event = self.feed.events[sequence_of(seen)]
+            stored_ms = event["ended_ms"] if self._most_parallel > 1 and event["status"] == "delivered" else 0
             if seen.start_ms <= until_ms and max(seen.end_ms, stored_ms) >= death.start_ms:
                 return True
         meanwhile = death.start_ms - CLAIM_MS, until_ms
