@@ -86,9 +86,10 @@ class CheckJudge(Facts):
             died_ms = self.feed.events[sequence_of(seen)]["given_up_ms"]
             run = [each for each in [*run, seen] if not self._was_broken(each, died_ms)] if self._refused(seen) else []
             if len(run) >= self._check_limit:
-                # A pause for refusals takes the check's place. Otherwise the check may have been due at any of the
-                # run's deaths, since the count may have begun before the run did.
-                paused = any(each.status == "paused" and each.from_ms == died_ms for each in self.feed.statuses)
+                # The count may have begun before the run did. So the check, or the pause for refusals that takes its
+                # place, may have been due at any of the run's deaths.
+                deaths_ms = [self.feed.events[sequence_of(each)]["given_up_ms"] for each in run]
+                paused = any(each.status == "paused" and each.from_ms in deaths_ms for each in self.feed.statuses)
                 if not (paused and self.policy["pause_after_refusals"] != "off"):
                     yield _Cause(f"{len(run)} refusals", run[0].start_ms, died_ms)
                 run = []
