@@ -89,6 +89,8 @@ class LeasedFeed:
         if touched := now.feed.touches != known.feed.touches:
             self._rt.log.await_touched(now.feed)
         self.snapshot = now
+        if self._ok_ms == now.feed.streak.last_ok_ms:  # A write that seemed refused has stored this 2xx after all.
+            self._ok_ms = None
         # A dead sender's write may have committed late and closed a batch, which does not raise the version.
         overtaken = now.feed.batches.receipt != known.feed.batches.receipt and not self.holds_lease
         if touched or overtaken or now.feed.version != known.feed.version:

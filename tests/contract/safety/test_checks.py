@@ -1,11 +1,13 @@
 """A wrong secret or a mistyped path pauses a feed, and does not burn its backlog."""
 
+import json
 from collections import Counter
 
 import pytest
 
 from hookline.client import ApiError
 from hookline.verify import VerificationError, verify
+from tests.support import emulated
 from tests.support.oauth import Authority
 
 MODES = {
@@ -274,3 +276,18 @@ def test_a_claim_that_stalls_past_an_overlap_does_not_sign_with_the_ended_secret
     old, new = world.create()["secret"], world.admin.rotate_secret("acme", overlap_seconds=1)["secret"]
     world.when(["UpdateItem", "SET #version", "#lease"], lambda: world.clock.sleep_ms(1500))
     assert signers(world, old, new) == [new]
+
+
+def test_a_refusal_still_counts_when_its_write_went_through_but_seemed_refused(world):
+    def commit_beforehand(operation, body):
+        if operation == "TransactWriteItems" and '"dead"' in body:
+            world.on_call = None
+            emulated.dynamo_transport(
+                operation, json.dumps(json.loads(body) | {"ClientRequestToken": "earlier"}).encode()
+            )
+
+    world.create()
+    world.answer = lambda request: 200 if request.event["sequence"] == 1 else 401
+    world.on_call = commit_beforehand
+    publish(world, 8)
+    assert (kinds(world), world.statuses().count("dead"), world.on_call) == ("eeeep", 3, None)
