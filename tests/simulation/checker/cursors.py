@@ -25,7 +25,7 @@ class CursorJudge(Facts):
     def _ended_in_flight(self, sequence):
         ended_ms = self.feed.events[sequence]["ended_ms"]
         meanwhile = any(c.start_ms <= ended_ms and c.after < sequence <= c.reached for c in self.feed.catch_ups)
-        return meanwhile and (self._is_covered(sequence) or self._was_cut_off(sequence))
+        return meanwhile and (self._is_covered(sequence) or self._was_cut_off(sequence) or self._was_erased(sequence))
 
     def _disconnections(self):
         """Each with the last sequence before it. A namesake's deletion is one too."""
