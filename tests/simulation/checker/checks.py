@@ -91,8 +91,14 @@ class CheckJudge(Facts):
                 deaths_ms = [self.feed.events[sequence_of(each)]["given_up_ms"] for each in run]
                 paused = any(each.status == "paused" and each.from_ms in deaths_ms for each in self.feed.statuses)
                 if not (paused and self.policy["pause_after_refusals"] != "off"):
-                    yield _Cause(f"{len(run)} refusals", run[0].start_ms, died_ms)
+                    yield _Cause(f"{len(run)} refusals", run[0].start_ms, died_ms + self._wait_for_a_place_ms)
                 run = []
+
+    @property
+    def _wait_for_a_place_ms(self):
+        """Under a rate limit, a request that was claimed beside others may start only after one of them has died."""
+        paced = any(each.policy["rate_per_second"] != "off" for each in self.feed.settings)
+        return CLAIM_MS if paced and self._most_parallel > 1 else 0
 
     def _was_broken(self, death, until_ms):
         """Whether a 2xx or a resume has come since this request began."""
