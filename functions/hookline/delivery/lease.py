@@ -164,7 +164,9 @@ class LeasedFeed:
 
     def progressed(self) -> Feed:
         """Returns the feed with the progress that this sender has not stored yet."""
-        found_ms = self.schedule.last_ok_ms if self.schedule.last_ok_ms > (self.feed.streak.last_ok_ms or 0) else None
+        # A 2xx that a dead sender left in the log ends no streak of failures that has gone on since.
+        known_ms = max(self.feed.streak.last_ok_ms or 0, self.feed.streak.counted_ms)
+        found_ms = self.schedule.last_ok_ms if self.schedule.last_ok_ms > known_ms else None
         return transitions.advance(self.feed, self.schedule.cursor, self._ok_ms or found_ms)
 
     def claimed(self) -> Feed:

@@ -102,7 +102,7 @@ _FIELDS = Fields(
         "brake": Field("braking.brake", astuple, lambda row: Brake(*row)),
         "failing": Field("braking.failing", " ".join, _read_words, absent=()),
         "failing_until": Field("braking.failing_ms", absent=0),
-        "failed": Field("braking.counted_ms", absent=0),
+        "failed": Field("streak.counted_ms", absent=0),
         "token_generation": Field("renewal.generation", absent=0),
         "repeating": Field("renewal.repeating", " ".join, _read_words, absent=()),
         "ping_wanted": Field("pings.wanted"),

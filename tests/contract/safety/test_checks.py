@@ -6,6 +6,7 @@ from collections import Counter
 import pytest
 
 from hookline.client import ApiError
+from hookline.delivery.lease import LeasedFeed
 from hookline.verify import VerificationError, verify
 from tests.support import emulated
 from tests.support.oauth import Authority
@@ -291,3 +292,13 @@ def test_a_refusal_still_counts_when_its_write_went_through_but_seemed_refused(w
     world.on_call = commit_beforehand
     publish(world, 8)
     assert (kinds(world), world.statuses().count("dead"), world.on_call) == ("eeeep", 3, None)
+
+
+@pytest.mark.parametrize(("since_refusal_ms", "refusals"), [(-1, 1), (1, 0)])
+def test_a_2xx_that_a_dead_sender_left_ends_only_the_refusals_before_it(world, since_refusal_ms, refusals):
+    world.create(policy="per-resource")
+    world.answer = lambda request: 401
+    publish(world, 1)
+    leased = LeasedFeed(world.rt, world.rt.existing("acme"), deadline_ms=0)
+    leased.schedule.last_ok_ms = world.rt.log.get("acme", 1).attempts[0].ended_ms + since_refusal_ms
+    assert leased.progressed().streak.refusals == refusals

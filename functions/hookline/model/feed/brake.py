@@ -49,8 +49,6 @@ class Braking:
     """A mark of each line that has failed since the last 2xx, until there are enough to apply the brake."""
     failing_ms: int = 0
     """The latest end among the failures in `failing`, which may be stored in any order."""
-    counted_ms: int = 0
-    """When the last failure that counted towards a pause ended."""
 
     @property
     def opens_ms(self) -> int:

@@ -24,6 +24,8 @@ class Streak:
     """How many events in a row have died of a 4xx."""
     recent_refusals: int = 0
     """How many of those refusals came after the last resume. Only they count towards a pause."""
+    counted_ms: int = 0
+    """When the last of the failures in a row ended."""
 
     def after_success(self, ok_ms: int) -> "Streak":
         return Streak(max(self.healthy_ms, ok_ms), last_ok_ms=ok_ms)

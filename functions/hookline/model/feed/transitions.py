@@ -361,13 +361,13 @@ def _after_failure(feed: Feed, policy: Policy, attempt: Attempt, wait_ms: int, *
 
 
 def _count_failure(feed: Feed, policy: Policy, line_name: str, attempt: Attempt) -> Feed:
-    longer = replace(feed.streak, failures=feed.streak.failures + 1)
+    streak = replace(feed.streak, failures=feed.streak.failures + 1, counted_ms=attempt.ended_ms)
     if policy.order is not Order.RESOURCE:
-        return replace(feed, streak=longer)
+        return replace(feed, streak=streak)
     braking = feed.braking.after_failure(policy, line_name, attempt)
-    if feed.streak.failures and attempt.started_ms <= braking.counted_ms:
+    if feed.streak.failures and attempt.started_ms <= feed.streak.counted_ms:
         return replace(feed, braking=braking)  # Failures that overlap in time count as one.
-    return replace(feed, streak=longer, braking=replace(braking, counted_ms=attempt.ended_ms))
+    return replace(feed, streak=streak, braking=braking)
 
 
 def _count_death(feed: Feed, policy: Policy, outcome: Outcome, *, may_pause: bool) -> Feed:
