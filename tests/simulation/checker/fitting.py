@@ -38,6 +38,12 @@ class FittingJudge(Facts):
         for line in self.lines.values():
             yield from self._repeats([seen for seen in line if not seen.in_doubt])
 
+    def _lost_a_failed_fetch(self, before, after):
+        """Whether the repeat may have been a failed fetch between the two, whose sender did not live to store it."""
+        clients = {each.client for each in self._settings(before.start_ms, after.start_ms)}
+        lost = (each for each in self.history.fetches if not each.token and each.sender.helpless)
+        return any(each.client in clients and before.end_ms <= each.start_ms <= after.start_ms for each in lost)
+
     def _repeats(self, line):
         for position, seen in enumerate(line):
             refused = [each.token for each in line[:position] if each.refused_token]
@@ -53,5 +59,6 @@ class FittingJudge(Facts):
             if self.tally.stands(after.token == before.token, unheard=not self._was_heard(before)):
                 yield f"event {sequence_of(after)} came with the token that had been refused"
             changed = len(self._settings(before.start_ms - CLAIM_MS, after.start_ms)) > 1
+            unheard = unheard or self._lost_a_failed_fetch(before, after)
             if self.tally.stands(self._earned_a_repeat(after), unheard=unheard, old_settings=changed):
                 yield f"the second 401 for event {sequence_of(after)} was not counted"
