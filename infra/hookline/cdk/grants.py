@@ -87,7 +87,7 @@ def _grant_table(functions: Functions, storage: Storage) -> None:
         (functions.sweeper, _MEND, (Partition.DIRECTORY, Partition.FINDINGS, Partition.INTEGRATION, *_SENDING)),
         (functions.sweeper, ("UpdateItem",), (Partition.SUBJECT,)),
         (functions.sweeper, ("PutItem",), (Partition.JOBS,)),
-        (functions.staff_api, ("ConditionCheckItem",), (Partition.INTEGRATION,)),
+        (functions.staff_api, ("ConditionCheckItem",), (Partition.INTEGRATION, Partition.STATE)),
     ):
         _allow(function, "dynamodb", actions, table, conditions=_only(*(each.pattern for each in partitions)))
     _allow(functions.staff_api, "dynamodb", _WRITE, table)
