@@ -14,7 +14,7 @@ API_KEY = "api_key"
 DELETING = "deleting"
 STAFF_SETTINGS = (
     *("name", "contact", "created", "policy", "dialect", "template", "id_format", "body", "extra", "bare_through"),
-    *("event_types", "allowed_types", "filter", API_KEY, "link_generation"),
+    *("event_types", "allowed_types", "filter", "audiences", API_KEY, "link_generation"),
     *("headers", "header_names", "user_agent", "oauth", "oauth_secret", "authorities", "certificate"),
 )
 PARTNERS_SETTINGS = (

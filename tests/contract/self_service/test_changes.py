@@ -247,7 +247,9 @@ def test_a_change_that_staff_overtake_is_not_made(world, partner, meanwhile):
 
 
 def test_every_setting_is_either_staffs_or_a_partners_for_iam(world, partner):
-    stored = settings_values(world.rt.existing("acme").integration).keys() - {"v"}
+    stored = settings_values(world.rt.existing("acme").integration).keys() | {
+        "audiences"
+    }  # The last is read until it is migrated.
     assert sorted(stored) == sorted((*schema.STAFF_SETTINGS, *schema.PARTNERS_SETTINGS))
 
 
