@@ -80,6 +80,9 @@ class Judge(Facts):
         for before, after in pairs:
             same = sequence_of(before) == sequence_of(after)
             lost = self._outcome_may_be_lost(before) and not (same and attempt_of(after) > attempt_of(before))
+            # A 2xx that seemed lost may be stored late. Its repeat's failure then leaves the line nothing to wait for.
+            earlier = (each for each in self.carrying[sequence_of(before)] if each.start_ms < before.start_ms)
+            lost = lost or (not same and any(accepted(each) and self._outcome_may_be_lost(each) for each in earlier))
             if self._fatal(before) and self._urls(before.end_ms, after.start_ms) == {before.url}:
                 if self.tally.stands(same, lost_outcome=lost):
                     yield f"event {sequence_of(after)} was sent again after it had ended"
