@@ -85,7 +85,10 @@ def _plan(
 ) -> tuple[Imported, Snapshot]:
     _check_is_same_partner(rt, old.integration, spec)
     kept = [] if force else _set_by_partner(rt, old.integration, spec, main or old)
-    new = _renumbered(registry.plan_update(rt, old, _without(spec, kept), main, force=force), spec.next_sequence)
+    # Types that only repeat the partner's are left out too, or they would become staff's, for the next import to undo.
+    theirs = [] if force or old.integration.subscription.chosen is None else ["event_types"]
+    planned = registry.plan_update(rt, old, _without(spec, kept + theirs), main, force=force)
+    new = _renumbered(planned, spec.next_sequence)
     if "url" in kept and new.integration.locks_url and not old.integration.locks_url:
         raise Conflict(
             f"the partner has given {spec.id} another URL, and this line's credentials must not go there unseen; "

@@ -135,6 +135,19 @@ def test_importing_again_keeps_what_the_partner_set_and_says_so(world, hookline,
     assert (run("Acme Ltd", "--force").err, shown()) == ("", ["Acme Ltd", f"{world.url}/old", "staff", ["a.*"]])
 
 
+def test_a_line_that_repeats_the_partners_types_leaves_them_the_partners(world):
+    def imported(event_types):
+        (result,) = world.admin.import_integrations(
+            [{"id": "acme", "url": f"{world.url}/acme", "event_types": event_types}]
+        )
+        return result["result"], result.get("kept")
+
+    world.create()
+    world.manager()("/endpoints/main", "PATCH", {"event_types": ["a.*"]})
+    assert [imported(["a.*"]), imported(["b"])] == [("unchanged", None), ("unchanged", ["event_types"])]
+    assert [world.admin.show("acme")[field] for field in ("event_types", "allowed_types")] == [["a.*"], ["*"]]
+
+
 def test_an_import_sends_no_credentials_to_a_url_that_it_left_to_the_partner(world):
     world.create()
     world.manager()("/endpoints/main", "PATCH", {"url": f"{world.url}/theirs"})
