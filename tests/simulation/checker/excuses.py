@@ -43,7 +43,9 @@ EXCUSES = {
     "unheard": Excuse("An answer may not count: its sender failed later, or the URL changed under it", 0.25),
     "wait_ended": Excuse("A retry may be early: staff or a ping ended the wait", 0.33),
     "old_settings": Excuse("A request may follow the settings before: it was claimed as they changed", 0.02),
-    "ended_in_flight": Excuse("A cursor may pass an event: it was superseded or cancelled until its answer came", 0.03),
+    "ended_in_flight": Excuse(
+        "A cursor or a replay may pass an event: it was superseded or cancelled until its answer came", 0.03
+    ),
     "swept": Excuse("A feed may need the sweeper: a sender failed after its wake-up's twin was acknowledged", 0.16),
 }
 

@@ -35,8 +35,10 @@ class FleetJudge(Facts):
         later = [n for n, body in self.bodies.items() if n > sequence and body.get("resource") == published.resource]
         left = (n for n in later if self.feed.events[n]["key"] and self.feed.events[n]["recorded_ms"] <= run.done_ms)
         overtakes = published.resource and not run.action.forced and any(not self._goes_too(n, run) for n in left)
+        cancelled = self._was_cut_off(sequence) and self.feed.events[sequence]["ended_ms"] >= run.action.start_ms
+        narrowed = not self._gets(published, *meanwhile)
         return self.tally.stands(
-            not taken, would_overtake=overtakes, narrowed_meanwhile=not self._gets(published, *meanwhile)
+            not taken, would_overtake=overtakes, narrowed_meanwhile=narrowed, ended_in_flight=cancelled
         )
 
     def _goes_too(self, sequence, run):
