@@ -68,7 +68,7 @@ class Erasure:
         """Returns how many events `run` would erase, as far as the index knows, and the next call's `after`."""
         place, stored = _Place(self._rt.clock.now_ms(), "rejected") if after is None else _Place.parse(after), 0
         if after is None:
-            stored = sum(map(len, self._labelled(self._scopes()).values())) + len(self._fan_outs(place))
+            stored = self._count_in_feeds() + len(self._fan_outs(place))
         rejected, reached = self._rejected(place)
         return stored + len(rejected), str(reached) if reached else None
 
@@ -95,6 +95,9 @@ class Erasure:
         for job in self._fan_outs(place):
             self._erased += rt.jobs.drop(job)
         return place
+
+    def _count_in_feeds(self) -> int:
+        return sum(map(len, self._labelled(self._scopes()).values()))
 
     def _scopes(self) -> Sequence[str | None]:
         """Returns the feeds to search, or [None] for all. An endpoint that is added later meets the tombstone."""

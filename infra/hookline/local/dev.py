@@ -41,11 +41,11 @@ def run(out: Terminal, *, stack: str, port: int, context: Sequence[str], env_fil
 def _check_replaceable(env_file: Path) -> None:
     if not env_file.parent.is_dir():
         raise Invalid(f"cannot write {env_file}: there is no such folder")
+    ours = ("AWS_", "HOOKLINE_")
     text = env_file.read_text(errors="replace") if env_file.exists() else ""
-    is_ours = "AWS_ACCESS_KEY_ID=test\n" in text and all(
-        line.startswith(("AWS_", "HOOKLINE_")) for line in text.split()
-    )
-    if text.strip() and not is_ours:
+    if text.strip() and not (
+        "AWS_ACCESS_KEY_ID=test\n" in text and all(line.startswith(ours) for line in text.split())
+    ):
         raise Invalid(f"{env_file} holds other settings, which would be lost; choose another --env-file")
     env_file.unlink(missing_ok=True)
 
