@@ -366,6 +366,7 @@ class History:
     requests: list[Request] = field(default_factory=list)
     fetches: list[Fetch] = field(default_factory=list)
     stored: list[Stored] = field(default_factory=list)
+    audience_states: list[Stored] = field(default_factory=list)
     kept: list[Kept] = field(default_factory=list)
     dead_letters: set[str] = field(default_factory=set)
     litter: list[tuple[str, str]] = field(default_factory=list)

@@ -5,10 +5,12 @@ import zlib
 from collections import defaultdict
 from dataclasses import replace
 
+from hookline.model.names import audience_id
 from hookline.store.log import read_event
 from hookline.store.table import decode_item
 from tests.simulation.history import Attempt, Change, FeedHistory, Replay, Settings, Stored
 
+_AUDIENCES = {audience_id(label): label for label in ("all", "some")}
 _OPTIONS = {
     "order_by": "feed",
     "batch_size": 1,
@@ -133,7 +135,9 @@ class Journal:
         if held := self._payloads.pop(key, None):
             held.until_ms = now_ms
         if payload := item.get("payload"):
-            feed = self._history.latest(integration) if integration else None
+            of_audience = integration.startswith("@")
+            feed = self._history.latest(integration) if integration and not of_audience else None
             data = json.loads(zlib.decompress(payload))["data"]
-            self._payloads[key] = Stored(data, feed, now_ms, audience=item.get("audience"))
-            self._history.stored.append(self._payloads[key])
+            audience = _AUDIENCES[integration] if of_audience else item.get("audience")
+            self._payloads[key] = Stored(data, feed, now_ms, audience=audience)
+            (self._history.audience_states if of_audience else self._history.stored).append(self._payloads[key])

@@ -6,17 +6,17 @@ from itertools import islice
 
 from hookline.aws.clock import Budget
 from hookline.events import report
+from hookline.events.state import expiry
 from hookline.model.event import Event, Retry
 from hookline.model.feed import findings, transitions
 from hookline.model.feed.feed import Snapshot
 from hookline.model.feed.findings import Fault, Finding, Position, Progress
 from hookline.model.feed.lines import Line, line_of
-from hookline.model.jobs import Expire
 from hookline.model.observability import LogMessage, Metric
 from hookline.model.partner.policy import Order
 from hookline.runtime import Runtime
 from hookline.store.dynamo import Refused
-from hookline.store.table import ABSENT, Write
+from hookline.store.table import Write
 
 _BUDGET_MS = 30_000
 _PAGE = 1000
@@ -73,9 +73,8 @@ class _FeedAudit:
             ended = self._check_log(ended, findings.ended_through(self._snapshot, waits))
             seen = max(seen, ended, key=lambda each: (each.sequence, each.floor_ms))
             seen = self._check_log(seen, self._snapshot.counter.last_sequence)
-        if progress.is_first_of_day(self._snapshot, self._began_ms) and self._rt.states.has_any(self._feed.id):
-            with suppress(Refused):  # Yesterday's job is still at work.
-                self._rt.table.write(self._rt.jobs.start(Expire(self._feed.id), self._began_ms, ABSENT))
+        if progress.is_first_of_day(self._snapshot, self._began_ms):
+            expiry.start(self._rt, self._feed.id)
         reached = Progress(progress.created_ms, self._began_ms, self._feed.cancelled_through, seen, ended)
         self._rt.table.write(self._rt.audits.save_progress(self._feed.id, reached))
 

@@ -8,6 +8,7 @@ from functools import partial
 from hookline.background.auditor import audit_feeds
 from hookline.background.watch import Watch
 from hookline.events import backlog
+from hookline.events.state import expiry
 from hookline.model.feed import alerts
 from hookline.model.feed.feed import Feed, FeedStatus, Snapshot
 from hookline.model.jobs import Migrate, StoredJob, job_group
@@ -15,6 +16,7 @@ from hookline.model.observability import LogMessage, Metric
 from hookline.model.times import MINUTE_MS, SECOND_MS
 from hookline.publishing import rejecting
 from hookline.runtime import Runtime
+from hookline.store.audiences import SHARES
 from hookline.store.audits import Listing
 from hookline.store.dynamo import Refused
 
@@ -43,6 +45,8 @@ def sweep(rt: Runtime) -> None:
     changed = [look for look in looks if watch.is_out_of_date(look.listing, look.snapshot)]
     rt.threads.each(lambda look: watch.update(look.listing, look.snapshot), changed[:_MAX_UPDATES])
     audit_feeds(rt, [(look.snapshot, look.listing.audited) for look in looks])
+    with rt.telemetry.surviving():
+        rt.threads.each(partial(expiry.start, rt), rt.audiences.share(rt.clock.now_ms() // MINUTE_MS % SHARES))
     with rt.telemetry.surviving():
         rejecting.keep_dead_letters(rt)
         rt.telemetry.measure(Metric.KEPT_REJECTED, rt.rejected.count())

@@ -45,7 +45,7 @@ def work(rt: Runtime, job_id: str) -> None:
         try:
             rt.table.write(rt.jobs.save_progress(job, rt.clock.now_ms(), signal=out_of_time))
         except Refused:
-            return  # An erasure has removed the job, or it has been started afresh.
+            return  # Another worker has finished the job, or it has been started afresh.
         if out_of_time:
             return
 

@@ -64,6 +64,10 @@ class Content:
         return self.resource is not None and self.window is not None
 
     @property
+    def erased(self) -> bool:
+        return not self.payload
+
+    @property
     def has_envelope(self) -> bool:
         return not self.payload.startswith(_DATA_ALONE)
 
@@ -165,7 +169,7 @@ class Event:
 
     @property
     def erased(self) -> bool:
-        return not self.content.payload
+        return self.content.erased
 
     @property
     def is_for_partner(self) -> bool:

@@ -32,19 +32,21 @@ class Job:
 
 @dataclass(frozen=True, slots=True)
 class FanOut(Job):
-    """Records one event for each member of an audience."""
+    """Records one event for each member of an audience, after the audience's earlier events."""
 
     kind = "fan-out"
     audience: str
     key: str
     content: Content
+    position: int = 0
+    """The event's number in its audience, from 1. An event with no place in the order has 0, and goes first."""
     after: str | None = None
-    order_us: int = 0
-    """The time by which an audience's waiting events are put in order."""
+    failing_ms: int | None = None
+    """When the job first failed to get past a member."""
 
     @property
     def id(self) -> str:
-        return self.stored_as or f"{self.kind}/{digest(self.audience)}/{digest(self.key)}"
+        return self.stored_as or f"{self.kind}/{digest(self.audience)}/p{self.position:016d}"
 
     def has_yet_to_reach(self, member: str) -> bool:
         return self.after is None or self.after < member
@@ -97,7 +99,7 @@ class Recheck(Job):
 
 @dataclass(frozen=True, slots=True)
 class Expire(Job):
-    """Removes a feed's stored states that are past their retention."""
+    """Removes a feed's or an audience's stored states that are past their retention."""
 
     kind = "expire"
     name = "{job.integration}/states"

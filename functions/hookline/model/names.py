@@ -1,5 +1,6 @@
 """What may name an integration, an audience or an event type. Each must be safe in a key, a header and a log."""
 
+import hashlib
 import re
 
 from hookline.model.errors import Invalid, quoted
@@ -46,6 +47,15 @@ def name_of(integration: str) -> str:
 
 def audience(text: str) -> str:
     return _matching(_AUDIENCE, text, "an audience is 1 to 128 letters, digits and '_.:/-'")
+
+
+def audience_id(label: str) -> str:
+    """Returns the id under which an audience has keys and states, as a feed does. No integration's id begins so."""
+    return f"@{hashlib.sha256(label.encode()).hexdigest()[:32]}"
+
+
+def is_audience(owner: str) -> bool:
+    return owner.startswith("@")
 
 
 def event_type(text: str) -> str:

@@ -2,8 +2,8 @@
 
 A payload may also be in a queue, or about to be copied or sent, so an erasure takes four steps. It writes a dated
 tombstone, which drops any earlier event that arrives later. It raises each feed's counter version, which refuses an
-append that was decided before the tombstone existed. It erases what is stored in feeds and among the rejected events.
-Last, it waits until any request that a sender had claimed has started or never will.
+append that was decided before the tombstone existed. It erases what is stored in audiences, in feeds and among the
+rejected events. Last, it waits until any request that a sender had claimed has started or never will.
 
 Each call does a stretch of this work and returns its place. Any call may be repeated.
 """
@@ -11,13 +11,14 @@ Each call does a stretch of this work and returns its place. Any call may be rep
 import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import chain, islice
 
 from hookline.aws.clock import Budget
 from hookline.events import endings, labelled, tombstones
-from hookline.events.state import removal
+from hookline.events.state import audiences, removal
 from hookline.model.errors import Invalid
 from hookline.model.event import Event, EventStatus, Label
 from hookline.model.feed import transitions
@@ -29,13 +30,14 @@ from hookline.model.state import index
 from hookline.model.state.index import Entry
 from hookline.model.times import DAY_MS, MINUTE_MS
 from hookline.runtime import Runtime
+from hookline.store.dynamo import Refused
 from hookline.store.rejected import Rejected
 
 _STRETCH_MS = 12_000
 _QUEUED_MS = 30 * DAY_MS
 """How much longer a tombstone is kept than a rejected event, since a message can wait 14 days in each queue."""
 _REJECTED_PER_STEP = 100
-_PLACE = re.compile(r"([0-9]{1,15})/(feeds|rejected)/([A-Za-z0-9_.-]{0,97})")
+_PLACE = re.compile(r"([0-9]{1,15})/(audiences|feeds|rejected)/([A-Za-z0-9_.-]{0,97})")
 
 
 @dataclass(frozen=True, slots=True)
@@ -43,7 +45,7 @@ class _Place:
     """How far an erasure has come. Callers carry it from one stretch to the next."""
 
     began_ms: int
-    stage: str = "feeds"
+    stage: str
     after: str = ""
 
     def __str__(self) -> str:
@@ -75,9 +77,11 @@ class Erasure:
     def run(self, after: str | None) -> tuple[int, str | None]:
         """Erases for a while. Returns how many events it erased, and the next call's `after`, or None at the end."""
         rt, place = self._rt, self._begin() if after is None else _Place.parse(after)
+        if place.stage == "audiences":
+            place = self._erase_from_audiences(place)
         if place.stage == "feeds":
             place = self._erase_from_feeds(place)
-        if place.stage == "feeds" or self._budget.spent:
+        if place.stage != "rejected" or self._budget.spent:
             return self._erased, str(place)
         rejected, reached = self._rejected(place)
         for each in rejected:
@@ -88,13 +92,24 @@ class Erasure:
 
     def _begin(self) -> _Place:
         rt = self._rt
-        place = _Place(rt.clock.now_ms())
+        place = _Place(rt.clock.now_ms(), "feeds" if self._integration else "audiences")
         tombstone = partial(rt.erasures.begin, self._label, self._integration, place.began_ms)
         rt.optimistically(lambda: rt.table.write(*tombstone(rt.expiry_ms() + _QUEUED_MS)))
         rt.table.write(rt.jobs.leave_to_sweeper(Recheck(place.began_ms // MINUTE_MS), rt.clock.now_ms()))
-        for job in self._fan_outs(place):
-            self._erased += rt.jobs.drop(job)
         return place
+
+    def _erase_from_audiences(self, place: _Place) -> _Place:
+        rt, fan_outs = self._rt, self._fan_outs(place)
+        for owner, topic in audiences.topics_naming(rt, self._label, fan_outs):
+            while rt.optimistically(partial(_erase_entries, rt, owner, topic, self._label, place.began_ms)):
+                if self._budget.spent:
+                    return place
+        # The fan-outs go last, because an emptied one no longer leads to its topic.
+        for job in fan_outs:
+            with suppress(Refused):  # It has just finished.
+                rt.table.write(rt.jobs.erase(job))
+                self._erased += 1
+        return replace(place, stage="feeds")
 
     def _count_in_feeds(self) -> int:
         return sum(map(len, self._labelled(self._scopes()).values()))
@@ -182,7 +197,7 @@ class _FeedErasure:
             if rt.optimistically(partial(self._erase_event, sequence)):
                 yield True
         for topic in sorted({*rt.states.existing(integration, topics), *pointed_to}):
-            while rt.optimistically(partial(self._erase_entries, topic)):
+            while rt.optimistically(partial(_erase_entries, rt, integration, topic, label, self._began_ms)):
                 yield False
 
     def _recent(self, counter: Counter) -> Iterator[Event]:
@@ -217,11 +232,10 @@ class _FeedErasure:
         blocking = bool(event.attempts) and event.sequence > feed.cancelled_through
         return endings.end_for_staff(rt, snapshot, event, status, unblocks=blocking)
 
-    def _erase_entries(self, topic: str) -> bool:
-        label = self._label
 
-        def covered(entries: list[Entry]) -> list[Entry]:
-            named = [entry for entry in entries if not label.is_subject or label.text in entry.subjects]
-            return [entry for entry in named if entry.received_ms <= self._began_ms]
+def _erase_entries(rt: Runtime, owner: str, topic: str, label: Label, began_ms: int) -> bool:
+    def covered(entries: list[Entry]) -> list[Entry]:
+        named = [entry for entry in entries if not label.is_subject or label.text in entry.subjects]
+        return [entry for entry in named if entry.received_ms <= began_ms]
 
-        return removal.remove_some(self._rt, self._integration, topic, covered, [label.text] * label.is_subject)
+    return removal.remove_some(rt, owner, topic, covered, [label.text] * label.is_subject)

@@ -17,7 +17,7 @@ from hookline.model.partner.policy import Order
 from hookline.model.partner.shape import IdFormat
 from hookline.model.times import MINUTE_MS
 from hookline.runtime import Runtime
-from hookline.store.keys import KEY_LIFETIME_MS, KnownKeys
+from hookline.store.keys import KEY_LIFETIME_MS, KnownKeys, scope_of
 
 SKEW_MS = MINUTE_MS
 """The most by which functions' clocks differ, and so by which the times in a log can be out of order."""
@@ -209,7 +209,7 @@ def _by_key(rt: Runtime, snapshot: Snapshot, key: str, low: int) -> tuple[int, l
     A key's item names only its latest use, so the earlier ones must be looked for in the log.
     """
     now_ms, last = rt.clock.now_ms(), snapshot.counter.last_sequence
-    keys = KnownKeys(rt.keys, snapshot.integration, now_ms)
+    keys = KnownKeys(rt.keys, scope_of(snapshot.integration), now_ms)
     keys.look_up([key])
     use = keys.first_use(key)
     free_ms = use.until_ms - KEY_LIFETIME_MS if use else now_ms

@@ -1,17 +1,23 @@
-"""Records an audience's waiting events for each member: many members at once, and several events in a transaction."""
+"""Records an audience's queued events for each member, in order.
 
-from collections.abc import Iterable, Iterator, Sequence
+A *pass* takes the audience's first few events to many members at once, in one transaction for each. No later event
+begins until those have reached the last member.
+"""
+
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from itertools import chain
 
 from hookline.aws.clock import Budget
+from hookline.events.state import audiences
 from hookline.integrations import endpoints
 from hookline.model.errors import NotFound
 from hookline.model.intake.publication import Publication
 from hookline.model.jobs import FanOut
 from hookline.model.partner.integration import Integration
 from hookline.model.partner.subscription import covers
+from hookline.model.times import MINUTE_MS
 from hookline.publishing import recording, rejecting
 from hookline.runtime import Runtime
 from hookline.store.dynamo import Refused
@@ -21,26 +27,30 @@ _MAX_WEIGHT = 49
 """How many plain events one member's transaction holds. It keeps a member's work well within an invocation."""
 _AUDIENCES_ASKED = 40
 """The most audiences to query one by one. Above it, listing those with waiting events first is cheaper."""
+_PATIENCE_MS = MINUTE_MS
+"""How long a member may fail before its copies are tried one by one, and those that fail are set aside."""
 _STATE_WEIGHT = 4
 _BYTES_PER_WEIGHT = 10_000
 
 
 def fan_out(rt: Runtime, job: FanOut, budget: Budget) -> FanOut | None:
-    """Serves up to a page of members, and returns what is left of the job. It saves its companions' progress too."""
-    waiting = _within_weight(job, _companions(rt, job))
+    """Takes a pass through one page of members, and returns what is left of `job`, which may be in a later pass."""
+    jobs = _together(rt.jobs.next_fan_outs(job.audience, _MAX_WEIGHT))
+    if not jobs or jobs[0].position > job.position:
+        return None
     # The members are read after the jobs, or an event could reach an integration that left before it was published.
-    members = rt.audiences.members(job.audience, job.after, _MEMBERS_PER_PAGE)
-    jobs = sorted([job, *waiting], key=lambda each: each.order_us)
+    members = rt.audiences.members(job.audience, jobs[0].after, _MEMBERS_PER_PAGE)
     for each in jobs:
         if not members and each.after is None:
             recording.report_ignored(rt, "empty audience", audience=each.audience, type=each.content.type)
-    served = _serve(rt, jobs, members, budget)
+    served, others = _serve(rt, jobs, members, budget), [each for each in jobs if each.id != job.id]
     if served == len(members) < _MEMBERS_PER_PAGE:
-        rt.threads.each(rt.jobs.drop, waiting)
-        return None
+        audiences.drop_erased(rt, jobs)
+        rt.threads.each(rt.jobs.drop, others)
+        return job if others == jobs else None
     reached = members[served - 1]
-    rt.threads.each(lambda each: _save(rt, each, reached), [each for each in waiting if each.has_yet_to_reach(reached)])
-    return replace(job, after=reached)
+    rt.threads.each(lambda each: _save(rt, each, reached), [each for each in others if each.has_yet_to_reach(reached)])
+    return replace(job, after=reached) if others != jobs and job.has_yet_to_reach(reached) else job
 
 
 def awaited(rt: Runtime, integration: Integration) -> list[int]:
@@ -58,21 +68,16 @@ def _coming(rt: Runtime, member: Integration) -> Iterator[tuple[str, str, int]]:
     return chain(*rt.threads.each(lambda audience: rt.jobs.fan_outs_to_come(audience, member.id), joined))
 
 
-def _companions(rt: Runtime, job: FanOut) -> Iterator[FanOut]:
-    """Returns the audience's other waiting events that can share this pass.
+def _together(jobs: Sequence[FanOut]) -> list[FanOut]:
+    """Returns the first jobs that can share a pass.
 
-    Events that have reached fewer members are left out, or new arrivals would restart the pass for ever.
+    One that has reached fewer members than the first must wait, or new arrivals would restart the pass for ever.
     """
-    others = (other for other in rt.jobs.earliest_fan_outs(job.audience) if other.id != job.id)
-    return (other for other in others if (other.after or "") >= (job.after or ""))
-
-
-def _within_weight(job: FanOut, others: Iterable[FanOut]) -> list[FanOut]:
-    taken, weight = [], _weight(job)
-    for other in others:
-        if (weight := weight + _weight(other)) > _MAX_WEIGHT:
+    taken, weight = list(jobs[:1]), sum(map(_weight, jobs[:1]))
+    for job in jobs[1:]:
+        if (weight := weight + _weight(job)) > _MAX_WEIGHT or (job.after or "") < (jobs[0].after or ""):
             break
-        taken.append(other)
+        taken.append(job)
     return taken
 
 
@@ -86,16 +91,17 @@ def _serve(rt: Runtime, jobs: Sequence[FanOut], members: Sequence[str], budget: 
 
     An error for the first member is raised. Serving a later member again is safe, because of its idempotency keys.
     """
-
-    def owed(member: str) -> list[Publication]:
-        return [Publication(member, False, job.key, job.content) for job in jobs if job.has_yet_to_reach(member)]
+    failing_ms, whole = jobs[0].failing_ms, [job for job in jobs if not job.content.erased]
+    apart = failing_ms is not None and rt.clock.now_ms() >= failing_ms + _PATIENCE_MS
 
     def record(member: str) -> bool | Exception:
         if budget.spent and member != members[0]:
             return False
+        owed = [Publication(member, False, job.key, job.content) for job in whole if job.has_yet_to_reach(member)]
         try:
             with suppress(NotFound):
-                rejecting.keep_refused(rt, owed(member), recording.record(rt, owed(member)))
+                fates = [recording.record_apart(rt, each) for each in owed] if apart else recording.record(rt, owed)
+                rejecting.keep_refused(rt, owed, fates)
         except Exception as error:
             return error
         return True
@@ -103,6 +109,7 @@ def _serve(rt: Runtime, jobs: Sequence[FanOut], members: Sequence[str], budget: 
     for served, (member, outcome) in enumerate(zip(members, rt.threads.each(record, members), strict=True)):
         if isinstance(outcome, Exception):
             if not served:
+                _note_failure(rt, jobs[0])
                 raise outcome
             rt.telemetry.error(outcome, integration=member)
             return served
@@ -111,7 +118,12 @@ def _serve(rt: Runtime, jobs: Sequence[FanOut], members: Sequence[str], budget: 
     return len(members)
 
 
-def _save(rt: Runtime, companion: FanOut, reached: str) -> None:
-    """Saves a companion job's progress. It needs no signal, because the companion's own message is still queued."""
-    with suppress(Refused):  # An erasure may have removed the job.
-        rt.table.write(rt.jobs.save_progress(replace(companion, after=reached), rt.clock.now_ms(), signal=False))
+def _note_failure(rt: Runtime, job: FanOut) -> None:
+    if job.failing_ms is None:
+        with suppress(Refused):  # Another worker has finished the job.
+            rt.table.write(rt.jobs.note_failure(job, rt.clock.now_ms()))
+
+
+def _save(rt: Runtime, job: FanOut, reached: str) -> None:
+    with suppress(Refused):  # Another worker has finished the job.
+        rt.table.write(rt.jobs.save_progress(replace(job, after=reached), rt.clock.now_ms(), signal=False))

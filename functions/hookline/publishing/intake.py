@@ -63,7 +63,7 @@ def _read(rt: Runtime, message: Message) -> Publication | None:
 
 
 def _record(rt: Runtime, batch: Mapping[Message, Publication]) -> None:
-    messages = sorted(batch, key=lambda message: batch[message].order_us)
+    messages = sorted(batch, key=lambda m: batch[m].content.occurred_us if batch[m].is_timed else m.received_ms * 1000)
     try:
         fates = recording.record(rt, [batch[message] for message in messages])
     except NotFound as error:

@@ -16,7 +16,7 @@ def read(rt: Runtime, texts: Sequence[str], idempotency_key: str | None) -> list
     now_ms, first_us = rt.clock.now_ms(), rt.clock.rising_us(len(texts))
     read_from = partial(_read_all, texts, idempotency_key or rt.clock.token(), now_ms)
     publications = read_from(first_us)
-    untimed = sum(each.content.is_state and each.order_us == at_us for at_us, each in enumerate(publications, first_us))
+    untimed = sum(each.content.is_state and not each.is_timed for each in publications)
     if not idempotency_key or untimed < 2:
         return publications
     name = f"request {digest(idempotency_key, *texts)}"

@@ -1,4 +1,4 @@
-"""Records publications: in a feed at once, or for an audience through a job."""
+"""Records publications: in a feed at once, or for an audience through its queue of fan-outs."""
 
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
@@ -7,20 +7,19 @@ from functools import partial
 from itertools import chain
 
 from hookline.aws.clock import Budget
-from hookline.events import tombstones
 from hookline.integrations import endpoints
 from hookline.model.errors import HooklineError, NotFound, Unavailable
-from hookline.model.intake.fingerprint import fingerprint
 from hookline.model.intake.publication import Publication
-from hookline.model.jobs import FanOut
-from hookline.model.names import endpoint_id, is_endpoint, main_of, name_of
+from hookline.model.names import audience_id, endpoint_id, is_endpoint, main_of, name_of
 from hookline.model.observability import LogMessage, Metric
 from hookline.model.partner.integration import Further
-from hookline.publishing.recorder import MAX_AT_ONCE, Fate, Recorder, Result
+from hookline.publishing.queueing import AudienceRecorder
+from hookline.publishing.recorder import Fate, FeedRecorder, Recorder, Result
 from hookline.runtime import Runtime
 from hookline.store.dynamo import Refused
-from hookline.store.table import ABSENT
+from hookline.store.table import MAX_WRITES
 
+MAX_AT_ONCE = MAX_WRITES
 REQUEST_MS = 15_000
 """How long a request may go on starting writes. The function's other 14 seconds let a slow write finish."""
 
@@ -38,6 +37,17 @@ class Unfinished(Unavailable):
 def record(rt: Runtime, publications: Sequence[Publication]) -> list[Fate]:
     """Records the events and returns their fates, or raises `Unfinished`. An unknown feed raises `NotFound` first."""
     return _Request(rt, publications).run()
+
+
+def record_apart(rt: Runtime, publication: Publication) -> Fate:
+    """Records one event. A fault that waiting would not mend becomes its fate, and is not raised."""
+    try:
+        return record(rt, [publication])[0]
+    except (Unavailable, NotFound):
+        raise
+    except Exception as error:
+        rt.telemetry.error(error)
+        return Fate.failing(error)
 
 
 def empty_audiences(rt: Runtime, publications: Sequence[Publication]) -> set[str]:
@@ -58,19 +68,17 @@ class _Request:
         self._rt = rt
         self._publications = publications
         self._budget = Budget(rt.clock, REQUEST_MS)
-        self._recorders: dict[str, Recorder] = {}
-        self._fates: dict[tuple[int, str | None], Fate] = {}
-        """The fates so far, by position and feed. The feed is None for an audience's event."""
+        self._recorders: dict[str, FeedRecorder] = {}
+        self._fates: dict[tuple[int, str], Fate] = {}
+        """The fates so far, by position and by the id of the feed or the audience."""
 
     def run(self) -> list[Fate]:
         rt, (feeds, audiences) = self._rt, _lanes(self._publications)
-        self._recorders = {
-            s.integration.id: Recorder(rt, s.integration.id, s) for s in rt.threads.each(rt.existing, feeds)
-        }
-        mains = [each for each in self._recorders.values() if not is_endpoint(each.integration)]
-        self._finish(partial(self._record, each, feeds[each.integration]) for each in mains)
+        self._recorders = {s.feed.id: FeedRecorder(rt, s.feed.id, s) for s in rt.threads.each(rt.existing, feeds)}
+        mains = [each for each in self._recorders.values() if not is_endpoint(each.target)]
+        self._finish(partial(self._record, each, feeds[each.target]) for each in mains)
         self._finish(partial(self._record_further, *each) for each in self._endpoints_lanes(feeds).items())
-        self._finish(partial(self._queue, lane) for lane in audiences)
+        self._finish(partial(self._record, AudienceRecorder(rt, name), lane) for name, lane in audiences.items())
         fates = self._account()
         if any(fate.result.is_open for fate in fates):
             raise Unfinished(fates, None)
@@ -83,20 +91,21 @@ class _Request:
             raise Unfinished(self._account(), fault) from fault
 
     def _record(self, recorder: Recorder, lane: list[int]) -> None:
-        """Records a lane in one feed. If other publishers get in first, it retries until the budget is spent."""
-        feed, refusals = recorder.integration, 0
+        """Records a lane for one target. If other publishers get in first, it retries until the budget is spent."""
+        owner, refusals = recorder.owner, 0
         while lane and not self._budget.spent:
             positions = lane[:MAX_AT_ONCE]
             publications = [self._publications[at] for at in positions]
-            self._note(positions, feed, Result.IN_DOUBT)
+            self._note(positions, owner, Result.IN_DOUBT)
             try:
-                fates = _reported(self._rt, feed, publications, recorder.record_some(publications))
+                fates = recorder.record_some(publications)
             except Refused:
                 self._rt.clock.back_off(refusals)
                 refusals += 1
                 continue
-            self._note(positions, feed, Result.NOT_REACHED)
-            self._fates |= {(at, feed): fate for at, fate in zip(positions, fates, strict=False)}
+            self._note(positions, owner, Result.NOT_REACHED)
+            _report(self._rt, recorder.target, publications, fates)
+            self._fates |= {(at, owner): fate for at, fate in zip(positions, fates, strict=False)}
             lane, refusals = lane[len(fates) :], 0
 
     def _endpoints_lanes(self, feeds: dict[str, list[int]]) -> dict[str, list[int]]:
@@ -114,23 +123,9 @@ class _Request:
         main = self._recorders.get(main_of(feed))
         with suppress(NotFound):
             if snapshot := endpoints.listed(self._rt, feed):
-                self._record(Recorder(self._rt, feed, snapshot, main.seen if main else None), lane)
+                self._record(FeedRecorder(self._rt, feed, snapshot, main.seen if main else None), lane)
                 return
         self._note(lane, feed, Result.DISCONNECTED)  # The endpoint was deleted meanwhile.
-
-    def _queue(self, lane: list[int]) -> None:
-        if self._budget.spent:
-            return
-        erased = tombstones.erased_everywhere(self._rt.erasures, [self._publications[at].content for at in lane])
-        for at in lane:
-            publication = self._publications[at]
-            self._note([at], None, Result.IN_DOUBT)
-            fate = Fate(Result.ERASED) if publication.content in erased else _queue(self._rt, publication)
-            self._fates[at, None] = fate
-            if fate.result is Result.ERASED:
-                report_ignored(self._rt, fate.result.value, audience=publication.target, type=publication.content.type)
-            if self._budget.spent:
-                return
 
     def _owed(self, at: int) -> list[str]:
         """Returns the further endpoints to which the event at this position must be offered."""
@@ -140,9 +135,14 @@ class _Request:
         return [endpoint_id(target, each.name) for each in listed if _is_owed(each, fate)]
 
     def _account(self) -> list[Fate]:
-        return [
-            self._fate(at, None) if each.to_audience else self._whole(at) for at, each in enumerate(self._publications)
-        ]
+        return [self._queued(at) if each.to_audience else self._whole(at) for at, each in enumerate(self._publications)]
+
+    def _queued(self, at: int) -> Fate:
+        """Returns an event's fate for its audiences. It is in doubt while some are open, and refused if any is."""
+        fates = [self._fate(at, audience_id(each)) for each in self._publications[at].audiences]
+        if any(fate.result.is_open for fate in fates) and any(fate != fates[0] for fate in fates):
+            return Fate(Result.IN_DOUBT)
+        return next((fate for fate in fates if fate.reason), fates[0])
 
     def _whole(self, at: int) -> Fate:
         """Returns an event's fate with its endpoints' fates. It is in doubt while any endpoint's is open."""
@@ -152,11 +152,11 @@ class _Request:
             own = Fate(Result.IN_DOUBT)
         return replace(own, endpoints=further)
 
-    def _fate(self, at: int, feed: str | None) -> Fate:
-        return self._fates.get((at, feed), Fate(Result.NOT_REACHED))
+    def _fate(self, at: int, owner: str) -> Fate:
+        return self._fates.get((at, owner), Fate(Result.NOT_REACHED))
 
-    def _note(self, positions: Iterable[int], feed: str | None, result: Result) -> None:
-        self._fates |= {(at, feed): Fate(result) for at in positions}
+    def _note(self, positions: Iterable[int], owner: str, result: Result) -> None:
+        self._fates |= {(at, owner): Fate(result) for at in positions}
 
 
 def _is_owed(further: Further, in_main: Fate) -> bool:
@@ -165,41 +165,18 @@ def _is_owed(further: Further, in_main: Fate) -> bool:
     return is_new and in_main.result is not Result.KEY_CONFLICT
 
 
-def _lanes(publications: Sequence[Publication]) -> tuple[dict[str, list[int]], list[list[int]]]:
-    """Returns each feed's lane, and the audiences' lanes. Audience events share a lane only by key or resource."""
+def _lanes(publications: Sequence[Publication]) -> tuple[dict[str, list[int]], dict[str, list[int]]]:
+    """Returns each feed's lane, and each audience's."""
     feeds: dict[str, list[int]] = {}
-    audiences: dict[tuple[str, str], list[int]] = {}
-    first_about: dict[tuple[str, str], str] = {}
+    audiences: dict[str, list[int]] = {}
     for position, each in enumerate(publications):
-        if each.to_audience:
-            about = first_about.setdefault((each.target, each.key), each.content.resource or each.key)
-            audiences.setdefault((each.target, about), []).append(position)
-        else:
-            feeds.setdefault(each.target, []).append(position)
-    return feeds, list(audiences.values())
+        for target in each.audiences or [each.target]:
+            (audiences if each.to_audience else feeds).setdefault(target, []).append(position)
+    return feeds, audiences
 
 
-def _queue(rt: Runtime, publication: Publication) -> Fate:
-    def claim(audience: str) -> bool:
-        name, ours = f"audience {audience} {publication.key}", fingerprint(publication.content)
-        return rt.optimistically(partial(rt.keys.first_value, name, ours, now_ms)) == ours
-
-    def start(audience: str) -> None:
-        job = FanOut(audience, publication.key, publication.content, order_us=publication.order_us)
-        with suppress(Refused):  # The same event is being fanned out already.
-            rt.table.write(rt.jobs.start(job, now_ms, ABSENT))
-
-    now_ms = rt.clock.now_ms()
-    for audience, is_ours in zip(publication.audiences, rt.threads.each(claim, publication.audiences), strict=True):
-        if not is_ours:
-            return Fate.key_conflict(audience)
-    rt.threads.each(start, publication.audiences)  # The jobs share a key, so a member of several gets one copy.
-    return Fate(Result.QUEUED)
-
-
-def _reported(rt: Runtime, feed: str, publications: Sequence[Publication], fates: list[Fate]) -> list[Fate]:
-    """Logs each ignored event, and returns `fates`. An endpoint that passes over its main feed's is not logged."""
-    for publication, fate in zip(publications, fates, strict=False):
-        if fate.result is not Result.RECORDED and not fate.reason and publication.target == feed:
-            report_ignored(rt, fate.result.value, integration=publication.target, type=publication.content.type)
-    return fates
+def _report(rt: Runtime, target: str, publications: Sequence[Publication], fates: Sequence[Fate]) -> None:
+    """Logs each ignored event. An endpoint that passes over its main feed's event is not logged."""
+    for each, fate in zip(publications, fates, strict=False):
+        if fate.result not in (Result.RECORDED, Result.QUEUED) and not fate.reason and each.target == target:
+            report_ignored(rt, fate.result.value, type=each.content.type, **each.for_log)

@@ -1,11 +1,17 @@
-"""Who is in which audience. Each membership is an item under its audience, and another under its integration."""
+"""Who is in which audience, and how many events each audience has had.
+
+Each membership is an item under its audience, and another under its integration.
+"""
 
 from collections.abc import Iterable
 from contextlib import suppress
 
 from hookline.store.dynamo import Refused
 from hookline.store.schema import Partition
-from hookline.store.table import FORMAT, ConditionCheck, Delete, Key, Put, Store, Update, Write
+from hookline.store.table import ABSENT, FORMAT, ConditionCheck, Delete, Key, Put, Store, Update, Write
+
+SHARES = 1024
+"""The number of parts in which the audiences can be listed."""
 
 
 class AudienceStore(Store):
@@ -24,6 +30,21 @@ class AudienceStore(Store):
         self.itemise(integration)
         return [Delete(key) for audience in audiences for key in _both_keys(integration, audience)]
 
+    def last_position(self, audience_id: str) -> int:
+        item = self._table.get(_position(audience_id))
+        return item["last"] if item else 0
+
+    def count_to(self, audience_id: str, old: int, new: int) -> list[Write]:
+        """Returns the writes that take the positions after `old`. They are refused if anyone else has taken one."""
+        listing = [] if old else [Put((Partition.AUDIENCES, audience_id), {})]
+        return [Put(_position(audience_id), {"last": new}, {"last": old} if old else ABSENT), *listing]
+
+    def share(self, number: int) -> list[str]:
+        """Returns the ids in one of the `SHARES` of the audiences that have had an event."""
+        first = number * 4  # An id is a hash, so its first three hexadecimal digits spread the audiences evenly.
+        between = f"@{first:03x}", f"@{first + 3:03x}~"
+        return [item["sk"] for item in self._table.all(Partition.AUDIENCES, between=between)]
+
     def itemise(self, integration: str) -> None:
         """Moves the audiences out of the settings, where formats 1 and 2 kept up to 40 of them."""
         if inline := self._inline(integration):
@@ -41,6 +62,10 @@ class AudienceStore(Store):
 
 def _settings(integration: str) -> Key:
     return Partition.INTEGRATION + integration, "SETTINGS"
+
+
+def _position(audience_id: str) -> Key:
+    return Partition.POSITION + audience_id, "-"
 
 
 def _both_keys(integration: str, audience: str) -> tuple[Key, Key]:

@@ -8,6 +8,9 @@ from hookline.model.event import Attempt, Content, Outcome
 from hookline.model.window import Window
 from hookline.store.table import Item
 
+BLANK: Item = dict.fromkeys(("payload", "resource", "subjects", "window"))
+"""The values that erase an item's content."""
+
 
 def content_values(content: Content) -> Item:
     window = content.window

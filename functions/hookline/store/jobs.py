@@ -1,14 +1,14 @@
 """Background jobs. An item exists for as long as its job is unfinished."""
 
-from collections.abc import Iterator, Sequence
-from dataclasses import fields
-from itertools import chain, islice
+from collections.abc import Iterator
+from dataclasses import fields, replace
+from itertools import islice
 from typing import TypeVar
 
 from hookline.model.jobs import KINDS, FanOut, Job, Repair, Stamp, StoredJob, digest, job_group
 from hookline.model.signals import Work, dump_signals
 from hookline.model.times import DAY_MS
-from hookline.store.codec import content_values, read_content, ttl
+from hookline.store.codec import BLANK, content_values, read_content, ttl
 from hookline.store.dynamo import Refused
 from hookline.store.schema import Partition
 from hookline.store.table import Delete, Expect, Item, Put, Store, Update, Write
@@ -37,12 +37,23 @@ class JobStore(Store):
     def fan_outs(self) -> Iterator[FanOut]:
         return (_read(FanOut, item) for item in self._table.all(Partition.JOBS, between=_under(FanOut.kind)))
 
-    def earliest_fan_outs(self, audience: str) -> Iterator[FanOut]:
-        return (_read(FanOut, item) for item in sorted(self._some_fan_outs(audience), key=_order_us))
+    def next_fan_outs(self, audience: str, most: int) -> list[FanOut]:
+        """Returns some of the audience's first fan-outs, in order and with none left out."""
+        pages = self._table.pages(Partition.JOBS, between=_under(f"{FanOut.kind}/{digest(audience)}"), size=most)
+        jobs = [_read(FanOut, item) for item in next(pages, [])]
+        if not (jobs and jobs[0].position):
+            return [job for job in jobs if not job.position]
+        # A job may have landed before an earlier one. If the one just before it is gone, all before it are finished.
+        before = replace(jobs[0], position=jobs[0].position - 1, stored_as="")
+        if before.position and self._table.get_landed([(Partition.JOBS, before.id)], only=("v",)):
+            return self.next_fan_outs(audience, most)
+        return [job for position, job in enumerate(jobs, jobs[0].position) if job.position == position]
 
     def fan_outs_to_come(self, audience: str, member: str) -> list[tuple[str, str, int]]:
         """Returns the key, type and time of queueing of each event that has yet to reach a member."""
-        items = self._some_fan_outs(audience, only=("key", "type", "after", "touched", "queued"))
+        only = ("key", "type", "after", "touched", "queued")
+        pages = self._table.pages(Partition.JOBS, between=_under(f"{FanOut.kind}/{digest(audience)}"), only=only)
+        items = (item for page in islice(pages, _MAX_PAGES) for item in page if item["key"])
         return [(item["key"], item["type"], _queued_ms(item)) for item in items if item.get("after", "") < member]
 
     def waiting_audiences(self) -> set[str]:
@@ -67,6 +78,13 @@ class JobStore(Store):
         }
         return Update((Partition.JOBS, job.id), values, _still(job))
 
+    def note_failure(self, job: FanOut, now_ms: int) -> Write:
+        return Update((Partition.JOBS, job.id), {"failing": now_ms, "signal": None}, _still(job))
+
+    def erase(self, job: FanOut) -> Write:
+        """Returns a write that empties a fan-out. The job itself stays, since a gap would hide the jobs before it."""
+        return Update((Partition.JOBS, job.id), BLANK | {"key": "", "signal": None}, _still(job))
+
     def signal(self, job: StoredJob, now_ms: int) -> Write:
         values = {"touched": now_ms, "signal": _signal(job.id)}
         return Update((Partition.JOBS, job.id), values, {"touched": job.touched_ms})
@@ -85,10 +103,6 @@ class JobStore(Store):
     def signal_again(self, token: str, signals: str, now_ms: int) -> Write:
         """Returns a write that puts signals which the relay gave up on back into the stream."""
         return Put((f"{Partition.SIGNAL}{token}", "-"), {"signal": signals, "ttl": ttl(now_ms + DAY_MS)})
-
-    def _some_fan_outs(self, audience: str, only: Sequence[str] = ()) -> Iterator[Item]:
-        pages = self._table.pages(Partition.JOBS, between=_under(f"{FanOut.kind}/{digest(audience)}"), only=only)
-        return chain.from_iterable(islice(pages, _MAX_PAGES))
 
     def _any_in(self, group: str) -> bool:
         return any(self._table.pages(Partition.JOBS, between=_under(group), size=1, only=("v",)))
@@ -111,14 +125,10 @@ def _queued_ms(item: Item) -> int:
     return int(item.get("queued") or item["touched"])
 
 
-def _order_us(item: Item) -> int:
-    return int(item.get("order") or item["occurred"])
-
-
 def _attributes(kind: type[Job]) -> dict[str, str]:
     """Returns the attribute that holds each of a kind's plain fields. It is the field's name without its unit."""
     names = (each.name for each in fields(kind) if each.name not in ("stored_as", "content"))
-    return {name: name.removesuffix("_ms").removesuffix("_us") for name in names}
+    return {name: name.removesuffix("_ms") for name in names}
 
 
 def _values(job: Job, now_ms: int) -> Item:
@@ -130,5 +140,5 @@ def _values(job: Job, now_ms: int) -> Item:
 def _read(kind: type[Kind], item: Item) -> Kind:
     values = {name: item[attribute] for name, attribute in _attributes(kind).items() if attribute in item}
     if kind is FanOut:
-        values |= {"content": read_content(item), "order_us": _order_us(item)}
+        values["content"] = read_content(item)
     return kind(stored_as=item["sk"], **values)

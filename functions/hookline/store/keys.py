@@ -1,4 +1,4 @@
-"""The idempotency keys of each feed, and of each audience.
+"""The idempotency keys of each *scope*, which is a feed or an audience.
 
 A producer's key has an item of its own. The keys that Hookline makes for one request share a *ledger*, which has one
 item, a *part*, for each transaction. Such a key names its ledger, so it works like any other wherever it is given.
@@ -53,6 +53,11 @@ class Part:
 Ledger = dict[int, Part]
 
 
+def scope_of(integration: Integration) -> str:
+    """Returns a feed's scope. The creation time keeps it from inheriting the keys of a deleted one with the same id."""
+    return f"{integration.id}#{integration.created_ms}"
+
+
 def in_ledger(request_key: str, digest: str) -> str:
     """Returns the key for an event of a request. Earlier releases stored an item under the `digest` alone."""
     return f"req~{_hash(request_key)[:16]}~{digest}"
@@ -64,26 +69,26 @@ class KeyStore:
         self._threads = threads
 
     def read(
-        self, integration: Integration, keys: Sequence[str], ledgers: Sequence[str]
+        self, scope: str, keys: Sequence[str], ledgers: Sequence[str]
     ) -> tuple[dict[str, Seen], dict[str, Ledger]]:
-        reads = (partial(self._ledger, integration, ledger) for ledger in ledgers)
-        seen, *found = self._threads.together(partial(self.seen, integration, keys), *reads)
+        reads = (partial(self._ledger, scope, ledger) for ledger in ledgers)
+        seen, *found = self._threads.together(partial(self.seen, scope, keys), *reads)
         return seen, dict(zip(ledgers, found, strict=True))
 
-    def seen(self, integration: Integration, keys: Sequence[str], *, landed: bool = False) -> dict[str, Seen]:
+    def seen(self, scope: str, keys: Sequence[str], *, landed: bool = False) -> dict[str, Seen]:
         """Returns the first use of each key that has an item of its own. Ledgers are not read."""
-        names = {_idempotency_key(integration, key): key for key in keys}
+        names = {_idempotency_key(scope, key): key for key in keys}
         items = (self._table.get_landed if landed else self._table.get_many)(list(names))
         return {names[key]: _read_seen(item) for key, item in items.items()}
 
-    def landed_part(self, integration: Integration, ledger: str, number: int) -> Part | None:
-        return next(map(_read_part, self._table.get_landed([(_pk(integration, ledger), str(number))]).values()), None)
+    def landed_part(self, scope: str, ledger: str, number: int) -> Part | None:
+        return next(map(_read_part, self._table.get_landed([(_pk(scope, ledger), str(number))]).values()), None)
 
-    def remember(self, integration: Integration, key: str, event: Event, lapsed: Seen | None) -> Write:
+    def remember(self, scope: str, key: str, event: Event, lapsed: Seen | None) -> Write:
         """Returns the write of a key's own item. It is conditional, because `seen` misses a key that is landing."""
         values = {"sequence": event.sequence, "id": event.id, "print": fingerprint(event.content)}
         values["ttl"] = ttl(event.created_ms + KEY_LIFETIME_MS)
-        return Put(_idempotency_key(integration, key), values, {"id": lapsed.id} if lapsed else ABSENT)
+        return Put(_idempotency_key(scope, key), values, {"id": lapsed.id} if lapsed else ABSENT)
 
     def first_value(self, name: str, value: str, now_ms: int) -> str:
         """Returns the first value that anyone gave this name in the last 7 days. After `Refused`, call it again."""
@@ -94,22 +99,22 @@ class KeyStore:
         self._table.write(Put(key, values, {"ttl": item["ttl"]} if item else ABSENT))
         return value
 
-    def save_part(self, integration: Integration, ledger: str, number: int, part: Part, lapsed: Part | None) -> Write:
+    def save_part(self, scope: str, ledger: str, number: int, part: Part, lapsed: Part | None) -> Write:
         """Returns the write of a ledger's part. A writer that missed a landing part reuses its number, so fails."""
         events = zlib.compress(json.dumps(part.events, separators=(",", ":")).encode())
         expect = {"ttl": ttl(lapsed.until_ms)} if lapsed else ABSENT
-        return Put((_pk(integration, ledger), str(number)), {"events": events, "ttl": ttl(part.until_ms)}, expect)
+        return Put((_pk(scope, ledger), str(number)), {"events": events, "ttl": ttl(part.until_ms)}, expect)
 
-    def _ledger(self, integration: Integration, ledger: str) -> Ledger:
-        return {int(item["sk"]): _read_part(item) for item in self._table.all(_pk(integration, ledger))}
+    def _ledger(self, scope: str, ledger: str) -> Ledger:
+        return {int(item["sk"]): _read_part(item) for item in self._table.all(_pk(scope, ledger))}
 
 
 class KnownKeys:
-    """A cache of the feed's keys that were looked up or used. It is out of date once anyone else records an event."""
+    """A cache of one scope's keys that were looked up or used. It is out of date once anyone else records an event."""
 
-    def __init__(self, store: KeyStore, integration: Integration, now_ms: int) -> None:
+    def __init__(self, store: KeyStore, scope: str, now_ms: int) -> None:
         self._store = store
-        self._integration = integration
+        self._scope = scope
         self._now_ms = now_ms
         self._alone: dict[str, Seen | None] = {}
         self._ledgers: dict[str, Ledger] = {}
@@ -121,7 +126,7 @@ class KnownKeys:
         places = list(map(_place, keys))
         names = [name for _, name in places if name not in self._alone]
         unread = sorted({ledger for ledger, _ in places if ledger and ledger not in self._ledgers})
-        seen, ledgers = self._store.read(self._integration, names, unread)
+        seen, ledgers = self._store.read(self._scope, names, unread)
         self._alone |= dict.fromkeys(names) | seen
         self._ledgers |= ledgers
         for ledger in ledgers:
@@ -130,9 +135,9 @@ class KnownKeys:
     def await_landed(self, keys: Iterable[str]) -> None:
         """Looks again for keys that seem free, and waits for any that is landing. They must have been looked up."""
         places = [_place(key) for key in keys if self.first_use(key) is None]
-        self._alone |= self._store.seen(self._integration, [name for _, name in places], landed=True)
+        self._alone |= self._store.seen(self._scope, [name for _, name in places], landed=True)
         for ledger in sorted({ledger for ledger, _ in places if ledger}):
-            while part := self._store.landed_part(self._integration, ledger, number := self._free_number(ledger)):
+            while part := self._store.landed_part(self._scope, ledger, number := self._free_number(ledger)):
                 self._ledgers[ledger][number] = part
                 if part.until_ms <= self._now_ms:
                     break
@@ -151,7 +156,7 @@ class KnownKeys:
             events = self._new_parts.setdefault(ledger, {})
             events[_entry(key)] = self._listed[_entry(key)] = seen
             return int(len(events) == 1)
-        self._writes.append(self._store.remember(self._integration, name, event, lapsed=self._alone[name]))
+        self._writes.append(self._store.remember(self._scope, name, event, lapsed=self._alone[name]))
         self._alone[name] = seen
         return 1
 
@@ -163,7 +168,7 @@ class KnownKeys:
             number, until_ms = self._free_number(ledger), max(seen.until_ms for seen in events.values())
             part = Part(until_ms, {entry: (seen.sequence, seen.id, seen.fingerprint) for entry, seen in events.items()})
             parts = self._ledgers[ledger]
-            writes.append(self._store.save_part(self._integration, ledger, number, part, lapsed=parts.get(number)))
+            writes.append(self._store.save_part(self._scope, ledger, number, part, lapsed=parts.get(number)))
             parts[number] = part
         return writes
 
@@ -194,13 +199,12 @@ def _hash(key: str) -> str:
     return hashlib.sha256(key.encode()).hexdigest()
 
 
-def _pk(integration: Integration, name: str) -> str:
-    # The creation time keeps an integration from inheriting the keys of a deleted one with the same id.
-    return f"{Partition.IDEMPOTENCY_KEY}{integration.id}#{integration.created_ms}#{name}"
+def _pk(scope: str, name: str) -> str:
+    return f"{Partition.IDEMPOTENCY_KEY}{scope}#{name}"
 
 
-def _idempotency_key(integration: Integration, key: str) -> Key:
-    return _pk(integration, _hash(key)), "-"
+def _idempotency_key(scope: str, key: str) -> Key:
+    return _pk(scope, _hash(key)), "-"
 
 
 def _read_seen(item: Item) -> Seen:

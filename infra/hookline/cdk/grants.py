@@ -76,7 +76,7 @@ def _grant_table(functions: Functions, storage: Storage) -> None:
         if function is not functions.partner_changes:
             _allow(function, "dynamodb", _READ, table)
     for function, actions, partitions in (
-        (functions.ingest, _WRITE, _RECORDING),
+        (functions.ingest, _WRITE, (*_RECORDING, Partition.POSITION, Partition.AUDIENCES)),
         (functions.sender, _WRITE, (Partition.INTEGRATION, *_SENDING)),
         (functions.sender, ("PartiQLUpdate",), (Partition.LOG,)),
         (functions.sender, ("PutItem",), (Partition.JOBS,)),

@@ -1,8 +1,10 @@
 """Fan-outs that wait together go together."""
 
+from string import ascii_lowercase
+
 import pytest
 
-from hookline.background.worker import SLICE_MS
+from hookline.background.worker import SLICE_MS, work
 from hookline.store.dynamo import DynamoError
 from tests.support.modelled import Modelled
 
@@ -110,3 +112,39 @@ def test_a_companion_goes_to_the_members_of_its_own_time(world):
     world.settle()
     assert {member for member in ("old", "steady", "new") if "b" in keys(world, member)} == {"steady", "new"}
     assert jobs(world) == []
+
+
+def test_each_member_gets_an_audiences_events_in_order_whichever_job_is_run_first(world):
+    join(world, "p0", "p1")
+    publish(world, *"dcba", data="x" * 250_000)  # These are too large to share a pass.
+    for job in sorted(jobs(world), key=lambda job: job["key"]):
+        work(world.rt, job["sk"])
+    assert ([keys(world, member) for member in ("p0", "p1")], jobs(world)) == (["dcba"] * 2, [])
+
+
+def test_an_audience_keeps_a_requests_order_whatever_times_its_events_state(world):
+    join(world, "p0")
+    fields = ({"key": key, "occurred_at": f"2026-12-{30 - n:02}T00:00:00Z"} for n, key in enumerate(ascii_lowercase))
+    world.admin.publish([{"type": "t", "audience": "all", "data": 1} | each for each in fields])
+    world.settle()
+    assert keys(world, "p0") == ascii_lowercase
+
+
+def test_an_event_that_a_member_fails_on_every_time_is_set_aside_after_a_minute(world):
+    def fail_b_in_p1(operation, request):
+        if operation == "TransactWriteItems" and "LOG#p1" in request and '"key":{"S":"b"}' in request.replace(" ", ""):
+            raise DynamoError("invalid")
+
+    join(world, "p0", "p1", "p2")
+    publish(world, *"abc")
+    world.on_call = fail_b_in_p1
+    for _ in range(59):
+        world.run_for(1)
+    assert (keys(world, "p1"), list(world.admin.rejected())) == ("", [])
+    publish(world, "d")
+    world.run_for(10)
+    assert [keys(world, member) for member in ("p0", "p1", "p2")] == ["abcd", "acd", "abcd"]
+    world.on_call = None
+    world.errors.clear()
+    assert [each["reason"] for each in world.admin.retry_rejected()] == [None]
+    assert keys(world, "p1") == "acdb"

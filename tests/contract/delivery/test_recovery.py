@@ -53,7 +53,7 @@ def test_the_sweeper_leaves_held_and_waiting_feeds_alone_and_reads_no_backlog(wo
     assert world.telemetry.lines[-1] == {"message": "swept", "feeds": 2, "woken": 0}
     assert world.telemetry.measures[Metric.BACKLOG_AGE] == [0, 200]
     # The directory, two feeds, one feed's retries and the jobs; and the oldest of those retries.
-    assert world.calls == {"Query": 5, "BatchGetItem": 1}
+    assert world.calls == {"Query": 6, "BatchGetItem": 1}
 
 
 @pytest.mark.parametrize(

@@ -21,7 +21,7 @@ def test_each_of_many_members_gets_one_copy_though_the_fan_out_is_killed_half_wa
     half = members // 2 + 10
     join(world, members)
     world.put_on_bus({"audience": "all", "data": 1})
-    world.crash_when("TransactWriteItems", skip=half)
+    world.crash_when("TransactWriteItems", "LOG#", skip=half)
     world.settle()
     assert len(copies(world)) == half
     world.run_for(270)

@@ -50,7 +50,7 @@ def test_a_long_request_reads_its_keys_once():
 
 
 def test_a_request_that_runs_out_of_time_gives_an_account_and_its_repeat_goes_on(world, monkeypatch):
-    monkeypatch.setattr("hookline.publishing.recorder.MAX_AT_ONCE", 1)
+    monkeypatch.setattr("hookline.publishing.recording.MAX_AT_ONCE", 1)
     world.create(held=True)
     slow_transactions(world, 8000)
     body = [*(state(n, integration="acme") for n in range(3)), state(3, audience="all")]
@@ -75,7 +75,7 @@ def test_a_fault_leaves_in_doubt_only_what_may_have_been_written(world):
 
 
 def test_admin_goes_on_for_as_long_as_its_requests_get_further(world, monkeypatch):
-    monkeypatch.setattr("hookline.publishing.recorder.MAX_AT_ONCE", 1)
+    monkeypatch.setattr("hookline.publishing.recording.MAX_AT_ONCE", 1)
     monkeypatch.setattr("time.sleep", lambda seconds: pytest.fail("it waited"))
     world.create(held=True)
     slow_transactions(world, recording.REQUEST_MS)

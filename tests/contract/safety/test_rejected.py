@@ -184,7 +184,7 @@ def test_a_second_try_of_a_request_ranks_its_states_as_the_first_did(world):
     world.create(audiences=["all"])
     state = {"type": "t", "resource": "room-1", "window": "all"}
     body = json.dumps([state | {"audience": "all", "data": 1}, state | {"integration": "acme", "data": 2}])
-    world.crash_when("PutItem", "JOBS")
+    world.crash_when("TransactWriteItems", "JOBS")
     with pytest.raises(Crash):
         record_list(world.rt, body, "the request")
     world.run_for(5)

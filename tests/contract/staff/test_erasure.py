@@ -50,7 +50,7 @@ def test_a_queued_fan_out_leaves_out_only_the_integration_that_was_erased(world,
 
 
 def test_a_fan_out_that_is_queued_as_the_erasure_passes_reaches_no_feed(world):
-    world.when(["PutItem", "JOBS"], lambda: world.admin.erase("guest-7"))
+    world.when(["TransactWriteItems", "JOBS"], lambda: world.admin.erase("guest-7"))
     world.put_on_bus({"audience": "all", **ABOUT})
     world.run_ingest()
     world.create(audiences=["all"])

@@ -1,4 +1,4 @@
-"""What one transaction's events do to one topic."""
+"""What one transaction's events do to the state index of a feed or an audience."""
 
 from collections.abc import Iterator, Sequence
 
@@ -9,6 +9,7 @@ from hookline.model.state import index
 from hookline.model.state.index import Entry, Topic, topic_id
 from hookline.model.window import ALL, Dates, Window
 from hookline.runtime import Runtime
+from hookline.store.dynamo import Refused
 from hookline.store.table import Write
 
 # An event that covers more entries than these allow leaves the rest to a repair job.
@@ -23,6 +24,7 @@ class TopicChange:
         self._stored = rt.states.topic(integration, topic_id(content))
         new = Topic(topic_id(content), content.resource or "", content.occurred_us, "")
         self.view = TopicView(rt, integration, self._stored or new, stored=self._stored is not None)
+        self._for_head = [] if self._stored else rt.subjects.point_to_head(integration, new)
         self._written: dict[Entry, Event] = {}
         self._dropped: list[Entry] = []
         self._subjects: set[str] = set()
@@ -30,7 +32,9 @@ class TopicChange:
 
     @property
     def most_writes(self) -> int:
-        return 1 + len(self._written) + len(self._dropped) + len(self._subjects) + self._needs_repair
+        return (
+            1 + len(self._for_head) + len(self._written) + len(self._dropped) + len(self._subjects) + self._needs_repair
+        )
 
     @property
     def dropped_bytes(self) -> int:
@@ -66,6 +70,7 @@ class TopicChange:
         rt, topic = self._rt, self.view.topic
         if self._written:
             yield rt.states.save_topic(self._integration, self._stored, topic)
+            yield from self._for_head
         yield from map(rt.states.save_entry, self._written.values())
         yield from (rt.states.drop_entry(self._integration, topic.id, entry) for entry in self._dropped)
         yield from (rt.subjects.point_to_topic(self._integration, each, topic.id) for each in sorted(self._subjects))
@@ -81,3 +86,37 @@ class TopicChange:
     def _doubt(self, window: Window) -> None:
         self._needs_repair = True
         self.view.topic = self.view.topic.doubting(self.view.topic.outline.doubted | [window])
+
+
+class IndexChange:
+    """One transaction's changes to each topic of a feed or an audience, whose last sequence was read before."""
+
+    def __init__(self, rt: Runtime, owner: str, last_sequence: int) -> None:
+        self._rt = rt
+        self._owner = owner
+        self._last_sequence = last_sequence
+        self._topics: dict[str, TopicChange] = {}
+
+    def of(self, content: Content) -> TopicChange:
+        name = topic_id(content)
+        if name not in self._topics:
+            self._topics[name] = TopicChange(self._rt, self._owner, content)
+        return self._topics[name]
+
+    def arrive(self, event: Event) -> None:
+        if event.content.is_state:
+            change = self.of(event.content)
+            change.arrive(event)
+            if change.view.highest_read > self._last_sequence:
+                raise Refused  # Someone has recorded since, perhaps under the very key that this event's entry uses.
+
+    def room_with(self, content: Content) -> tuple[int, int]:
+        """Returns the most writes, and the most bytes of dropped entries, that it would take with one more event."""
+        changes = self._topics.values()
+        writes, size = sum(change.most_writes for change in changes), sum(change.dropped_bytes for change in changes)
+        if content.is_state:
+            return writes + 3 + MAX_DROPS + len(content.subjects), size + MAX_DROPPED_BYTES
+        return writes, size
+
+    def writes(self) -> list[Write]:
+        return [write for change in self._topics.values() for write in change.writes()]

@@ -27,13 +27,13 @@ def remove_some(
     entries = states.entries(integration, topic) if topic else []
     picked = doomed(entries)
     writes = accumulate(1 + len(entry.subjects) for entry in picked[:MAX_WRITES])
-    some = index.leading(picked, sum(total < MAX_WRITES - len(subjects) for total in writes), MAX_WRITE_BYTES)
+    some = index.leading(picked, sum(total < MAX_WRITES - 1 - len(subjects) for total in writes), MAX_WRITE_BYTES)
     left = set(entries).difference(some)
     unnamed = set(subjects).union(*(entry.subjects for entry in some)).difference(*(entry.subjects for entry in left))
     drops = [states.drop_entry(integration, topic_id, entry) for entry in some]
     drops += [rt.subjects.drop_topic(integration, subject, topic_id) for subject in sorted(unnamed)]
     if topic and not left:
-        rt.table.write(states.drop_topic(integration, topic), *drops)
+        rt.table.write(states.drop_topic(integration, topic), *rt.subjects.drop_head(integration, topic), *drops)
     elif topic and drops:
         rt.table.write(states.save_topic(integration, topic, replace(topic, token=rt.clock.token())), *drops)
     elif drops:

@@ -38,12 +38,25 @@ class Publication:
     key: str
     content: Content
     other_audiences: tuple[str, ...] = ()
-    order_us: int = 0
-    """The time that sorts events which arrive together: `occurred_at`, or else the time of receipt."""
+    is_timed: bool = False
+    """Whether its producer stated `occurred_at`."""
 
     @property
     def audiences(self) -> tuple[str, ...]:
         return (self.target, *self.other_audiences) if self.to_audience else ()
+
+    @property
+    def owner(self) -> str:
+        """The id under which its target's keys are stored."""
+        return names.audience_id(self.target) if self.to_audience else self.target
+
+    @property
+    def for_log(self) -> dict[str, str]:
+        return {"audience" if self.to_audience else "integration": self.target}
+
+    def for_each_target(self) -> list["Publication"]:
+        """Returns the publication once for each audience of its list, or else by itself."""
+        return [replace(self, target=each, other_audiences=()) for each in (self.target, *self.other_audiences)]
 
 
 def from_bus(text: str, received_ms: int) -> Publication:
@@ -56,7 +69,7 @@ def from_bus(text: str, received_ms: int) -> Publication:
     if stated is None and publication.content.is_state:
         raise Invalid("a state event needs occurred_at: the bus's own time is too coarse to rank it")
     content = replace(publication.content, received_ms=received_ms)
-    return replace(publication, content=content, order_us=received_ms * 1000 if stated is None else stated)
+    return replace(publication, content=content, is_timed=stated is not None)
 
 
 def from_request(text: str, default_key: str, now_ms: int, default_us: int | None = None) -> Publication:
@@ -67,7 +80,7 @@ def from_request(text: str, default_key: str, now_ms: int, default_us: int | Non
     stated = _occurred_us(fields, now_ms)
     occurred_us = (default_us or now_ms * 1000) if stated is None else stated
     publication = _read(fields, event_type, default_key, occurred_us)
-    return replace(publication, content=replace(publication.content, received_ms=now_ms), order_us=occurred_us)
+    return replace(publication, content=replace(publication.content, received_ms=now_ms), is_timed=stated is not None)
 
 
 def read_payload(fields: Fields, envelope: Fields) -> bytes:
