@@ -77,6 +77,20 @@ def replay(
     _warn({"this replay needs --force, because it overtakes" if refused else "this replay overtakes": result})
 
 
+@command(app)
+def sync(
+    cli: Session,
+    integration: Id,
+    dry_run: Annotated[bool, typer.Option("--dry-run", help="Only count them.")] = False,
+) -> None:
+    """Record today's state for a partner who is new or has lost their data. It is safe to run again."""
+    with cli.out.advancing("Counting" if dry_run else "Syncing") as progress:
+        result = cli.admin.sync(integration, dry_run=dry_run, progress=progress)
+    cli.out.done(result, f"{'Would sync' if dry_run else 'Synced'} {plural(result['synced'], 'state')}.")
+    for warning in result.get("warnings", ()):
+        complain(f"warning: {warning}")
+
+
 def _warn(results: Mapping[str, Json]) -> None:
     """Prints each result's warnings. Its key is the opening words of the one about what it overtakes."""
     for beginning, result in results.items():

@@ -281,6 +281,14 @@ class Admin:
             self._api, _path(integration, "replay"), request | {"name": name, "force": force}, progress
         )
 
+    def sync(self, integration: str, *, dry_run: bool = False, progress: replaying.Progress | None = None) -> Json:
+        """Records the stored states of a feed and its audiences. Returns `synced` and any `warnings`.
+
+        It is safe to run again. `progress` is told how many thousandths are done.
+        """
+        answers = self._stretches(_path(integration, "sync"), {"dry_run": dry_run}, None if dry_run else REPEATABLE)
+        return replaying.synced(answers, progress)
+
     def erase(
         self,
         resource: str | None = None,

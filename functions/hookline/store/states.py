@@ -79,6 +79,20 @@ class StateStore(Store):
             if key in items
         }
 
+    def page(self, owner: str, after: str | None, size: int) -> tuple[list[tuple[Entry, Content]], str | None]:
+        """Reads `size` items. Returns the states among them, and the next page's `after` unless that was all."""
+        items = self._table.first(_pk(owner), size, after=after)
+        resources = {item["sk"]: item["resource"] for item in items if "#" not in item["sk"]}
+        entries = [(item["sk"].partition("#")[0], item) for item in items if "#" in item["sk"]]
+        heads = self._table.get_many([(_pk(owner), topic) for topic, _ in entries if topic not in resources])
+        resources |= {topic: head["resource"] for (_, topic), head in heads.items()}
+        states = [
+            (_read_entry(item), replace(read_content(item), resource=resources[topic]))
+            for topic, item in entries
+            if topic in resources
+        ]
+        return states, items[-1]["sk"] if len(items) == size else None
+
     def covered(self, events: Sequence[Event]) -> set[int]:
         """Returns the sequences of the pending events that a newer event or a copy has replaced in the index."""
         keys = {

@@ -1,4 +1,6 @@
-"""The staff route that replays a stretch of a feed."""
+"""The staff routes that replay a stretch of a feed, or sync its state."""
+
+from dataclasses import asdict
 
 from pydantic import BaseModel, Field
 
@@ -11,6 +13,7 @@ from hookline.model.feed.replays import Run, Scope
 from hookline.model.intake.publication import MAX_TEXT_LENGTH
 from hookline.model.times import parse_us
 from hookline.operations import replay
+from hookline.operations.sync import Sync
 
 router = Routes()
 
@@ -90,3 +93,22 @@ def count(id: str, request: DryRun) -> Counted:
     router.note(integration=id, dry_run=True)
     warned = dict(Warned.of(id, scope, page.run))
     return Counted(others=page.others, states=page.states, next_after=page.next_after, **warned)
+
+
+class Syncing(Strict):
+    dry_run: bool = False
+    after: str | None = None
+
+
+class Synced(BaseModel):
+    synced: int = Field(description="States that this call has recorded")
+    left_out: int = Field(description="States that the partner may not have, or that are from before a disconnection")
+    progress: float = Field(description="About how much of the whole sync is done, from 0 to 1")
+    next_after: str | None = Field(description="Call again with this as `after` until it is null")
+
+
+@router.post("/admin/integrations/<id>/sync", summary="Record the stored states of the feed and its audiences")
+def sync(id: str, request: Syncing) -> Synced:
+    stretch = Sync(router.rt, id, request.after, dry_run=request.dry_run).run()
+    router.note(integration=id, dry_run=request.dry_run, events=stretch.synced)
+    return Synced(**asdict(stretch))

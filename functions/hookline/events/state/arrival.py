@@ -1,5 +1,7 @@
 """An append that keeps the state index in step with the log, and so decides which events are superseded."""
 
+from collections.abc import Iterable
+
 from hookline.events.append import Append
 from hookline.events.state.change import IndexChange
 from hookline.events.state.view import TopicView
@@ -23,6 +25,9 @@ class IndexedAppend(Append):
         event = super().add(content, key, redelivery_of)
         self._index.arrive(event)
         return event
+
+    def read_ahead(self, states: Iterable[Content]) -> None:
+        self._index.read_ahead(states)
 
     def view(self, content: Content) -> TopicView:
         """Returns the content's topic, with this transaction's changes so far."""

@@ -1,6 +1,6 @@
 """What one transaction's events do to the state index of a feed or an audience."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 from hookline.events.state.view import TopicView
 from hookline.model.event import Content, Event
@@ -63,8 +63,11 @@ class TopicChange:
     def repeat(self, copy: Event) -> None:
         """Points an entry at its new copy. The entry keeps its rank, and any pending earlier copy is superseded."""
         self._written = {each: kept for each, kept in self._written.items() if each.origin != copy.origin}
+        entry = Entry.of(copy)
+        others = self.view.overlapping(Dates((entry.window,)))
         self._write(copy, [])
-        self._doubt(Entry.of(copy).window)
+        if self.view.topic.outline.doubted or any(other.rank > entry.rank for other in others):
+            self._doubt(entry.window)
 
     def writes(self) -> Iterator[Write]:
         rt, topic = self._rt, self.view.topic
@@ -102,6 +105,17 @@ class IndexChange:
         if name not in self._topics:
             self._topics[name] = TopicChange(self._rt, self._owner, content)
         return self._topics[name]
+
+    def read_ahead(self, states: Iterable[Content]) -> None:
+        """Reads the states' topics side by side, with the entries that overlap them, to save reading them in turn."""
+        by_topic: dict[str, list[Content]] = {}
+        for state in states:
+            by_topic.setdefault(topic_id(state), []).append(state)
+
+        def read(alike: list[Content]) -> None:
+            self.of(alike[0]).view.overlapping(Dates.of(each.window for each in alike if each.window))
+
+        self._rt.threads.each(read, by_topic.values())
 
     def arrive(self, event: Event) -> None:
         if event.content.is_state:
