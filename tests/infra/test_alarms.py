@@ -71,7 +71,7 @@ def test_faults_alarm_only_in_two_periods_in_a_row(fires_at, name, metric):
     assert fires_at(name, {metric: {1: 1, 14: 1}}) is None
 
 
-@pytest.mark.parametrize("queue", ["Intake", "Wakeups", "Jobs"])
+@pytest.mark.parametrize("queue", ["Lanes", "Intake", "Wakeups", "Jobs"])
 def test_a_queue_alarms_when_nothing_takes_its_messages_and_not_when_one_is_put_off(fires_at, queue):
     def with_visible(count_at, minutes=60):
         return {

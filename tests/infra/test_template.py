@@ -25,6 +25,10 @@ pytestmark = pytest.mark.xdist_group("infra")
 ROOT = Path(__file__).parents[2]
 
 
+def bus_rules(rules):
+    return [rule for rule in rules.values() if "EventPattern" in rule]
+
+
 def named(resources, part):
     (found,) = (properties for name, properties in resources.items() if part in name)
     return found
@@ -145,6 +149,7 @@ def test_the_mappings_and_timeouts_keep_to_what_aws_requires(default):
     mappings, queues = default.of_type("Lambda::EventSourceMapping"), default.of_type("SQS::Queue")
     functions = default.of_type("Lambda::Function")
     for function, source in (
+        ("Ingest", "Lanes"),
         ("Ingest", "Intake"),
         ("Sender", "Wakeups"),
         ("Sender", "SlowWakeups"),
@@ -155,7 +160,9 @@ def test_the_mappings_and_timeouts_keep_to_what_aws_requires(default):
         queue = queues[mapping["EventSourceArn"]["Fn::GetAtt"][0]]
         assert (mapping["BatchSize"], mapping["FunctionResponseTypes"]) == (batch_size, ["ReportBatchItemFailures"])
         timeout = named(functions, function)["Timeout"]
-        least, most = (timeout + MAX_TIMEOUT_SECONDS, 90) if function == "Sender" else (6 * timeout, 12 * 3600)
+        # A crash holds up a feed or a lane for the whole visibility timeout, so theirs are short.
+        short = {"Sender": (timeout + MAX_TIMEOUT_SECONDS, 90), "Ingest": (timeout + 10, 60)}
+        least, most = short.get(function, (6 * timeout, 12 * 3600))
         assert least <= queue["VisibilityTimeout"] <= most
         assert queue["VisibilityTimeout"] * queue["RedrivePolicy"]["maxReceiveCount"] >= 30 * 60
         assert queue.get("FifoQueue") == queues[queue["RedrivePolicy"]["deadLetterTargetArn"]["Fn::GetAtt"][0]].get(
@@ -217,10 +224,11 @@ def test_settings_reach_the_resources(fitted):
         "Hookline's sender",
         "Hookline's staff API",
     ]
-    rule = named(fitted.of_type("Events::Rule"), "HooklineRule")
-    assert (rule["EventBusName"], rule["EventPattern"]) == ("company", {"source": ["shop.orders", "shop.rates"]})
+    rules = bus_rules(fitted.of_type("Events::Rule"))
+    taken = {(rule["EventBusName"], *json.loads(rule["EventPattern"])["source"]) for rule in rules}
+    assert taken == {("company", "shop.orders", "shop.rates")}
     assert not fitted.of_type("Events::EventBus") | fitted.of_type("SNS::Topic")
-    for queue, most in (("Wakeups", 15), ("SlowWakeups", 5), ("Intake", 20)):
+    for queue, most in (("Wakeups", 15), ("SlowWakeups", 5), ("Lanes", 20)):
         mapping = named(fitted.of_type("Lambda::EventSourceMapping"), f"Messaging{queue}")
         assert mapping["ScalingConfig"] == {"MaximumConcurrency": most}
     assert named(fitted.of_type("CloudWatch::Alarm"), "BacklogAge")["Threshold"] == 600
@@ -394,13 +402,14 @@ def test_the_default_source_is_taken_on_hooklines_own_bus_and_not_on_a_shared_on
     from hookline.cdk.stack import stack_from_context
 
     stack = stack_from_context(App(outdir=str(tmp_path), context={"hookline:emulator": True, "sources": "shop"}))
-    own = named(Template.from_stack(stack).find_resources("AWS::Events::Rule"), "HooklineRule")["Properties"]
-    assert own["EventPattern"] == {"source": ["shop", DEFAULT_SOURCE]}
+    found = Template.from_stack(stack).find_resources("AWS::Events::Rule")
+    own = bus_rules({name: each["Properties"] for name, each in found.items()})
+    assert {tuple(json.loads(rule["EventPattern"])["source"]) for rule in own} == {("shop", DEFAULT_SOURCE)}
 
     def seen_by_a_publisher(synthesised):
-        rule = named(synthesised.of_type("Events::Rule"), "HooklineRule")
-        assert rule["Description"] == RULE_DESCRIPTION
-        return may_take(rule | {"EventPattern": json.dumps(rule["EventPattern"])}, DEFAULT_SOURCE)
+        rules = bus_rules(synthesised.of_type("Events::Rule"))
+        assert {rule["Description"] for rule in rules} == {RULE_DESCRIPTION}
+        return any(may_take(rule, DEFAULT_SOURCE) for rule in rules)
 
     assert (seen_by_a_publisher(default), seen_by_a_publisher(fitted)) == (True, False)
     assert "events:ListRules" in json.dumps(named(default.of_type("IAM::ManagedPolicy"), "Publisher"))

@@ -8,11 +8,12 @@ from itertools import count
 from botocore.exceptions import ClientError
 
 from hookline.model.errors import Unavailable
-from hookline.model.infrastructure import WAKEUP_VISIBILITY_SECONDS
+from hookline.model.infrastructure import LANE_VISIBILITY_SECONDS, WAKEUP_VISIBILITY_SECONDS
 from hookline.model.times import MINUTE_MS
 from tests.simulation.bucket import Bucket
 from tests.simulation.queues import DeadLetters, Queue
 from tests.simulation.store import READS, Store, error_body
+from tests.support.bus import lanes_for
 from tests.support.doubles import FUNCTION_TIMEOUT_MS, Crash, Sns, StepFunctions, lambda_context
 
 WAKEUP_VISIBILITY_MS = WAKEUP_VISIBILITY_SECONDS * 1000
@@ -86,9 +87,12 @@ class Cloud:
         self.sqs = self.stepfunctions = self.sns = self.kms = self.s3 = self
         self.functions = None
         """Stands for Lambda, in a run that has a state provider."""
-        self.dead = {f"{name}_dead": DeadLetters(clock) for name in ("intake", "wakeups", "jobs", "relay")}
+        self.dead = {f"{name}_dead": DeadLetters(clock) for name in ("lanes", "intake", "wakeups", "jobs", "relay")}
         self.queues = {
-            "intake": Queue(self, handlers.ingest, batch_size=10, concurrency=3, dead=self.dead["intake_dead"]),
+            "lanes": Queue(self, handlers.ingest, 10, 3, LANE_VISIBILITY_SECONDS * 1000, dead=self.dead["lanes_dead"]),
+            "intake": Queue(
+                self, handlers.ingest, 10, 2, LANE_VISIBILITY_SECONDS * 1000, dead=self.dead["intake_dead"]
+            ),
             "wakeups": Queue(
                 self,
                 handlers.sender,
@@ -108,9 +112,16 @@ class Cloud:
         self.bucket = Bucket(clock)
         self._relay, self._worker = handlers.relay, handlers.worker
         self._ids = count()
+        self.poisoned, self.cured = set(), False
+        """The keys of the events that the table refuses to add to any log, until it is cured."""
 
     def new_id(self):
         return str(next(self._ids))
+
+    def from_bus(self, text):
+        """Hands an event to its lanes. SQS would drop a repeat for 5 minutes, but a producer's own has a new id."""
+        for lane in lanes_for(text, self.rt.routes):
+            self.queues["lanes"].send(text, lane, self.new_id())
 
     def lag_ms(self, most_ms):
         """How long it takes a queue or the stream to hand something on."""
@@ -168,6 +179,9 @@ class Cloud:
 
     def _reach_table(self, operation, request):
         task = self.clock.task
+        actions = request.get("TransactItems", ()) if self.poisoned and not self.cured else ()
+        if any(_logged_key(each) in self.poisoned for each in actions):
+            return 400, error_body("ValidationException")
         if task and operation not in READS:
             if self.faults.happens("write that commits after reporting failure"):
                 late_ms = self.clock.now_ms() + self.rng.randint(1, 10_000)
@@ -283,6 +297,11 @@ def in_base64(request):
         name: in_base64(value) if type(value) in (dict, list) and "S" not in value and "N" not in value else value
         for name, value in request.items()
     }
+
+
+def _logged_key(action):
+    item = action.get("Put", {}).get("Item", {})
+    return item["key"]["S"] if "key" in item and item["pk"]["S"].startswith("LOG#") else None
 
 
 def _conflict(operation):

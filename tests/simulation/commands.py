@@ -10,6 +10,7 @@ from hookline.model.event import Label
 from hookline.model.feed.replays import Scope
 from hookline.operations import redelivery, redrive, replay, skipping
 from hookline.operations.erasure import Erasure
+from hookline.operations.sync import Sync
 from hookline.publishing import intake
 from tests.simulation.fittings import url_for
 
@@ -67,6 +68,11 @@ class Commands:
         scope = Scope(stretch.since_ms, stretch.until_ms, stretch.type, stretch.resource, stretch.skip_overtaking)
         caller = self._clock.token()
         while not replay.replay(self._rt, integration, scope, stretch.name, caller, force=stretch.force).done:
+            self._next_request()
+
+    def sync(self, integration, _):
+        after = None
+        while (after := Sync(self._rt, integration, after, dry_run=False).run().next_after) is not None:
             self._next_request()
 
     def ping(self, integration, _):

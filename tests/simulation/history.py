@@ -10,7 +10,7 @@ from typing import NamedTuple
 START_MS = 1_798_761_600_000
 
 
-@dataclass
+@dataclass(eq=False)
 class Published:
     key: str | None
     """None if its producer gave none."""
@@ -35,6 +35,20 @@ class Published:
     """It is a state provider's answer, and no event."""
     left_out: bool = False
     """Its producer took it out of a request, because its integration was unknown."""
+    after: str | None = None
+    source: str | None = None
+    """None if it came through the API."""
+    arrival: int = 0
+    """A number that rises with the order in which the bus first handed events over."""
+    taken_ms: float = inf
+    """When an ingest or a request first reported that it had finished with it, be it only by deferring it."""
+    deferred: bool = False
+    poisoned: bool = False
+
+    @property
+    def target(self):
+        """Its integration or its one audience, or None if it names several."""
+        return None if self.audiences[1:] else (self.audiences or self.targets)[0]
 
     @property
     def content(self):
@@ -284,11 +298,14 @@ class Stored:
 
     data: int
     feed: "FeedHistory | None"
-    """None for a fan-out that has yet to finish."""
+    """None for what an audience holds, and for a deferred event."""
+    kind: str
+    """The kind of item: `LOG`, `STATE`, `JOBS` for a fan-out, or `DEFERRED`."""
     from_ms: int
+    landed_ms: int
     until_ms: float = inf
     audience: str | None = None
-    """The audience whose fan-out holds it, if one does."""
+    """The audience that holds it, if one does."""
 
 
 @dataclass(eq=False)
@@ -366,7 +383,10 @@ class History:
     requests: list[Request] = field(default_factory=list)
     fetches: list[Fetch] = field(default_factory=list)
     stored: list[Stored] = field(default_factory=list)
-    audience_states: list[Stored] = field(default_factory=list)
+    deferrals: dict[str, float] = field(default_factory=dict)
+    """By message id, when its event last stopped being deferred."""
+    batches: list[set[str]] = field(default_factory=list)
+    """The bus events that each ingest was given."""
     kept: list[Kept] = field(default_factory=list)
     dead_letters: set[str] = field(default_factory=set)
     litter: list[tuple[str, str]] = field(default_factory=list)

@@ -4,6 +4,7 @@ import json
 import zlib
 from collections import defaultdict
 from dataclasses import replace
+from math import inf
 
 from hookline.model.names import audience_id
 from hookline.store.log import read_event
@@ -21,8 +22,8 @@ _OPTIONS = {
 
 
 class Journal:
-    def __init__(self, history, clock, on_deletion):
-        self._history, self._clock, self._on_deletion = history, clock, on_deletion
+    def __init__(self, history, clock, on_deletion, on_deferral):
+        self._history, self._clock, self._on_deletion, self._on_deferral = history, clock, on_deletion, on_deferral
         self._events = {}
         self._payloads = {}
         self._replays = {}
@@ -49,8 +50,11 @@ class Journal:
             self._note_replay(key, decode_item(new), action)
         elif kind == "LOG":
             self._note_event(integration, old, new and decode_item(new), landed_ms, action)
+        elif kind == "DEFERRED":
+            self._history.deferrals[key[1].rpartition("#")[2]] = inf if new else self._clock.now_ms()
+            self._on_deferral()
         if (old or {}).get("payload") != (new or {}).get("payload"):
-            self._note_payload(key, integration, decode_item(new or {}))
+            self._note_payload(key, decode_item(new or {}), landed_ms)
 
     def _note_settings(self, integration, old, new, landed_ms, action):
         history, now_ms = self._history, self._clock.now_ms()
@@ -130,14 +134,13 @@ class Journal:
         self._replays[key].refused = progress["done"] and not progress.get("caller")
         self._replays[key].done_ms = self._clock.now_ms() if progress["done"] and progress.get("caller") else None
 
-    def _note_payload(self, key, integration, item):
-        now_ms = self._clock.now_ms()
+    def _note_payload(self, key, item, landed_ms):
+        now_ms, (kind, _, owner) = self._clock.now_ms(), key[0].partition("#")
         if held := self._payloads.pop(key, None):
             held.until_ms = now_ms
         if payload := item.get("payload"):
-            of_audience = integration.startswith("@")
-            feed = self._history.latest(integration) if integration and not of_audience else None
+            feed = self._history.latest(owner) if owner and owner not in _AUDIENCES else None
             data = json.loads(zlib.decompress(payload))["data"]
-            audience = _AUDIENCES[integration] if of_audience else item.get("audience")
-            self._payloads[key] = Stored(data, feed, now_ms, audience=audience)
-            (self._history.audience_states if of_audience else self._history.stored).append(self._payloads[key])
+            audience = _AUDIENCES.get(owner) or item.get("audience")
+            self._payloads[key] = Stored(data, feed, kind, now_ms, landed_ms, audience=audience)
+            self._history.stored.append(self._payloads[key])

@@ -3,6 +3,7 @@
 from collections import Counter, defaultdict
 from dataclasses import dataclass, field, replace
 from functools import partial
+from itertools import chain, islice
 
 from hookline.model.times import MINUTE_MS
 from tests.support.doubles import FUNCTION_TIMEOUT_MS
@@ -64,6 +65,10 @@ class Queue:
         self.most_queued = Counter()
         self.handled = defaultdict(list)
         """By body: the start and the end of each invocation that reported success for it."""
+        self.bodies = {}
+        """By message id."""
+        self.batches = []
+        """The bodies that each invocation was given."""
         self.lost_failures = set()
         """The groups of the messages with which an invocation failed after a twin had deleted them."""
 
@@ -74,6 +79,7 @@ class Queue:
                 return
             self._seen[group, deduplication_id] = now_ms + 5 * MINUTE_MS
         self.messages.append(Message(self._cloud.new_id(), body, group, now_ms, attributes or {}))
+        self.bodies[self.messages[-1].id] = body
         self.most_queued[group] = max(self.most_queued[group], sum(m.group == group for m in self.messages))
         self._clock.at(now_ms + self._cloud.lag_ms(150), self._poll)
 
@@ -86,12 +92,13 @@ class Queue:
     def _poll(self):
         while self.free and (batch := self._receive()):
             if self._dead and self._cloud.faults.happens(
-                "message that is dead-lettered" + " from a FIFO queue" * bool(batch[0].group)
+                "message that is dead-lettered" + " from a FIFO queue" * (self._batch_size == 1)
             ):
                 self.messages.remove(batch[0])
                 self._dead.take(batch[0])
                 continue
             self.free -= 1
+            self.batches.append({message.body for message in batch})
             for message in batch:
                 message.receives += 1
                 self.offer_again(message.id, self._visibility_ms)
@@ -105,15 +112,15 @@ class Queue:
         self._cloud.invoke(self._handler, self._event(batch), partial(self._finish, batch, slots, self._clock.now_ms()))
 
     def _receive(self):
-        now_ms, groups, ready = self._clock.now_ms(), set(), []
+        """Takes as many of one group as it can, and then of others. A group with a message in flight gives none."""
+        now_ms, ready = self._clock.now_ms(), defaultdict(list)
+        busy = {message.group for message in self.messages if message.visible_ms > now_ms} - {None}
         for message in self.messages:
-            if message.visible_ms <= now_ms and message.group not in groups:
-                ready.append(message)
-            if message.group:
-                groups.add(message.group)
-        if not groups:
-            self._cloud.rng.shuffle(ready)
-        return ready[: self._batch_size]
+            if message.visible_ms <= now_ms and message.group not in busy:
+                ready[message.group].append(message)
+        self._cloud.rng.shuffle(ready[None])
+        short = self._batch_size > 1 and self._cloud.faults.happens("batch cut short")
+        return list(islice(chain(*ready.values()), self._cloud.rng.randint(1, 3) if short else self._batch_size))
 
     def _event(self, batch):
         (name,) = (name for name, queue in self._cloud.queues.items() if queue is self)
@@ -125,7 +132,8 @@ class Queue:
                     "eventSourceARN": f"arn:aws:sqs:::{name}",
                     "body": m.body,
                     "messageAttributes": {name: {"stringValue": v["StringValue"]} for name, v in m.attributes.items()},
-                    "attributes": {"ApproximateReceiveCount": m.receives, "SentTimestamp": str(m.sent_ms)},
+                    "attributes": {"ApproximateReceiveCount": m.receives, "SentTimestamp": str(m.sent_ms)}
+                    | ({"MessageGroupId": m.group, "SequenceNumber": m.id} if m.group else {}),
                 }
                 for m in batch
             ]

@@ -63,7 +63,7 @@ TORN_READS = {
         "StateStore.covered", "get_landed", "get_many", "endings truth catching_up false_alarm"
     ),
     "a key is written on a condition": Rule(
-        "KeyStore.remember", '{"id": lapsed.id} if lapsed else ABSENT', "{}", "accounting"
+        "_save", '("id", "passed", "awaited")', '("passed", "awaited")', "accounting"
     ),
     "an event that changed with its feed is waited for": Rule(
         "LogStore.await_touched", "feed.touches", "[]", "endings order stops erasure waits"
@@ -215,7 +215,9 @@ COPIES = {
     "a redelivery does not overtake": Rule("_Redelivery._write", "if result.instead", "if False", "overtaking"),
 }
 SLIPS = {
-    "a reused key is no repeat": Rule("Recorder._append", " and first.is_of(publication.content)", "", "accounting"),
+    "a reused key is no repeat": Rule(
+        "Recorder._commit", " and item.first.is_of(publication.content)", "", "accounting"
+    ),
     "an audience's reused key is no repeat": Rule(
         "_queue", "Fate.key_conflict(audience)", "Fate(Result.QUEUED)", "accounting"
     ),

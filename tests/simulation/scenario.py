@@ -6,6 +6,7 @@ from copy import copy
 from dataclasses import replace
 from functools import partial
 from itertools import product
+from math import inf
 from types import SimpleNamespace
 from unittest.mock import patch
 
@@ -21,14 +22,15 @@ from hookline.model.infrastructure import Infrastructure
 from hookline.model.schedules import by_resource, in_sequence, unordered
 from hookline.model.settings import Settings
 from hookline.model.times import DAY_MS, MINUTE_MS
-from hookline.operations import replay
-from hookline.publishing import rejecting
+from hookline.operations import replay, sync
+from hookline.publishing import admission, rejecting
 from hookline.runtime import Runtime
+from hookline.store.dynamo import DynamoError
 from tests.simulation.cloud import Cloud, Faults
 from tests.simulation.history import START_MS, History, Resending
 from tests.simulation.journal import Journal
 from tests.simulation.partners import Partners
-from tests.simulation.producers import Producers
+from tests.simulation.producers import ROUTES, Producers
 from tests.simulation.provider import Provider
 from tests.simulation.scheduler import Scheduler, Threads
 from tests.simulation.staff import Staff
@@ -66,7 +68,8 @@ class Run:
         rates = {fault: rate * rng.choice([0, 1, 1, 2]) for fault, rate in FAULT_RATES.items()} | self.theme.rates
         self.faults = Faults(rng, self.clock, {})
         self.span_ms = rng.choice([20_000, 20_000, 300_000, 3_600_000, 3 * DAY_MS])
-        journal = Journal(self.history, self.clock, lambda: self.cloud.store.land_within(LANDING_AFTER_DELETION_MS))
+        journal = Journal(self.history, self.clock, self._land_soon, self._remind_soon)
+        self._is_reminding = False
         handlers = SimpleNamespace(**vars(HANDLERS) | {"sender": SimpleNamespace(handle=self._send)})
         self.cloud = Cloud(rng, self.clock, self.faults, handlers, journal.note)
         self.cloud.functions = Provider(self) if rng.random() < self.theme.provider_share else None
@@ -86,6 +89,8 @@ class Run:
             patch.multiple(in_sequence, PAGE=page, _BATCH_PAGE=page),
             patch.multiple(unordered, PAGE=page),
             patch.multiple(replay, _PAGE=page),
+            patch.multiple(sync, _PAGE=page, _GLANCE=page),
+            patch.multiple(admission, _PER_ROUND=page),
             patch.multiple(skimming, STRETCH=2 * page, SIGN=1, WORTH_A_JOB=self.rng.choice([1, 2])),
         ):
             return self._play()
@@ -97,6 +102,7 @@ class Run:
         self.clock.run(START_MS + self.span_ms + 60_000)
 
         self.faults.rates = {}
+        self.cloud.cured = True
         self.partners.recover()
         self._empty_dead_letter_queues()
         self._come_to_rest()
@@ -136,6 +142,7 @@ class Run:
             threads=Threads(self.clock),
             guard=SimpleNamespace(addresses=lambda endpoint, timeout: []),
             telemetry=RecordedTelemetry(),
+            routes=ROUTES,
         )
         rt.table._dynamo.call = self.cloud.with_outages(rt.table._dynamo.call)
         return rt
@@ -198,6 +205,26 @@ class Run:
 
         self.clock.spawn(work)
 
+    def _land_soon(self):
+        self.cloud.store.land_within(LANDING_AFTER_DELETION_MS)
+
+    def _remind_soon(self):
+        """The sweeper's reminders, each minute for as long as any event is deferred."""
+
+        def work():
+            with suppress(Crash, HooklineError):
+                sweeping.remind_lanes(self.rt)
+
+        def remind():
+            self._is_reminding = False
+            if inf in self.history.deferrals.values():
+                self.clock.spawn(work)
+                self._remind_soon()
+
+        if not self._is_reminding:
+            self._is_reminding = True
+            self.clock.at(self.clock.now_ms() + MINUTE_MS, remind)
+
     def _keep_dead_letters(self):
         def work():
             with suppress(Crash, HooklineError, ClientError):
@@ -244,19 +271,26 @@ class Run:
             for event in feed.events.values():
                 event["expired"] = event["ttl"] is not None and event["ttl"] * 1000 <= now_ms
         for published in (*past.published, *past.twins):
-            published.offers += cloud.queues["intake"].handled[published.text]
-            fan_outs = [each for each in past.stored if each.feed is None and each.data == published.data]
-            if published.audiences and fan_outs:
-                published.offers = _offers_to_audiences(published, fan_outs)
-        past.kept, past.dead_letters, past.faults = (
-            cloud.bucket.kept,
-            cloud.dead["intake_dead"].bodies,
-            self.faults.counts,
-        )
+            self._note_offers(published)
+        past.kept, past.faults, past.batches = cloud.bucket.kept, self.faults.counts, cloud.queues["lanes"].batches
+        past.dead_letters = cloud.dead["lanes_dead"].bodies
         gone = set(past.actions) - {feed.id for feed in self._living()}
         lasting = (key_of(item) for item in cloud.store.items() if "ttl" not in item and key_of(item)[1] != "RETIRED")
         past.litter = [key for key in lasting if gone.intersection("#".join(key).split("#"))]
         past.alerts = [each["Message"] for each in cloud.alerts.published]
         past.findings = [key_of(item)[1] for item in cloud.store.items() if key_of(item)[0] == "FINDINGS"]
-        past.surprises = [e for e in self.rt.telemetry.errors if not isinstance(e, ClientError | Unavailable)]
+        explained = ClientError | Unavailable | (DynamoError if cloud.poisoned else Unavailable)
+        past.surprises = [error for error in self.rt.telemetry.errors if not isinstance(error, explained)]
         return past
+
+    def _note_offers(self, published):
+        past, lanes = self.history, self.cloud.queues["lanes"]
+        published.poisoned = published.key in self.cloud.poisoned
+        published.offers += lanes.handled[published.text]
+        published.taken_ms = min((to_ms for _, to_ms in published.offers), default=inf)
+        if ends_ms := [at_ms for name, at_ms in past.deferrals.items() if lanes.bodies[name] == published.text]:
+            published.deferred = True
+            published.offers = [(published.at_ms, max(*ends_ms, *(to_ms for _, to_ms in published.offers), 0))]
+        fan_outs = [each for each in past.stored if each.kind == "JOBS" and each.data == published.data]
+        if published.audiences and fan_outs:
+            published.offers = _offers_to_audiences(published, fan_outs)

@@ -7,6 +7,7 @@ from botocore.exceptions import ClientError
 
 from hookline.integrations import lifecycle
 from hookline.model.errors import HooklineError
+from hookline.store.dynamo import DynamoError
 from tests.simulation.commands import API_TIMEOUT_MS, Commands
 from tests.simulation.fittings import (
     MAIN_OPTIONS,
@@ -83,7 +84,7 @@ class Staff:
         self._faults.counts["change by a partner" if link else "staff action, of any timing"] += 1
 
         def work():
-            with suppress(Crash, HooklineError, ClientError):
+            with suppress(Crash, HooklineError, ClientError, DynamoError):
                 if link:
                     self._portal.change(name, action)
                 elif hasattr(self._commands, known_as):

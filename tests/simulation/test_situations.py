@@ -68,17 +68,16 @@ class Scripted(Run):
         detail |= {"resource": resource, "window": window, "subjects": subjects}
         text = bus_event(f"id-{number}", event_type, detail, times_ms[0])
         about = event_type, occurred_us, resource, days, subjects, []
-        self.history.published.append(
-            Published(detail["key"], [to], times_ms[0], number, *about, True, text, times_ms[-1])
-        )
+        published = Published(detail["key"], [to], times_ms[0], number, *about, True, text, times_ms[-1], source="test")
+        self.history.published.append(published)
         for at_ms in times_ms:
-            self.clock.at(at_ms, partial(self.cloud.queues["intake"].send, text))
+            self.producers.hand_over(published, at_ms)
 
 
 class RepeatWhileItsKeyLands(Scripted):
     """An endpoint is added and the main feed stops taking the type, all before the first recording's key shows."""
 
-    rule = Rule("Recorder._append", "if any(further.after", "if False and any(further.after", "newness")
+    rule = Rule("FeedRecorder._append", "if any(further.after", "if False and any(further.after", "newness")
 
     def script(self):
         self.cloud.store._delays_ms = lambda items: [60_000 * key_of(item)[0].startswith("KEY#") for item in items]
@@ -182,7 +181,7 @@ class RepairDuringAReplay(Scripted):
 class RetryOfSeveralDeadLetters(Scripted):
     """They are recorded in the order of their receipt, which their texts' hashes do not have."""
 
-    rule = Rule("Rejected.of", "{received_ms:013d}-{max(stated_time_us(event), 0):016d}", "", "accounting")
+    rule = Rule("Rejected.of", "{received_ms:013d}-{max(stated_time_us(routed or event), 0):016d}", "", "accounting")
 
     def script(self):
         self.faults.rates = {"message that is dead-lettered": 1}
@@ -258,7 +257,7 @@ class ErasureWhileAnEndpointsEventIsQueued(Scripted):
     rule = Rule("ErasureStore.erased_at", ", _scope(integration and main_of(integration))", "", "erasure")
 
     def script(self):
-        intake = self.cloud.queues["intake"]
+        intake = self.cloud.queues["lanes"]
         intake.free = 0
         self.act(1, "p0.a", "add_endpoint", Row(1, {}, force=False))
         self.publish([5], "bill.paid", "a", to="p0.a")
@@ -296,7 +295,7 @@ class PublishingDuringAReplay(Scripted):
 class RequestWhoseWriteGoesUnanswered(Scripted):
     """The second event's transaction commits, and its answers are lost. It must not be reported as not reached."""
 
-    rule = Rule("_Request._record", "self._note(positions, feed, Result.IN_DOUBT)", "pass", "accounting")
+    rule = Rule("_Request._record", "self._note(positions, owner, Result.IN_DOUBT)", "pass", "accounting")
 
     def script(self):
         self._answer, self.cloud.store.answer = self.cloud.store.answer, self._losing_answers

@@ -31,6 +31,11 @@ FAULT_RATES = {
     "message that is dead-lettered": 0.03,
     "message that is dead-lettered from a FIFO queue": 0.003,
     "repeated bus event": 0.2,
+    "bus event that is shuffled": 0.4,
+    "bus event that is minutes late": 0.02,
+    "predecessor that makes no sense": 0.04,
+    "event that fails every time": 0.005,
+    "batch cut short": 0.3,
     "repeated stream record": 0.2,
     "late stream record": 0.1,
     "early timer": 0.6,
@@ -54,7 +59,7 @@ FAULT_RATES = {
 COMMANDS = (
     *("hold", "hold", "resume", "resume", "retry_now", "skip", "redeliver", "disconnect", "ping"),
     *("erase", "delete", "change_policy", "tune_policy", "change_url", "rotate_secret", "refit"),
-    *("add_endpoint", "add", "replay", "retry_rejected", "redrive", "move", "import_row", "redeliver_dead"),
+    *("add_endpoint", "add", "replay", "retry_rejected", "redrive", "move", "import_row", "redeliver_dead", "sync"),
 )
 BAD_ANSWERS = (500, 500, 503, 302, 408, 429, 429, 400, 401, 404, 413, 410, "hang", "refuse")
 
@@ -81,6 +86,9 @@ class Theme:
     subject_share: float = 0.1
     posted_share: float = 0.15
     """Of the times that a producer publishes, those that it makes a request and does not use the bus."""
+    run_share: float = 0.1
+    """Of the times that a producer uses the bus, those that it publishes several events which name each other."""
+    audience_share: float = 0.25
     untimed_shares: tuple = (0, 0, 0.1, 0.7)
     """Of the events, those that state no `occurred_at`."""
     state_share: float = 0.65
@@ -261,8 +269,31 @@ THEMES = (
         command_counts=(5, 8, 12),
         bursts=(1, 2, 3),
     ),
+    Theme(
+        "ordering",
+        ("erase", "retry_rejected", "redrive", "refit", "move", "add_endpoint", "hold", "resume"),
+        {"bus event that is shuffled": 0.9, "crash after a call": 0.01, "event that fails every time": 0.02},
+        endpoint_share=0.4,
+        subject_share=0.2,
+        run_share=0.8,
+        audience_share=0.4,
+        untimed_shares=(0, 0.7, 1),
+        state_share=0.3,
+        command_counts=(0, 0, 2, 5),
+        bursts=(1, 2, 3),
+    ),
+    Theme(
+        "syncing",
+        ("sync", "sync", "sync", "move", "move", "erase", "disconnect", "resume", "add_endpoint", "refit"),
+        endpoint_share=0.3,
+        subject_share=0.2,
+        audience_share=0.7,
+        state_share=0.9,
+        command_counts=(5, 8, 12),
+        bursts=(2, 3, 5),
+    ),
 )
-CI_SEEDS = range(198)
+CI_SEEDS = range(192)
 
 
 def theme_of(seed):

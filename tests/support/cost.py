@@ -40,13 +40,14 @@ PRICES = {
 }
 _CONFLICT_PRONE = ("write units", "read units", "GB-seconds")
 PRICES |= {f"{name} lost to conflicts": PRICES[name] for name in _CONFLICT_PRONE}
-ALARMED_METRICS = 36
+ALARMED_METRICS = 39
 FIXED_MONTHLY = {
     "alarms, for each metric that they read": ALARMED_METRICS * 0.10,
     "2 keys": 2.00,
     "the sweeper's 6 metrics": 1.80,
-    "the sweeper's look at the rejected events and their queue": 43_200 * (5e-6 + PRICES["standard queue calls"]),
-    "Lambda polling 4 queues": 15 * 43_200 * (PRICES["standard queue calls"] + 3 * PRICES["FIFO queue calls"]),
+    "the sweeper's look at the rejected events and their queues": 43_200
+    * (5e-6 + PRICES["standard queue calls"] + PRICES["FIFO queue calls"]),
+    "Lambda polling 5 queues": 15 * 43_200 * (PRICES["standard queue calls"] + 4 * PRICES["FIFO queue calls"]),
 }
 
 # What the emulator cannot measure, and is assumed: how long AWS and a partner take, CPU time included.

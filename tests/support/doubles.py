@@ -23,9 +23,9 @@ def lambda_context(remaining_ms=FUNCTION_TIMEOUT_MS):
     return SimpleNamespace(get_remaining_time_in_millis=lambda: remaining_ms)
 
 
-def bus_event(event_id, event_type, detail, now_ms):
+def bus_event(event_id, event_type, detail, now_ms, source="test"):
     """`detail` may be text, to keep its spelling."""
-    head = {"version": "0", "id": event_id, "detail-type": event_type, "source": "test"}
+    head = {"version": "0", "id": event_id, "detail-type": event_type, "source": source}
     head["time"] = format_us(now_ms * 1000)[:19] + "Z"
     return f'{json.dumps(head)[:-1]}, "detail": {detail if isinstance(detail, str) else json.dumps(detail)}}}'
 

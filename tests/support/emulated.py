@@ -106,7 +106,8 @@ class EmulatedTable:
 def session():
     """A boto3 session whose requests are built and checked by botocore, and never reach a socket."""
     made = boto3.Session()
-    for prefix, module in {"sqs": "sqs", "kms": "kms", "s3": "s3", "dynamodb-streams": "dynamodb_streams"}.items():
+    for prefix in ("sqs", "kms", "s3", "dynamodb-streams", "eventbridge"):
+        module = prefix.replace("-", "_")
         made.events.register(f"before-send.{prefix}", _answerer(import_module(f"ministack.services.{module}")))
     # On a clock that stands still, a long poll would never end.
     made.events.register("before-parameter-build.sqs", lambda params, **_: params.pop("WaitTimeSeconds", None))

@@ -54,6 +54,7 @@ def _meet_every_trouble(world):
     world.answer = lambda request: next(answers, 503)
     world.put_on_bus({"integration": "nobody", "data": 1})
     world.put_on_bus({"audience": "nobody", "data": 1}, MARKUP)
+    world.put_on_bus({"audience": "nobody", "data": 1, "after": "never"})
     world.publish_state("old", at=1)
     world.publish_state("new", at=2)
     world.publish(2, data="Confidential")
@@ -69,5 +70,7 @@ def _meet_every_trouble(world):
     world.publish(3, "refusing")
     world.settle()
     world.admin.publish([{"type": "t", "audience": "nobody", "data": 1}])
-    world.clock.sleep_ms(60_000)  # A fan-out that waits.
+    world.put_on_bus({"integration": "refusing", "data": 1, "after": "never"})
+    world.run_ingest()
+    world.clock.sleep_ms(60_000)  # A fan-out and a bus event that wait.
     world.sweep()

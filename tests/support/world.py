@@ -20,13 +20,21 @@ from hookline.client import Admin
 from hookline.console.receiver import Receiver
 from hookline.egress.guard import Guard
 from hookline.handlers import ingest, partner_api, partner_changes, relay, sender, staff_api, sweeper, worker
-from hookline.model.infrastructure import WAKEUP_MAX_RECEIVES, WAKEUP_VISIBILITY_SECONDS, Infrastructure
+from hookline.model.infrastructure import (
+    LANE_MAX_RECEIVES,
+    LANE_VISIBILITY_SECONDS,
+    WAKEUP_MAX_RECEIVES,
+    WAKEUP_VISIBILITY_SECONDS,
+    Infrastructure,
+)
+from hookline.model.intake.routes import Routes
 from hookline.model.outputs import Output
 from hookline.model.settings import Settings
 from hookline.model.times import format_us
 from hookline.runtime import Runtime
 from hookline.store.table import decode_item
 from tests.support import emulated, tracing
+from tests.support.bus import lanes_for
 from tests.support.doubles import CallsInTurn, Crash, RecordedTelemetry, Sns, StepFunctions, bus_event, lambda_context
 from tests.support.gateway import STAFF_ARN, Gateway
 
@@ -60,7 +68,8 @@ class VirtualClock(Clock):
 
 
 class World:
-    def __init__(self, telemetry=None, **settings):
+    def __init__(self, telemetry=None, routes=(), **settings):
+        self.routes = Routes(routes)
         self.settings = Settings(**dict.fromkeys(("allow_networks", "partner_networks"), ("127.0.0.0/8",)) | settings)
         self.telemetry = telemetry or RecordedTelemetry()
         self.answer = lambda request: 200
@@ -99,7 +108,7 @@ class World:
         guard = Guard(self.settings.networks(), lambda host: self.dns.get(host, []), for_partners=for_partners)
         to_aws = tracing.traced(infrastructure, self.aws, self._boto3_at_first())
         adapters = {"guard": guard, "clock": self.clock, "threads": CallsInTurn(), "telemetry": self.telemetry}
-        return Runtime(self.settings, infrastructure, **adapters, **to_aws)
+        return Runtime(self.settings, infrastructure, routes=self.routes, **adapters, **to_aws)
 
     # What producers, staff and partners do
 
@@ -118,9 +127,10 @@ class World:
         fields = {"data": data, "resource": resource, "window": window, "occurred_at": occurred_at}
         return self.publish(1, integration, "calendar.updated", **fields)[0]
 
-    def put_on_bus(self, detail, type="booking.created", event_id=None):
-        text = bus_event(event_id or str(uuid4()), type, detail, self.clock.now_ms())
-        self.aws.sqs.send_message(QueueUrl=self.infrastructure.intake_url, MessageBody=text)
+    def put_on_bus(self, detail, type="booking.created", event_id=None, source="test"):
+        text = bus_event(event_id or str(uuid4()), type, detail, self.clock.now_ms(), source)
+        for lane in lanes_for(text, self.rt.routes):
+            self.aws.sqs.send_message(QueueUrl=self.infrastructure.lanes_url, MessageBody=text, MessageGroupId=lane)
         return text
 
     def partner(self, api_key):
@@ -171,7 +181,9 @@ class World:
         self.settle()
 
     def run_ingest(self):
-        return self._poll(ingest, self.infrastructure.intake_url, 10)
+        return self._poll(ingest, self.infrastructure.lanes_url, 10) or self._poll(
+            ingest, self.infrastructure.intake_url, 10
+        )
 
     def run_sender(self):
         return self.run_usual_sender() or self.run_slow_sender()
@@ -320,21 +332,17 @@ class World:
         name, sqs = uuid4().hex, emulated.queues
         self.aws.s3.create_bucket(Bucket=name)
         urls = {}
-        for queue in (
-            "intake_dead",
-            "wakeups_dead",
-            "jobs_dead",
-            "relay_dead",
-            "intake",
-            "wakeups",
-            "slow_wakeups",
-            "jobs",
-        ):
-            fifo = "wakeups" in queue or "jobs" in queue
+        live = ("lanes", "intake", "wakeups", "slow_wakeups", "jobs")
+        for queue in (*(f"{each}_dead" for each in ("lanes", "intake", "wakeups", "jobs", "relay")), *live):
+            fifo = not queue.startswith(("intake", "relay"))
             hidden, receives = (WAKEUP_VISIBILITY_SECONDS, WAKEUP_MAX_RECEIVES) if "wakeups" in queue else (270, 12)
+            if queue in ("lanes", "intake"):
+                hidden, receives = LANE_VISIBILITY_SECONDS, LANE_MAX_RECEIVES
             attributes = {"VisibilityTimeout": str(hidden), "MessageRetentionPeriod": "1209600"}
             if fifo:
                 attributes |= {"FifoQueue": "true", "DeduplicationScope": "messageGroup"}
+            if queue == "lanes":
+                attributes["ContentBasedDeduplication"] = "true"
             if dead := urls.get(f"{queue.removeprefix('slow_')}_dead_url"):
                 arn = sqs("GetQueueAttributes", QueueUrl=dead, AttributeNames=["QueueArn"])["Attributes"]["QueueArn"]
                 attributes["RedrivePolicy"] = json.dumps({"deadLetterTargetArn": arn, "maxReceiveCount": receives})

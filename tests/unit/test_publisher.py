@@ -164,3 +164,53 @@ def test_one_malformed_event_stops_the_call_before_anything_is_sent(bus, fields,
     with pytest.raises(HooklineError, match=reason):
         bus.publisher.publish_many([*events(11), events(1)[0] | fields])
     assert bus.calls == []
+
+
+def links(bus):
+    return {detail["key"]: detail.get("after") for call in bus.calls for detail in details(call)}
+
+
+def test_each_event_names_the_last_one_with_its_target_and_resource(bus):
+    targets = ({"integration": "acme"}, {"audience": "acme"}, {"integration": "acme", "resource": "r"})
+    for round_ in "12":
+        bus.publisher.publish_many(
+            {"type": f"t{round_}", "key": f"{name}{round_}", "data": 1} | target
+            for name, target in zip("abcd", (*targets, {"audience": ["x", "y"]}), strict=True)
+        )
+    assert {key: after for key, after in links(bus).items() if after} == {"a2": "a1", "b2": "b1", "c2": "c1"}
+
+
+def test_an_event_is_a_predecessor_for_a_minute_and_then_forgotten(bus, monkeypatch):
+    for event, second in zip(events(3), (0, 59, 119), strict=True):
+        monkeypatch.setattr("time.monotonic", lambda second=second: second)
+        bus.publisher.publish(**event)
+    assert links(bus) == {"k0": None, "k1": "k0", "k2": None}
+    assert len(bus.publisher._preparer._predecessors._entries) == 1
+
+
+def test_a_stated_after_is_kept_and_an_events_own_key_means_none(bus):
+    stated = ({}, {"after": "other"}, {"after": "k2"}, {"after": None})
+    bus.publisher.publish_many(event | after for event, after in zip(events(4), stated, strict=True))
+    assert links(bus) == {"k0": None, "k1": "other", "k2": None, "k3": "k2"}
+
+
+def test_publishing_again_makes_no_circle(bus):
+    for count in (3, 2, 4):
+        bus.publisher.publish_many(events(count))
+        assert [each.get("after") for each in details(bus.calls[-1])] == [None, "k0", "k1", "k2"][:count]
+
+
+def test_an_unsent_event_is_not_put_behind_its_successor_by_another_publisher(bus):
+    bus.failures.append(["AccessDeniedException"])
+    with pytest.raises(PublishError) as failure:
+        bus.publisher.publish_many(events(2))
+    other = Publisher("bus", session=bus)
+    other.publish_many([events(3)[2], *failure.value.unsent])
+    assert links(bus)["k0"] is None
+
+
+def test_the_events_of_a_call_that_was_refused_are_nobodys_predecessors(bus):
+    with pytest.raises(HooklineError):
+        bus.publisher.publish_many([*events(1), {"type": "t"}])
+    bus.publisher.publish(**events(2)[1])
+    assert links(bus) == {"k1": None}

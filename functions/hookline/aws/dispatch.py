@@ -1,4 +1,4 @@
-"""Sends wake-ups, timers, jobs and alerts for the relay, the sweeper and the sender."""
+"""Sends wake-ups, timers, jobs, reminders and alerts."""
 
 import hashlib
 import json
@@ -8,6 +8,7 @@ from botocore.exceptions import ClientError
 from hookline.aws.clients import Aws
 from hookline.model.feed.feed import Feed
 from hookline.model.infrastructure import Infrastructure
+from hookline.model.intake.arrivals import Reminder
 from hookline.model.names import is_endpoint
 from hookline.model.signals import Alert, Due
 from hookline.model.times import format_second_after
@@ -46,6 +47,9 @@ class Dispatcher:
         stalled = {} if stalled_before_ms is None else {"stalled_before": stalled_before_ms}
         name = hashlib.sha256(f"{job}-{cause}".encode()).hexdigest()
         self._send(self._infrastructure.jobs_url, {"job": job} | stalled, group, name)
+
+    def remind(self, reminder: Reminder, lane: str, name: str) -> None:
+        self._send(self._infrastructure.lanes_url, reminder.dump(), lane, name)
 
     def alert(self, alert: Alert, contact: str | None = None) -> None:
         about = {"integration": alert.integration, "kind": alert.about, "contact": contact}

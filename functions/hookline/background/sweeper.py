@@ -11,6 +11,8 @@ from hookline.events import backlog
 from hookline.events.state import expiry
 from hookline.model.feed import alerts
 from hookline.model.feed.feed import Feed, FeedStatus, Snapshot
+from hookline.model.intake.arrivals import MAX_WAIT_MS, Reminder
+from hookline.model.intake.publication import Target
 from hookline.model.jobs import Migrate, StoredJob, job_group
 from hookline.model.observability import LogMessage, Metric
 from hookline.model.times import MINUTE_MS, SECOND_MS
@@ -41,7 +43,7 @@ def sweep(rt: Runtime) -> None:
     jobs = list(rt.jobs.unfinished())
     _run_stalled(rt, jobs)
     _schedule_migrations(rt, listings, jobs)
-    age_ms = max([_fan_out_age_ms(rt, jobs), *(look.age_ms for look in looks)])
+    age_ms = max([_fan_out_age_ms(rt, jobs), remind_lanes(rt), *(look.age_ms for look in looks)])
     changed = [look for look in looks if watch.is_out_of_date(look.listing, look.snapshot)]
     rt.threads.each(lambda look: watch.update(look.listing, look.snapshot), changed[:_MAX_UPDATES])
     audit_feeds(rt, [(look.snapshot, look.listing.audited) for look in looks])
@@ -99,6 +101,21 @@ def _fan_out_age_ms(rt: Runtime, jobs: Sequence[StoredJob]) -> int:
         if age_ms >= _OVERDUE_MS:
             rt.telemetry.log(LogMessage.BEHIND, audience=audience, status="fan-out", age_seconds=age_ms // SECOND_MS)
     return max([0, *ages_ms.values()])
+
+
+def remind_lanes(rt: Runtime) -> int:
+    """Has ingest take the deferred events that are overdue. Returns the age of the oldest deferred event."""
+    now_ms, ages_ms = rt.clock.now_ms(), dict[tuple[Target, str], int]()
+    for each in rt.deferred.listed():
+        place = each.target, each.lane
+        ages_ms[place] = max(ages_ms.get(place, 0), now_ms - (each.deferred_ms or now_ms))
+    for (target, lane), age_ms in ages_ms.items():
+        if age_ms >= _OVERDUE_MS:
+            rt.telemetry.log(LogMessage.BEHIND, **target.for_log, status="waiting", age_seconds=age_ms // SECOND_MS)
+        if age_ms >= MAX_WAIT_MS:
+            with rt.telemetry.surviving(**target.for_log):
+                rt.dispatcher.remind(Reminder(target, now_ms - MAX_WAIT_MS), lane, rt.clock.token())
+    return max(ages_ms.values(), default=0)
 
 
 def _wake_if_overdue(rt: Runtime, snapshot: Snapshot) -> bool:

@@ -2,7 +2,8 @@
 
 import json
 import time
-from collections.abc import Mapping
+from collections import OrderedDict
+from collections.abc import Hashable, Iterable, Mapping
 from dataclasses import dataclass
 from threading import Lock
 from typing import Any
@@ -11,7 +12,10 @@ from uuid import uuid4
 from hookline.client import values
 from hookline.model import rawjson
 from hookline.model.intake import publication
+from hookline.model.intake.publication import Publication
 from hookline.model.times import format_us
+
+_LINKED_SECONDS = 60
 
 
 @dataclass(frozen=True, slots=True)
@@ -25,22 +29,50 @@ class Prepared:
     def as_event(self) -> dict[str, Any]:
         """Returns an event that gives the same `detail` when it is published again."""
         envelope = {} if self.envelope is None else {"envelope": self.envelope}
-        return {"type": self.type, **json.loads(self.detail), **envelope}
+        # An event that names itself has no predecessor. Without that it could be put behind its own successor.
+        return {"type": self.type, "after": self.key, **json.loads(self.detail), **envelope}
 
 
 class Preparer:
-    """Prepares events, and gives each a later time than the last. It may be shared between threads."""
+    """Gives each event a later time than the last, and its predecessor. It may be shared between threads."""
 
     def __init__(self) -> None:
         self._last_us = 0
         self._lock = Lock()
+        self._last_keys = _Recent()
+        """The latest key, by target and resource."""
+        self._predecessors = _Recent()
+        """Each event's `after`, by target and key. An event that is published again keeps its place."""
 
-    def prepare(self, event: Mapping[str, Any]) -> Prepared:
+    def prepare(self, events: Iterable[Mapping[str, Any]]) -> list[Prepared]:
+        """Returns the events ready to send. If one is malformed, none is remembered as a predecessor."""
+        checked = [(*self._check(event), event.get("envelope")) for event in events]
+        prepared = []
+        with self._lock:
+            for members, read, envelope in checked:
+                after = self._link(read, is_given="after" in members)
+                detail = {name: raw for name, raw in members.items() if name not in ("type", "after")}
+                link = [("after", rawjson.dump(after))] if after else []
+                prepared.append(Prepared(read.content.type, read.key, rawjson.join([*link, *detail.items()]), envelope))
+        return prepared
+
+    def _check(self, event: Mapping[str, Any]) -> tuple[dict[str, str], Publication]:
         members = self._stamp(values.members(event))
         # This is ingest's own check, so that the producer gets an exception now and not a rejected event later.
-        read = publication.from_request(rawjson.join(members.items()), "", time.time_ns() // 1_000_000)
-        del members["type"]
-        return Prepared(read.content.type, read.key, rawjson.join(members.items()), event.get("envelope"))
+        return members, publication.from_request(rawjson.join(members.items()), "", time.time_ns() // 1_000_000)
+
+    def _link(self, event: Publication, *, is_given: bool) -> str:
+        """Returns the key of the event's predecessor, or an empty string if it has none."""
+        if event.other_audiences:
+            return ""
+        (target,), now = event.targets, time.monotonic()
+        after = self._predecessors.get((target, event.key), now)
+        if after is None:
+            after = self._last_keys.get((target, event.content.resource), now) or ""
+            self._last_keys.put((target, event.content.resource), event.key, now)
+        after = (event.after or "") if is_given else after
+        self._predecessors.put((target, event.key), after, now)
+        return after
 
     def _stamp(self, given: Mapping[str, str]) -> dict[str, str]:
         """Fixes the key and the time once, so that a retry is a repeat, and makes the data a string."""
@@ -53,3 +85,19 @@ class Preparer:
         with self._lock:
             self._last_us = max(self._last_us + 1, time.time_ns() // 1000)
             return format_us(self._last_us)
+
+
+class _Recent:
+    """A mapping that forgets each entry a minute after it was put."""
+
+    def __init__(self) -> None:
+        self._entries: OrderedDict[Hashable, tuple[str, float]] = OrderedDict()
+
+    def get(self, name: Hashable, now: float) -> str | None:
+        while self._entries and next(iter(self._entries.values()))[1] <= now - _LINKED_SECONDS:
+            self._entries.popitem(last=False)
+        return self._entries[name][0] if name in self._entries else None
+
+    def put(self, name: Hashable, value: str, now: float) -> None:
+        self._entries[name] = value, now
+        self._entries.move_to_end(name)

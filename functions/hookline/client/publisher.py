@@ -57,7 +57,7 @@ class Publisher:
 
     def publish_many(self, events: Iterable[Mapping[str, Any]]) -> list[str]:
         """Publishes events, each with its `type`, and returns their keys. If one is malformed, none is sent."""
-        prepared = [self._preparer.prepare(event) for event in events]
+        prepared = self._preparer.prepare(events)
         self._send(prepared)
         return [event.key for event in prepared]
 

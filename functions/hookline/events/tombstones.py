@@ -4,7 +4,6 @@ from collections.abc import Iterable, Mapping, Sequence
 
 from hookline.model.event import Content, Label
 from hookline.model.feed.feed import Snapshot
-from hookline.model.intake.rejection import stated, stated_labels
 from hookline.store.erasures import ErasureStore
 from hookline.store.rejected import Rejected
 
@@ -20,8 +19,7 @@ def erased_everywhere(erasures: ErasureStore, contents: Sequence[Content]) -> se
 
 
 def erased_rejected(erasures: ErasureStore, rejected: Rejected) -> bool:
-    integration = min(stated(rejected.event, "integration"), default=None)
-    erased_ms = erasures.erased_at(stated_labels(rejected.event), integration)
+    erased_ms = erasures.erased_at(rejected.labels, min(rejected.integrations, default=None))
     return any(rejected.received_ms <= at_ms for at_ms in erased_ms.values())
 
 

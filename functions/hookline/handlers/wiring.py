@@ -1,8 +1,10 @@
 """Builds the runtime from the function's environment, on the first invocation."""
 
+import json
 import os
 from collections.abc import Callable
 from functools import cache
+from pathlib import Path
 from typing import Any, Protocol
 
 import boto3
@@ -13,12 +15,15 @@ from hookline.aws.telemetry import Telemetry
 from hookline.aws.threads import Threads
 from hookline.egress.guard import Guard
 from hookline.model.infrastructure import SETTINGS_VARIABLE, Infrastructure
+from hookline.model.intake.routes import Routes
 from hookline.model.settings import Settings
 from hookline.runtime import Runtime
 from hookline.store.dynamo import ClientTransport
 
 LambdaEvent = dict[str, Any]
 
+ROUTES_FILE = Path(__file__).with_name("routes.json")
+"""The construct puts the deployment's routes in this file, since a few of them would fill Lambda's variables."""
 KEEP_ACTIVE: LambdaEvent = {"hookline": "keep-active"}
 """The event that is sent daily to the functions in a VPC, so that Lambda keeps them active. They ignore it."""
 
@@ -40,6 +45,7 @@ def runtime() -> Runtime:
         threads=Threads(),
         guard=Guard(settings.networks(), for_partners=settings.networks_for_partners()),
         telemetry=Telemetry(settings.stack),
+        routes=Routes(json.loads(ROUTES_FILE.read_bytes())),
     )
 
 

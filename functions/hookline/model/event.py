@@ -67,6 +67,9 @@ class Content:
     def erased(self) -> bool:
         return not self.payload
 
+    def emptied(self) -> "Content":
+        return Content(self.type, self.occurred_us, b"")
+
     @property
     def has_envelope(self) -> bool:
         return not self.payload.startswith(_DATA_ALONE)

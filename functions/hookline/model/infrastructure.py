@@ -13,6 +13,10 @@ not offered again while it is being served. Here a second sender would find the 
 """
 WAKEUP_MAX_RECEIVES = 30
 """Wake-ups return sooner than other messages, and throttled tries count, so it takes this many to last 30 minutes."""
+LANE_VISIBILITY_SECONDS = 60
+"""How long a lane waits after its ingest is killed. Two ingests may serve one batch, since keys drop the repeats."""
+LANE_MAX_RECEIVES = 40
+"""A lane is tried about once a minute, so an outage must last over half an hour before any event leaves its place."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -22,9 +26,12 @@ class Infrastructure:
     rejected_bucket: str
     timer_arn: str
     alerts_arn: str
+    lanes_url: str
     intake_url: str
+    """A queue with no order, for the bus events that were queued before there were lanes, or never reached one."""
     wakeups_url: str
     jobs_url: str
+    lanes_dead_url: str
     intake_dead_url: str
     wakeups_dead_url: str
     jobs_dead_url: str

@@ -23,7 +23,7 @@ from hookline.model.errors import Invalid
 from hookline.model.event import Event, EventStatus, Label
 from hookline.model.feed import transitions
 from hookline.model.feed.feed import CLAIM_MS, Counter, Snapshot
-from hookline.model.intake.rejection import stated, stated_labels
+from hookline.model.intake.arrivals import Arrival
 from hookline.model.jobs import FanOut, Recheck
 from hookline.model.names import main_of
 from hookline.model.state import index
@@ -37,7 +37,7 @@ _STRETCH_MS = 12_000
 _QUEUED_MS = 30 * DAY_MS
 """How much longer a tombstone is kept than a rejected event, since a message can wait 14 days in each queue."""
 _REJECTED_PER_STEP = 100
-_PLACE = re.compile(r"([0-9]{1,15})/(audiences|feeds|rejected)/([A-Za-z0-9_.-]{0,97})")
+_PLACE = re.compile(r"([0-9]{1,15})/(queued|feeds|rejected)/([A-Za-z0-9_.-]{0,97})")
 
 
 @dataclass(frozen=True, slots=True)
@@ -45,7 +45,7 @@ class _Place:
     """How far an erasure has come. Callers carry it from one stretch to the next."""
 
     began_ms: int
-    stage: str
+    stage: str = "queued"
     after: str = ""
 
     def __str__(self) -> str:
@@ -70,15 +70,15 @@ class Erasure:
         """Returns how many events `run` would erase, as far as the index knows, and the next call's `after`."""
         place, stored = _Place(self._rt.clock.now_ms(), "rejected") if after is None else _Place.parse(after), 0
         if after is None:
-            stored = self._count_in_feeds() + len(self._fan_outs(place))
+            stored = self._count_in_feeds() + len(self._fan_outs(place)) + len(self._deferred(place))
         rejected, reached = self._rejected(place)
         return stored + len(rejected), str(reached) if reached else None
 
     def run(self, after: str | None) -> tuple[int, str | None]:
         """Erases for a while. Returns how many events it erased, and the next call's `after`, or None at the end."""
         rt, place = self._rt, self._begin() if after is None else _Place.parse(after)
-        if place.stage == "audiences":
-            place = self._erase_from_audiences(place)
+        if place.stage == "queued":
+            place = self._erase_queued(place)
         if place.stage == "feeds":
             place = self._erase_from_feeds(place)
         if place.stage != "rejected" or self._budget.spent:
@@ -92,23 +92,26 @@ class Erasure:
 
     def _begin(self) -> _Place:
         rt = self._rt
-        place = _Place(rt.clock.now_ms(), "feeds" if self._integration else "audiences")
+        place = _Place(rt.clock.now_ms())
         tombstone = partial(rt.erasures.begin, self._label, self._integration, place.began_ms)
         rt.optimistically(lambda: rt.table.write(*tombstone(rt.expiry_ms() + _QUEUED_MS)))
         rt.table.write(rt.jobs.leave_to_sweeper(Recheck(place.began_ms // MINUTE_MS), rt.clock.now_ms()))
         return place
 
-    def _erase_from_audiences(self, place: _Place) -> _Place:
+    def _erase_queued(self, place: _Place) -> _Place:
+        """Erases the audiences' states, and the events that wait in the table to be recorded."""
         rt, fan_outs = self._rt, self._fan_outs(place)
-        for owner, topic in audiences.topics_naming(rt, self._label, fan_outs):
+        for owner, topic in () if self._integration else audiences.topics_naming(rt, self._label, fan_outs):
             while rt.optimistically(partial(_erase_entries, rt, owner, topic, self._label, place.began_ms)):
                 if self._budget.spent:
                     return place
-        # The fan-outs go last, because an emptied one no longer leads to its topic.
-        for job in fan_outs:
-            with suppress(Refused):  # It has just finished.
-                rt.table.write(rt.jobs.erase(job))
+        # The fan-outs come after the states, because an emptied one no longer leads to its topic.
+        for emptying in (*map(rt.jobs.erase, fan_outs), *map(rt.deferred.erase, self._deferred(place))):
+            with suppress(Refused):  # It has just been dealt with.
+                rt.table.write(emptying)
                 self._erased += 1
+            if self._budget.spent:
+                return place
         return replace(place, stage="feeds")
 
     def _count_in_feeds(self) -> int:
@@ -148,12 +151,20 @@ class Erasure:
         about = (job for job in self._rt.jobs.fan_outs() if self._label in job.content.labels)
         return [job for job in about if job.content.received_ms <= place.began_ms]
 
+    def _deferred(self, place: _Place) -> list[Arrival]:
+        listed = ((each, each.publication.content) for each in self._rt.deferred.listed())
+        about = [
+            each for each, content in listed if self._label in content.labels and content.received_ms <= place.began_ms
+        ]
+        return [each for each in about if self._reaches({each.target.owner})]
+
+    def _reaches(self, integrations: set[str]) -> bool:
+        return not self._integration or self._integration in {*integrations, *map(main_of, integrations)}
+
     def _rejected(self, place: _Place) -> tuple[list[Rejected], _Place | None]:
         found = []
         for each in self._rt.rejected.each(place.after):
-            targets = stated(each.event, "integration")
-            ours = not self._integration or self._integration in {*targets, *map(main_of, targets)}
-            if ours and each.received_ms <= place.began_ms and self._label in stated_labels(each.event):
+            if self._reaches(each.integrations) and each.received_ms <= place.began_ms and self._label in each.labels:
                 found.append(each)
             if self._budget.spent:
                 return found, replace(place, after=each.id)

@@ -6,7 +6,6 @@ from itertools import islice
 
 from hookline.integrations import audiences, endpoints
 from hookline.model.feed.feed import Snapshot
-from hookline.model.intake.rejection import stated
 from hookline.model.jobs import Purge
 from hookline.runtime import Runtime
 from hookline.store.table import Write
@@ -60,7 +59,7 @@ def _drop_rejected(rt: Runtime, job: Purge) -> str | None:
     reached, ours = None, []
     for rejected in islice(rt.rejected.each(job.after), _REJECTED_PER_STEP):
         reached = rejected.id
-        if job.integration in stated(rejected.event, "integration"):
+        if job.integration in rejected.integrations:
             ours.append(rejected.id)
     if _doomed(rt, job) is None:
         return None

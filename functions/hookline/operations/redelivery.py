@@ -15,7 +15,7 @@ from hookline.model.state.index import Entry
 from hookline.operations import history, overtaking
 from hookline.operations.overtaking import Later, Overtaken
 from hookline.runtime import Runtime
-from hookline.store.keys import scope_of
+from hookline.store.keys import KeyItem, scope_of
 
 _PAGE_MS = 10_000
 _PAGE = 100
@@ -93,8 +93,9 @@ class _Redelivery:
         rt, snapshot = self._rt, connected(self._rt, self._integration)
         if (stored := rt.log.again(event)) is None or stored.erased:
             raise _barred(event, Bar.ERASED)
-        first = rt.keys.seen(scope_of(snapshot.integration), [key]).get(key) if key else None
-        done_as = first.sequence if first and rt.clock.now_ms() < first.until_ms else None
+        scope = scope_of(snapshot.integration)
+        item = rt.keys.items(scope, [key])[key] if key else KeyItem()
+        done_as = first.sequence if (first := item.at(rt.clock.now_ms()).first) else None
         done_as = stored.redelivered_as if self._all_dead else done_as
         append, gate = IndexedAppend(rt, snapshot), Gate(rt, snapshot)
         entry, content = (None, given) if given else _stored_state(rt, append, event)
@@ -113,7 +114,7 @@ class _Redelivery:
             new = append.add_again(entry, content, event.first_sequence)
         else:
             new = append.add(truth.as_newest(rt, self._integration, content), None, event.first_sequence)
-        remembered = [rt.keys.remember(scope_of(snapshot.integration), key, new, lapsed=first)] if key else []
+        remembered = [rt.keys.remember(scope, key, new, item)] if key else []
         append.commit(*remembered, *rt.log.revise(stored, replace(stored, redelivered_as=new.sequence)))
         return replace(result, redelivered_as=new.sequence)
 

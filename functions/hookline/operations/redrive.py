@@ -21,7 +21,7 @@ def redrive(rt: Runtime) -> Redriven:
     at = rt.infrastructure
     relayed = [_signal_again(rt, message["Body"]) for message in rt.queues.drain(at.relay_dead_url)]
     return Redriven(
-        intake=_move(rt, at.intake_dead_url, at.intake_url),
+        intake=_move(rt, at.lanes_dead_url, at.lanes_url) + _move(rt, at.intake_dead_url, at.intake_url),
         wakeups=_move(rt, at.wakeups_dead_url, at.wakeups_url),
         jobs=_move(rt, at.jobs_dead_url, at.jobs_url),
         relay=relayed.count(True),

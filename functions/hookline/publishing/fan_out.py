@@ -4,19 +4,15 @@ A *pass* takes the audience's first few events to many members at once, in one t
 begins until those have reached the last member.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
-from itertools import chain
 
 from hookline.aws.clock import Budget
 from hookline.events.state import audiences
-from hookline.integrations import endpoints
 from hookline.model.errors import NotFound
 from hookline.model.intake.publication import Publication
 from hookline.model.jobs import FanOut
-from hookline.model.partner.integration import Integration
-from hookline.model.partner.subscription import covers
 from hookline.model.times import MINUTE_MS
 from hookline.publishing import recording, rejecting
 from hookline.runtime import Runtime
@@ -25,8 +21,6 @@ from hookline.store.dynamo import Refused
 _MEMBERS_PER_PAGE = 500
 _MAX_WEIGHT = 49
 """How many plain events one member's transaction holds. It keeps a member's work well within an invocation."""
-_AUDIENCES_ASKED = 40
-"""The most audiences to query one by one. Above it, listing those with waiting events first is cheaper."""
 _PATIENCE_MS = MINUTE_MS
 """How long a member may fail before its copies are tried one by one, and those that fail are set aside."""
 _STATE_WEIGHT = 4
@@ -46,26 +40,13 @@ def fan_out(rt: Runtime, job: FanOut, budget: Budget) -> FanOut | None:
     served, others = _serve(rt, jobs, members, budget), [each for each in jobs if each.id != job.id]
     if served == len(members) < _MEMBERS_PER_PAGE:
         audiences.drop_erased(rt, jobs)
-        rt.threads.each(rt.jobs.drop, others)
+        # The last job is deleted last, since the others may have no message of their own to bring a worker back.
+        for some in (others[:-1], others[-1:]):
+            rt.threads.each(rt.jobs.drop, some)
         return job if others == jobs else None
     reached = members[served - 1]
     rt.threads.each(lambda each: _save(rt, each, reached), [each for each in others if each.has_yet_to_reach(reached)])
     return replace(job, after=reached) if others != jobs and job.has_yet_to_reach(reached) else job
-
-
-def awaited(rt: Runtime, integration: Integration) -> list[int]:
-    """Returns the queueing time of each audience event that has yet to reach the integration, ignoring its filter."""
-    main = endpoints.main_for(rt, integration.id)
-    coming = chain(_coming(rt, integration), _coming(rt, main.integration) if main else ())
-    types = integration.subscription.types
-    return list({key: queued_ms for key, event_type, queued_ms in coming if covers(types, event_type)}.values())
-
-
-def _coming(rt: Runtime, member: Integration) -> Iterator[tuple[str, str, int]]:
-    joined = rt.audiences.of(member.id)
-    if len(joined) > _AUDIENCES_ASKED:
-        joined = sorted(rt.jobs.waiting_audiences().intersection(joined))
-    return chain(*rt.threads.each(lambda audience: rt.jobs.fan_outs_to_come(audience, member.id), joined))
 
 
 def _together(jobs: Sequence[FanOut]) -> list[FanOut]:

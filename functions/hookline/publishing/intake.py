@@ -1,14 +1,24 @@
-"""Records events from the bus. An event that is refused is kept with its reason, and delays no other."""
+"""Takes a batch of bus events from their queue. One that is refused is kept with its reason, and delays no other."""
 
-from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
 
+from hookline.aws.clock import Budget
 from hookline.model.errors import Invalid, NotFound
-from hookline.model.intake.publication import Publication, from_bus
-from hookline.publishing import recording, rejecting
-from hookline.publishing.recorder import Fate, Result
+from hookline.model.intake import lanes
+from hookline.model.intake.arrivals import Arrival, Reminder, by_stated_time
+from hookline.model.intake.publication import Publication, Target, from_bus
+from hookline.publishing import predecessors, recording, rejecting
+from hookline.publishing.admission import Admission
+from hookline.publishing.recorder import Fate
 from hookline.runtime import Runtime
 from hookline.store.rejected import Rejected
+
+_BATCH_MS = 20_000
+"""How long a batch may go on starting rounds. A round may take 15 more seconds, and the function has 45."""
+_LAST_TRY = 6
+"""The try at which a failing event is set aside. The delays before it add up to about a minute."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -16,60 +26,94 @@ class Message:
     id: str
     text: str
     received_ms: int
+    tries: int
+    """How often SQS has offered it, counting this time."""
+    lane: str | None
+    position: int
 
 
-def ingest(rt: Runtime, messages: Iterable[Message]) -> list[str]:
-    """Records the messages' events, and returns the ids of the messages that SQS must offer again."""
-    failed: list[str] = []
-    by_target: dict[tuple[str, str], dict[Message, Publication]] = {}
+@dataclass(slots=True)
+class _Share:
+    """What a batch holds for one target."""
+
+    messages: list[Message] = field(default_factory=list)
+    arrivals: list[Arrival] = field(default_factory=list)
+    reminders: list[Reminder] = field(default_factory=list)
+    has_freed: bool = False
+    """Whether it rejected an event for which others are deferred."""
+
+
+def ingest(rt: Runtime, messages: Sequence[Message]) -> list[Message]:
+    """Records the messages' events, and returns the messages that SQS must offer again.
+
+    If anything fails for a target, all of that target's messages are returned, so none can pass an earlier one.
+    """
+    budget, failed = Budget(rt.clock, _BATCH_MS), set()
+    shares: defaultdict[Target, _Share] = defaultdict(_Share)
     for message in messages:
         try:
-            if read := _read(rt, message):
-                by_target.setdefault(("audience" if read.to_audience else "integration", read.target), {})[message] = (
-                    read
-                )
+            _sort(rt, message, shares)
         except Exception as error:
             rt.telemetry.error(error)
-            failed.append(message.id)
-    for (kind, target), batch in by_target.items():
+            failed.add(message)
+
+    def serve(target: Target) -> None:
         try:
-            _record(rt, batch)
+            _serve(rt, target, shares[target], budget)
         except Exception as error:
-            rt.telemetry.error(error, **{kind: target})
-            failed += [message.id for message in batch]
-    return failed
+            rt.telemetry.error(error, **target.for_log)
+            failed.update(shares[target].messages)
+
+    rt.threads.each(serve, shares)
+    return [message for message in messages if message in failed]
 
 
 def retry_rejected(rt: Runtime, rejected: Rejected) -> str | None:
     """Tries a rejected event again, and drops the kept copy if that works. Otherwise returns why it still fails."""
     try:
-        publication = from_bus(rejected.event, rejected.received_ms)
+        publication = from_bus(rt.routes.translate(rejected.event), rejected.received_ms)
         (fate,) = recording.record(rt, [publication])
     except (Invalid, NotFound) as error:
         return str(error)
     if not fate.reason:
         rejecting.keep_refused(rt, [publication], [fate])
+        predecessors.after_request(rt, [publication], [fate])
         rt.rejected.drop(rejected.id)
     return fate.reason
 
 
-def _read(rt: Runtime, message: Message) -> Publication | None:
-    """Returns the message's publication. A malformed one is kept as rejected instead."""
+def _sort(rt: Runtime, message: Message, shares: defaultdict[Target, _Share]) -> None:
+    """Adds the message to the share of each of its targets. A malformed event is kept as rejected instead."""
+    if reminder := Reminder.load(message.text):
+        shares[reminder.target].messages.append(message)
+        shares[reminder.target].reminders.append(reminder)
+        return
     try:
-        return from_bus(message.text, message.received_ms)
-    except Invalid as error:
-        rejecting.keep(rt, message.text, message.received_ms, str(error))
-        return None
+        publication = from_bus(rt.routes.translate(message.text), message.received_ms)
+    except Exception as error:  # Reading is pure, so whatever stops it would do so at every try.
+        reason = str(error) if isinstance(error, Invalid) else str(Fate.failing(error).reason)
+        rejecting.keep(rt, message.text, message.received_ms, reason)
+        with rt.telemetry.surviving():  # Without the note, the events that name it go when they are overdue.
+            for target in predecessors.after_rejection(rt, message.text):
+                shares[target].messages.append(message)
+                shares[target].has_freed = True
+        return
+    for target in publication.targets:
+        shares[target].messages.append(message)
+        shares[target].arrivals.append(_arrival(message, publication, target))
 
 
-def _record(rt: Runtime, batch: Mapping[Message, Publication]) -> None:
-    messages = sorted(batch, key=lambda m: batch[m].content.occurred_us if batch[m].is_timed else m.received_ms * 1000)
-    try:
-        fates = recording.record(rt, [batch[message] for message in messages])
-    except NotFound as error:
-        fates = [Fate(Result.REJECTED, reason=str(error))] * len(messages)
-    for message, fate in zip(messages, fates, strict=True):
-        if fate.reason:
-            rejecting.keep(rt, message.text, message.received_ms, fate.reason)
-        else:
-            rejecting.keep_refused(rt, [batch[message]], [fate])
+def _arrival(message: Message, publication: Publication, target: Target) -> Arrival:
+    alone = replace(publication, target=target.name, other_audiences=())
+    lane = message.lane or lanes.lane_of(target.name)
+    return Arrival(alone, message.id, lane, message.position, message.text)
+
+
+def _serve(rt: Runtime, target: Target, share: _Share, budget: Budget) -> None:
+    tries = max(message.tries for message in share.messages)
+    admission = Admission(rt, target, budget, last_try=tries >= _LAST_TRY)
+    if tries > 1 or share.has_freed:  # An earlier try may have stopped between an event and those deferred behind it.
+        admission.look_over(deferred_by_ms=0)
+    admission.admit(by_stated_time(share.arrivals))
+    if share.reminders:
+        admission.look_over(max(each.deferred_by_ms for each in share.reminders))

@@ -3,14 +3,14 @@
 An audience has idempotency keys and a state index, as a feed does. One transaction writes them together with the jobs.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from functools import partial
 
 from hookline.events import tombstones
 from hookline.events.state.change import IndexChange
 from hookline.model.event import Content, Event
-from hookline.model.intake.publication import Publication
+from hookline.model.intake.publication import Publication, Target
 from hookline.model.jobs import FanOut
 from hookline.model.names import audience_id
 from hookline.publishing.recorder import Fate, Recorder, Result
@@ -24,18 +24,31 @@ _OWN_WRITES = 3
 
 class AudienceRecorder(Recorder):
     def __init__(self, rt: Runtime, audience: str) -> None:
-        super().__init__(rt, audience, audience_id(audience))
+        super().__init__(rt, Target(audience, is_audience=True))
+        self._keys: KnownKeys | None = None
+
+    @property
+    def scope(self) -> str:
+        return self.target.owner
+
+    def look_up(self, keys: Iterable[str]) -> KnownKeys:
+        self._keys = self._keys or KnownKeys(self._rt.keys, self.scope, self._rt.clock.now_ms())
+        self._keys.look_up(keys)
+        return self._keys
+
+    def erased(self, contents: Sequence[Content]) -> set[Content]:
+        return tombstones.erased_everywhere(self._rt.erasures, contents)
 
     def record_some(self, publications: Sequence[Publication]) -> list[Fate]:
-        rt, owner = self._rt, self.owner
-        keys = KnownKeys(rt.keys, owner, rt.clock.now_ms())
-        last, erased, _ = rt.threads.together(
-            partial(rt.audiences.last_position, owner),
-            partial(tombstones.erased_everywhere, rt.erasures, [each.content for each in publications]),
-            partial(keys.look_up, [each.key for each in publications]),
+        rt = self._rt
+        last, erased, keys = rt.threads.together(
+            partial(rt.audiences.last_position, self.target.owner),
+            partial(self.erased, [each.content for each in publications]),
+            partial(self.look_up, [each.key for each in publications]),
         )
-        unwanted = [Fate(Result.ERASED) if each.content in erased else None for each in publications]
-        fates = self._commit(_Append(rt, self.target, last), keys, publications, unwanted)
+        self._keys = None
+        unwanted = [Fate(Result.ERASED) if p.content.erased or p.content in erased else None for p in publications]
+        fates = self._commit(_Append(rt, self.target.name, last), keys, publications, unwanted)
         return [replace(f, result=Result.QUEUED, sequence=None, id=None) if f.sequence else f for f in fates]
 
 

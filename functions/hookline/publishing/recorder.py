@@ -1,8 +1,8 @@
 """Records publications for one target, in order, a transaction at a time."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from enum import StrEnum
 from typing import Protocol
 
@@ -12,9 +12,9 @@ from hookline.integrations import endpoints
 from hookline.model.errors import NotFound, quoted
 from hookline.model.event import Content, Event
 from hookline.model.feed.feed import Snapshot
-from hookline.model.intake.publication import Publication
+from hookline.model.intake.publication import Publication, Target
 from hookline.runtime import Runtime
-from hookline.store.keys import KnownKeys, scope_of
+from hookline.store.keys import KeyItem, KnownKeys, scope_of
 from hookline.store.table import Write
 
 
@@ -47,9 +47,12 @@ class Fate:
     """The publication's fate in each further endpoint, by the endpoint's name."""
     reason: str | None = None
     """Why the event was refused, if it was. The caller must then keep it as rejected."""
+    awaited: bool = False
+    """Whether an event was deferred to wait for its key."""
 
     @classmethod
-    def key_conflict(cls, where: str) -> "Fate":
+    def key_conflict(cls, target: Target) -> "Fate":
+        where = "its audience" if target.is_audience else target.name
         reason = f"its key was used for another event of {where} within 7 days; publish it again under a key of its own"
         return cls(Result.KEY_CONFLICT, reason=reason)
 
@@ -74,37 +77,48 @@ class Appending(Protocol):
 class Recorder(ABC):
     """Records in a feed or an audience. It keeps what it has read for as long as that is true."""
 
-    def __init__(self, rt: Runtime, target: str, owner: str) -> None:
+    def __init__(self, rt: Runtime, target: Target) -> None:
         self._rt = rt
         self.target = target
-        self.owner = owner
+
+    @property
+    @abstractmethod
+    def scope(self) -> str:
+        """The scope of the target's keys."""
+
+    @abstractmethod
+    def look_up(self, keys: Iterable[str]) -> KnownKeys:
+        """Reads these keys. If they are recorded next, that does not read them again."""
+
+    @abstractmethod
+    def erased(self, contents: Sequence[Content]) -> set[Content]:
+        """Returns the contents that an erasure keeps from the target."""
 
     @abstractmethod
     def record_some(self, publications: Sequence[Publication]) -> list[Fate]:
         """Records as many from the front as one transaction holds, and returns their fates. Retry on `Refused`."""
 
+    def is_done(self, item: KeyItem) -> bool:
+        """Returns whether an event with that key has been recorded, ignored or rejected."""
+        return item.passed or item.first is not None
+
     def _commit(
-        self,
-        append: Appending,
-        keys: KnownKeys,
-        publications: Sequence[Publication],
-        unwanted: Sequence[Fate | None],
+        self, append: Appending, keys: KnownKeys, publications: Sequence[Publication], unwanted: Sequence[Fate | None]
     ) -> list[Fate]:
         fates = []
         for publication, fate in zip(publications, unwanted, strict=True):
-            first = keys.first_use(publication.key)
-            if first and first.is_of(publication.content):
-                fates.append(Fate(Result.DUPLICATE, first.sequence, first.id))
-            elif fate:
-                fates.append(fate)
-            elif first:
-                fates.append(Fate.key_conflict(self.target))
-            elif append.fits(publication.content):
+            item = keys.item(publication.key) or KeyItem()
+            if item.first and not publication.content.erased and item.first.is_of(publication.content):
+                fate = Fate(Result.DUPLICATE, item.first.sequence, item.first.id)
+            elif item.first and not fate:
+                fate = Fate.key_conflict(self.target)
+            elif not fate:
+                if not append.fits(publication.content):
+                    break
                 event = append.add(publication.content, publication.key)
                 append.reserve(keys.use(publication.key, event))
-                fates.append(Fate(Result.RECORDED, event.sequence, event.id))
-            else:
-                break
+                fate = Fate(Result.RECORDED, event.sequence, event.id)
+            fates.append(replace(fate, awaited=item.awaited))
         append.commit(*keys.take_writes())
         return fates
 
@@ -114,7 +128,7 @@ class FeedRecorder(Recorder):
         self, rt: Runtime, integration: str, snapshot: Snapshot | None = None, main: Snapshot | None = None
     ) -> None:
         """Takes any snapshots that the caller has read, of the feed and its main integration, to save reads."""
-        super().__init__(rt, integration, integration)
+        super().__init__(rt, Target(integration, is_audience=False))
         self._snapshot = snapshot
         self._main = main
         self.seen = snapshot
@@ -122,22 +136,43 @@ class FeedRecorder(Recorder):
         self._known: dict[tuple[int, int], KnownKeys] = {}
         """The keys looked up so far, under the creation time and counter version for which they are true."""
 
+    @property
+    def scope(self) -> str:
+        return scope_of((self.seen or self.read()).integration)
+
+    def read(self) -> Snapshot:
+        """Returns the feed, which is read only if it has not been since the last transaction."""
+        self._snapshot = self.seen = self._snapshot or self._rt.existing(self.target.name)
+        return self._snapshot
+
+    def look_up(self, keys: Iterable[str]) -> KnownKeys:
+        rt, snapshot = self._rt, self.read()
+        as_of = snapshot.integration.created_ms, snapshot.counter.version
+        self._known = {as_of: self._known.get(as_of) or KnownKeys(rt.keys, self.scope, rt.clock.now_ms())}
+        self._known[as_of].look_up(keys)
+        return self._known[as_of]
+
+    def erased(self, contents: Sequence[Content]) -> set[Content]:
+        return tombstones.erased_for_feed(self._rt.erasures, self.seen or self.read(), contents)
+
+    def is_done(self, item: KeyItem) -> bool:
+        """An event that further endpoints are owed is not done until it is noted as passed, once they have it too."""
+        further = (self.seen or self.read()).integration.endpoints
+        return item.passed or bool(item.first and all(item.first.sequence <= each.after for each in further))
+
     def record_some(self, publications: Sequence[Publication]) -> list[Fate]:
-        rt = self._rt
-        snapshot, known = self._snapshot or rt.existing(self.target), self._known
-        self._snapshot, self._known, self.seen = None, {}, snapshot
-        self._main = self._main or endpoints.main_for(rt, self.target)
+        snapshot, keys = self.read(), self.look_up(publication.key for publication in publications)
+        self._snapshot, self._known = None, {}
+        self._main = self._main or endpoints.main_for(self._rt, self.target.name)
         if self._main and endpoints.is_namesake(self._main.integration, snapshot.integration):
-            raise NotFound(f"{self.target} was deleted meanwhile")
-        created_ms, version = snapshot.integration.created_ms, snapshot.counter.version
-        keys = known.get((created_ms, version)) or KnownKeys(rt.keys, scope_of(snapshot.integration), rt.clock.now_ms())
-        keys.look_up(publication.key for publication in publications)
+            raise NotFound(f"{self.target.name} was deleted meanwhile")
         fates = self._append(snapshot, keys, publications)
-        self._known = {(created_ms, version + any(each.result is Result.RECORDED for each in fates)): keys}
+        version = snapshot.counter.version + any(each.result is Result.RECORDED for each in fates)
+        self._known = {(snapshot.integration.created_ms, version): keys}
         return fates
 
     def _append(self, snapshot: Snapshot, keys: KnownKeys, publications: Sequence[Publication]) -> list[Fate]:
-        erased = tombstones.erased_for_feed(self._rt.erasures, snapshot, [each.content for each in publications])
+        erased = self.erased([each.content for each in publications])
         unwanted = [self._why_unwanted(snapshot, each.content) for each in publications]
         if any(further.after for further in snapshot.integration.endpoints):
             # An unwanted event writes nothing, so no condition catches a repeat whose key is still landing. Without
@@ -149,12 +184,14 @@ class FeedRecorder(Recorder):
         return self._commit(IndexedAppend(self._rt, snapshot), keys, publications, unwanted)
 
     def _why_unwanted(self, snapshot: Snapshot, content: Content) -> Fate | None:
+        if content.erased:
+            return Fate(Result.ERASED)
         if not snapshot.is_connected or (self._main and not self._main.is_connected):
             return Fate(Result.DISCONNECTED)
         own, main = snapshot.integration.subscription, self._main.integration.subscription if self._main else None
         if own.takes(content, main):
             return None
         if meant := own.in_another_case(content.type, main):
-            reason = f"{self.target} takes {quoted(meant)}, which differs from its type only in letter case"
+            reason = f"{self.target.name} takes {quoted(meant)}, which differs from its type only in letter case"
             return Fate(Result.REJECTED, reason=reason)
         return Fate(Result.UNSUBSCRIBED)

@@ -4,13 +4,12 @@ from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
-from itertools import chain
 
 from hookline.aws.clock import Budget
 from hookline.integrations import endpoints
 from hookline.model.errors import HooklineError, NotFound, Unavailable
-from hookline.model.intake.publication import Publication
-from hookline.model.names import audience_id, endpoint_id, is_endpoint, main_of, name_of
+from hookline.model.intake.publication import Publication, Target
+from hookline.model.names import endpoint_id, is_endpoint, main_of, name_of
 from hookline.model.observability import LogMessage, Metric
 from hookline.model.partner.integration import Further
 from hookline.publishing.queueing import AudienceRecorder
@@ -34,9 +33,16 @@ class Unfinished(Unavailable):
         self.fault = fault
 
 
-def record(rt: Runtime, publications: Sequence[Publication]) -> list[Fate]:
-    """Records the events and returns their fates, or raises `Unfinished`. An unknown feed raises `NotFound` first."""
-    return _Request(rt, publications).run()
+def record(rt: Runtime, publications: Sequence[Publication], recorder: Recorder | None = None) -> list[Fate]:
+    """Records the events and returns their fates, or raises `Unfinished`. An unknown feed raises `NotFound` first.
+
+    A caller that has read one target through a `recorder` gives it, so that nothing is read twice.
+    """
+    return _Request(rt, publications, recorder).run()
+
+
+def recorder_for(rt: Runtime, target: Target) -> Recorder:
+    return AudienceRecorder(rt, target.name) if target.is_audience else FeedRecorder(rt, target.name)
 
 
 def record_apart(rt: Runtime, publication: Publication) -> Fate:
@@ -62,39 +68,44 @@ def report_ignored(rt: Runtime, reason: str, **fields: str) -> None:
 
 
 class _Request:
-    """Records one request's events in parallel *lanes*. A lane is a list of positions that are taken in order."""
+    """Records one request's events side by side for each target. A *share* is the positions of one target's events."""
 
-    def __init__(self, rt: Runtime, publications: Sequence[Publication]) -> None:
+    def __init__(self, rt: Runtime, publications: Sequence[Publication], given: Recorder | None) -> None:
         self._rt = rt
         self._publications = publications
         self._budget = Budget(rt.clock, REQUEST_MS)
-        self._recorders: dict[str, FeedRecorder] = {}
+        self._shares: dict[Target, list[int]] = {}
+        for position, publication in enumerate(publications):
+            for target in publication.targets:
+                self._shares.setdefault(target, []).append(position)
+        recorders = [given if given and given.target == each else recorder_for(rt, each) for each in self._shares]
+        self._feeds = {each.target.name: each for each in recorders if isinstance(each, FeedRecorder)}
+        self._audiences = [each for each in recorders if each.target.is_audience]
         self._fates: dict[tuple[int, str], Fate] = {}
         """The fates so far, by position and by the id of the feed or the audience."""
 
     def run(self) -> list[Fate]:
-        rt, (feeds, audiences) = self._rt, _lanes(self._publications)
-        self._recorders = {s.feed.id: FeedRecorder(rt, s.feed.id, s) for s in rt.threads.each(rt.existing, feeds)}
-        mains = [each for each in self._recorders.values() if not is_endpoint(each.target)]
-        self._finish(partial(self._record, each, feeds[each.target]) for each in mains)
-        self._finish(partial(self._record_further, *each) for each in self._endpoints_lanes(feeds).items())
-        self._finish(partial(self._record, AudienceRecorder(rt, name), lane) for name, lane in audiences.items())
+        self._rt.threads.each(FeedRecorder.read, self._feeds.values())
+        mains = [each for name, each in self._feeds.items() if not is_endpoint(name)]
+        self._finish(partial(self._record, each, self._shares[each.target]) for each in mains)
+        self._finish(partial(self._record_further, *each) for each in self._endpoints_shares().items())
+        self._finish(partial(self._record, each, self._shares[each.target]) for each in self._audiences)
         fates = self._account()
         if any(fate.result.is_open for fate in fates):
             raise Unfinished(fates, None)
         return fates
 
-    def _finish(self, lanes: Iterable[Callable[[], None]]) -> None:
+    def _finish(self, shares: Iterable[Callable[[], None]]) -> None:
         try:
-            self._rt.threads.together(*lanes)
+            self._rt.threads.together(*shares)
         except (Unavailable, NotFound) as fault:
             raise Unfinished(self._account(), fault) from fault
 
-    def _record(self, recorder: Recorder, lane: list[int]) -> None:
-        """Records a lane for one target. If other publishers get in first, it retries until the budget is spent."""
-        owner, refusals = recorder.owner, 0
-        while lane and not self._budget.spent:
-            positions = lane[:MAX_AT_ONCE]
+    def _record(self, recorder: Recorder, share: list[int]) -> None:
+        """Records a share for one target. If other publishers get in first, it retries until the budget is spent."""
+        owner, refusals = recorder.target.owner, 0
+        while share and not self._budget.spent:
+            positions = share[:MAX_AT_ONCE]
             publications = [self._publications[at] for at in positions]
             self._note(positions, owner, Result.IN_DOUBT)
             try:
@@ -106,31 +117,31 @@ class _Request:
             self._note(positions, owner, Result.NOT_REACHED)
             _report(self._rt, recorder.target, publications, fates)
             self._fates |= {(at, owner): fate for at, fate in zip(positions, fates, strict=False)}
-            lane, refusals = lane[len(fates) :], 0
+            share, refusals = share[len(fates) :], 0
 
-    def _endpoints_lanes(self, feeds: dict[str, list[int]]) -> dict[str, list[int]]:
-        """Returns each endpoint's lane: its own events and those owed from its main feed, in request order."""
-        lanes: dict[str, list[int]] = {}
-        for at in sorted(chain.from_iterable(feeds.values())):
+    def _endpoints_shares(self) -> dict[str, list[int]]:
+        """Returns each endpoint's share: its own events and those owed from its main feed, in request order."""
+        shares: dict[str, list[int]] = {}
+        for at in (at for at, each in enumerate(self._publications) if not each.to_audience):
             target = self._publications[at].target
             for feed in [target] if is_endpoint(target) else self._owed(at):
-                lanes.setdefault(feed, []).append(at)
-        return lanes
+                shares.setdefault(feed, []).append(at)
+        return shares
 
-    def _record_further(self, feed: str, lane: list[int]) -> None:
+    def _record_further(self, feed: str, share: list[int]) -> None:
         if self._budget.spent:
             return
-        main = self._recorders.get(main_of(feed))
+        main = self._feeds.get(main_of(feed))
         with suppress(NotFound):
             if snapshot := endpoints.listed(self._rt, feed):
-                self._record(FeedRecorder(self._rt, feed, snapshot, main.seen if main else None), lane)
+                self._record(FeedRecorder(self._rt, feed, snapshot, main.seen if main else None), share)
                 return
-        self._note(lane, feed, Result.DISCONNECTED)  # The endpoint was deleted meanwhile.
+        self._note(share, feed, Result.DISCONNECTED)  # The endpoint was deleted meanwhile.
 
     def _owed(self, at: int) -> list[str]:
         """Returns the further endpoints to which the event at this position must be offered."""
         target = self._publications[at].target
-        main, fate = self._recorders[target].seen, self._fate(at, target)
+        main, fate = self._feeds[target].seen, self._fate(at, target)
         listed = main.integration.endpoints if main else ()
         return [endpoint_id(target, each.name) for each in listed if _is_owed(each, fate)]
 
@@ -139,10 +150,11 @@ class _Request:
 
     def _queued(self, at: int) -> Fate:
         """Returns an event's fate for its audiences. It is in doubt while some are open, and refused if any is."""
-        fates = [self._fate(at, audience_id(each)) for each in self._publications[at].audiences]
-        if any(fate.result.is_open for fate in fates) and any(fate != fates[0] for fate in fates):
+        fates = [self._fate(at, each.owner) for each in self._publications[at].targets]
+        if any(fate.result.is_open for fate in fates) and any(fate.result is not fates[0].result for fate in fates):
             return Fate(Result.IN_DOUBT)
-        return next((fate for fate in fates if fate.reason), fates[0])
+        own = next((fate for fate in fates if fate.reason), fates[0])
+        return replace(own, awaited=any(fate.awaited for fate in fates))
 
     def _whole(self, at: int) -> Fate:
         """Returns an event's fate with its endpoints' fates. It is in doubt while any endpoint's is open."""
@@ -165,18 +177,8 @@ def _is_owed(further: Further, in_main: Fate) -> bool:
     return is_new and in_main.result is not Result.KEY_CONFLICT
 
 
-def _lanes(publications: Sequence[Publication]) -> tuple[dict[str, list[int]], dict[str, list[int]]]:
-    """Returns each feed's lane, and each audience's."""
-    feeds: dict[str, list[int]] = {}
-    audiences: dict[str, list[int]] = {}
-    for position, each in enumerate(publications):
-        for target in each.audiences or [each.target]:
-            (audiences if each.to_audience else feeds).setdefault(target, []).append(position)
-    return feeds, audiences
-
-
-def _report(rt: Runtime, target: str, publications: Sequence[Publication], fates: Sequence[Fate]) -> None:
+def _report(rt: Runtime, target: Target, publications: Sequence[Publication], fates: Sequence[Fate]) -> None:
     """Logs each ignored event. An endpoint that passes over its main feed's event is not logged."""
     for each, fate in zip(publications, fates, strict=False):
-        if fate.result not in (Result.RECORDED, Result.QUEUED) and not fate.reason and each.target == target:
-            report_ignored(rt, fate.result.value, type=each.content.type, **each.for_log)
+        if fate.result not in (Result.RECORDED, Result.QUEUED) and not fate.reason and each.targets[0] == target:
+            report_ignored(rt, fate.result.value, type=each.content.type, **target.for_log)

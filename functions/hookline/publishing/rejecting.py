@@ -6,11 +6,12 @@ from functools import partial
 
 from hookline.aws.clock import Budget
 from hookline.events import tombstones
+from hookline.model.intake.arrivals import Reminder
 from hookline.model.intake.publication import Publication
 from hookline.model.intake.rejection import as_bus_event
 from hookline.model.names import endpoint_id
 from hookline.model.observability import LogMessage, Metric
-from hookline.publishing import recording
+from hookline.publishing import predecessors, recording
 from hookline.publishing.recorder import Fate, Result
 from hookline.runtime import Runtime
 from hookline.store.rejected import Rejected
@@ -20,7 +21,7 @@ _DEAD_LETTER = "it could not be queued or recorded, and was dead-lettered; try i
 
 
 def keep(rt: Runtime, text: str, received_ms: int, reason: str) -> None:
-    rejected = Rejected.of(text, reason, rt.clock.now_ms(), received_ms)
+    rejected = Rejected.of(text, reason, rt.clock.now_ms(), received_ms, rt.routes.labels(text))
     if _store(rt, rejected):
         rt.telemetry.count(Metric.REJECTED)
         rt.telemetry.log(LogMessage.REJECTED, rejected_id=rejected.id, reason=reason)
@@ -41,14 +42,18 @@ def keep_refused(rt: Runtime, publications: Sequence[Publication], fates: Sequen
 
 
 def keep_dead_letters(rt: Runtime) -> None:
-    """Keeps the intake's dead letters as rejected, since in their queue they would expire and escape erasure."""
-    url, budget = rt.infrastructure.intake_dead_url, Budget(rt.clock, _DEAD_LETTERS_MS)
-    moving = rt.queues.holds_any(url)
-    while moving and not budget.spent:
-        moving = False
-        for text, received_ms in rt.queues.drain_events(url):
-            keep(rt, text, received_ms, _DEAD_LETTER)
-            moving = True
+    """Keeps the bus's dead letters as rejected, since in their queues they would expire and escape erasure."""
+    budget = Budget(rt.clock, _DEAD_LETTERS_MS)
+    for url in (rt.infrastructure.lanes_dead_url, rt.infrastructure.intake_dead_url):
+        moving = rt.queues.holds_any(url)
+        while moving and not budget.spent:
+            moving = False
+            for text, received_ms in rt.queues.drain_events(url):
+                moving = True
+                if Reminder.load(text) is None:  # The sweeper sends another reminder while one is needed.
+                    keep(rt, text, received_ms, _DEAD_LETTER)
+                    with rt.telemetry.surviving():
+                        predecessors.remind(rt, predecessors.after_rejection(rt, text))
 
 
 def put_in_order(rt: Runtime, budget: Budget) -> bool:

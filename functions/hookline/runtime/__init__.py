@@ -19,9 +19,11 @@ from hookline.model import names
 from hookline.model.errors import NotFound, Unavailable, quoted
 from hookline.model.feed.feed import Snapshot
 from hookline.model.infrastructure import Infrastructure
+from hookline.model.intake.routes import Routes
 from hookline.model.settings import Settings
 from hookline.store.audiences import AudienceStore
 from hookline.store.audits import AuditStore
+from hookline.store.deferred import DeferredStore
 from hookline.store.dynamo import Dynamo, Refused, Transport
 from hookline.store.erasures import ErasureStore
 from hookline.store.integrations import IntegrationStore
@@ -57,9 +59,11 @@ class Runtime:
         threads: Threads,
         guard: Guard,
         telemetry: Telemetry,
+        routes: Routes | None = None,
     ) -> None:
         self.settings = settings
         self.infrastructure = infrastructure
+        self.routes = routes or Routes()
         self.clock = clock
         self.threads = threads
         self.guard = guard
@@ -76,6 +80,7 @@ class Runtime:
         self.erasures = ErasureStore(self.table)
         self.replays = ReplayStore(self.table)
         self.audits = AuditStore(self.table)
+        self.deferred = DeferredStore(self.table)
         self.jobs = JobStore(self.table)
         self.vault = Vault(aws, infrastructure.key_arn)
         self.migrations = Migrations(self.table, self.vault, clock)

@@ -2,6 +2,9 @@
 
 A producer's key has an item of its own. The keys that Hookline makes for one request share a *ledger*, which has one
 item, a *part*, for each transaction. Such a key names its ledger, so it works like any other wherever it is given.
+
+A key's item is also where an event meets those that name it as their predecessor. Both sides write to it on the
+condition that it is as they read it, so whichever comes second learns of the other.
 """
 
 import hashlib
@@ -9,7 +12,7 @@ import json
 import re
 import zlib
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from itertools import count
 
@@ -44,6 +47,21 @@ class Seen:
 
 
 @dataclass(frozen=True, slots=True)
+class KeyItem:
+    """What is stored under one key."""
+
+    first: Seen | None = None
+    passed: bool = False
+    """An event with this key has been dealt with, though `first` alone would not show it."""
+    awaited: bool = False
+    """An event has been deferred to wait for this key."""
+    until_ms: int = 0
+
+    def at(self, now_ms: int) -> "KeyItem":
+        return self if now_ms < self.until_ms else KeyItem()
+
+
+@dataclass(frozen=True, slots=True)
 class Part:
     until_ms: int
     events: Mapping[str, tuple[int, str, str | None]]
@@ -63,6 +81,10 @@ def in_ledger(request_key: str, digest: str) -> str:
     return f"req~{_hash(request_key)[:16]}~{digest}"
 
 
+def is_in_ledger(key: str) -> bool:
+    return _place(key)[0] is not None
+
+
 class KeyStore:
     def __init__(self, table: Table, threads: Threads) -> None:
         self._table = table
@@ -70,25 +92,34 @@ class KeyStore:
 
     def read(
         self, scope: str, keys: Sequence[str], ledgers: Sequence[str]
-    ) -> tuple[dict[str, Seen], dict[str, Ledger]]:
+    ) -> tuple[dict[str, KeyItem], dict[str, Ledger]]:
         reads = (partial(self._ledger, scope, ledger) for ledger in ledgers)
-        seen, *found = self._threads.together(partial(self.seen, scope, keys), *reads)
+        seen, *found = self._threads.together(partial(self.items, scope, keys), *reads)
         return seen, dict(zip(ledgers, found, strict=True))
 
-    def seen(self, scope: str, keys: Sequence[str], *, landed: bool = False) -> dict[str, Seen]:
-        """Returns the first use of each key that has an item of its own. Ledgers are not read."""
+    def items(self, scope: str, keys: Sequence[str], *, landed: bool = False) -> dict[str, KeyItem]:
+        """Returns each key's own item, which may be empty. Ledgers are not read."""
         names = {_idempotency_key(scope, key): key for key in keys}
         items = (self._table.get_landed if landed else self._table.get_many)(list(names))
-        return {names[key]: _read_seen(item) for key, item in items.items()}
+        return {key: _read_item(items[name]) if name in items else KeyItem() for name, key in names.items()}
 
     def landed_part(self, scope: str, ledger: str, number: int) -> Part | None:
         return next(map(_read_part, self._table.get_landed([(_pk(scope, ledger), str(number))]).values()), None)
 
-    def remember(self, scope: str, key: str, event: Event, lapsed: Seen | None) -> Write:
-        """Returns the write of a key's own item. It is conditional, because `seen` misses a key that is landing."""
-        values = {"sequence": event.sequence, "id": event.id, "print": fingerprint(event.content)}
-        values["ttl"] = ttl(event.created_ms + KEY_LIFETIME_MS)
-        return Put(_idempotency_key(scope, key), values, {"id": lapsed.id} if lapsed else ABSENT)
+    def remember(self, scope: str, key: str, event: Event, old: KeyItem) -> Write:
+        """Returns the write of a key's own item. It is conditional, because `items` misses a key that is landing."""
+        seen = _seen(event)
+        return _save(scope, key, old, KeyItem(seen, awaited=old.awaited, until_ms=seen.until_ms))
+
+    def note(self, scope: str, key: str, now_ms: int, *, passed: bool = False, awaited: bool = False) -> KeyItem:
+        """Sets a flag of a key's item, and returns the item. After `Refused`, call it again."""
+        name = _place(key)[1]
+        old = self.items(scope, [name])[name]
+        live = old.at(now_ms)
+        until_ms = live.until_ms if live.first else now_ms + KEY_LIFETIME_MS
+        new = KeyItem(live.first, live.passed or passed, live.awaited or awaited, until_ms)
+        self._table.write(_save(scope, name, old, new))
+        return new
 
     def first_value(self, name: str, value: str, now_ms: int) -> str:
         """Returns the first value that anyone gave this name in the last 7 days. After `Refused`, call it again."""
@@ -116,7 +147,7 @@ class KnownKeys:
         self._store = store
         self._scope = scope
         self._now_ms = now_ms
-        self._alone: dict[str, Seen | None] = {}
+        self._alone: dict[str, KeyItem] = {}
         self._ledgers: dict[str, Ledger] = {}
         self._listed: dict[str, Seen] = {}
         self._writes: list[Write] = []
@@ -126,8 +157,8 @@ class KnownKeys:
         places = list(map(_place, keys))
         names = [name for _, name in places if name not in self._alone]
         unread = sorted({ledger for ledger, _ in places if ledger and ledger not in self._ledgers})
-        seen, ledgers = self._store.read(self._scope, names, unread)
-        self._alone |= dict.fromkeys(names) | seen
+        items, ledgers = self._store.read(self._scope, names, unread)
+        self._alone |= items
         self._ledgers |= ledgers
         for ledger in ledgers:
             self._list(ledger)
@@ -135,7 +166,7 @@ class KnownKeys:
     def await_landed(self, keys: Iterable[str]) -> None:
         """Looks again for keys that seem free, and waits for any that is landing. They must have been looked up."""
         places = [_place(key) for key in keys if self.first_use(key) is None]
-        self._alone |= self._store.seen(self._scope, [name for _, name in places], landed=True)
+        self._alone |= self._store.items(self._scope, [name for _, name in places], landed=True)
         for ledger in sorted({ledger for ledger, _ in places if ledger}):
             while part := self._store.landed_part(self._scope, ledger, number := self._free_number(ledger)):
                 self._ledgers[ledger][number] = part
@@ -145,19 +176,23 @@ class KnownKeys:
 
     def first_use(self, key: str) -> Seen | None:
         """Returns the event that first used the key, or None if the key is free. It must have been looked up."""
-        seen = self._listed.get(_entry(key)) or self._alone[_place(key)[1]]
+        seen = self._listed.get(_entry(key)) or self._alone[_place(key)[1]].first
         return seen if seen and self._now_ms < seen.until_ms else None
+
+    def item(self, key: str) -> KeyItem | None:
+        """Returns all that holds for the key now, or None if it has not been looked up."""
+        own = self._alone.get(_place(key)[1])
+        return own and replace(own.at(self._now_ms), first=self.first_use(key))
 
     def use(self, key: str, event: Event) -> int:
         """Notes that the event uses the key. Returns how many writes that adds: one, or none."""
-        ledger, name = _place(key)
-        seen = Seen(event.sequence, event.id, event.created_ms + KEY_LIFETIME_MS, fingerprint(event.content))
+        (ledger, name), seen = _place(key), _seen(event)
         if ledger and sum(len(part.events) for part in self._live(ledger).values()) < _FULL_LEDGER:
             events = self._new_parts.setdefault(ledger, {})
             events[_entry(key)] = self._listed[_entry(key)] = seen
             return int(len(events) == 1)
-        self._writes.append(self._store.remember(self._scope, name, event, lapsed=self._alone[name]))
-        self._alone[name] = seen
+        self._writes.append(self._store.remember(self._scope, name, event, self._alone[name]))
+        self._alone[name] = KeyItem(seen, awaited=self._alone[name].awaited, until_ms=seen.until_ms)
         return 1
 
     def take_writes(self) -> list[Write]:
@@ -207,8 +242,31 @@ def _idempotency_key(scope: str, key: str) -> Key:
     return _pk(scope, _hash(key)), "-"
 
 
-def _read_seen(item: Item) -> Seen:
-    return Seen(item["sequence"], item["id"], item["ttl"] * 1000, item.get("print"))
+def _seen(event: Event) -> Seen:
+    return Seen(event.sequence, event.id, event.created_ms + KEY_LIFETIME_MS, fingerprint(event.content))
+
+
+def _save(scope: str, key: str, old: KeyItem, new: KeyItem) -> Write:
+    was = _item_values(old)
+    return Put(_idempotency_key(scope, key), _item_values(new), {n: was[n] for n in ("id", "passed", "awaited")})
+
+
+def _item_values(item: KeyItem) -> Item:
+    first = item.first
+    return {
+        "sequence": first and first.sequence,
+        "id": first and first.id,
+        "print": first and first.fingerprint,
+        "passed": item.passed or None,
+        "awaited": item.awaited or None,
+        "ttl": ttl(item.until_ms),
+    }
+
+
+def _read_item(item: Item) -> KeyItem:
+    until_ms = item["ttl"] * 1000
+    first = Seen(item["sequence"], item["id"], until_ms, item.get("print")) if "id" in item else None
+    return KeyItem(first, "passed" in item, "awaited" in item, until_ms)
 
 
 def _read_part(item: Item) -> Part:

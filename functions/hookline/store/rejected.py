@@ -10,7 +10,8 @@ from botocore.exceptions import ClientError
 
 from hookline.aws.clients import Aws
 from hookline.aws.clock import Budget
-from hookline.model.intake.rejection import stated_time_us
+from hookline.model.event import Label
+from hookline.model.intake.rejection import stated, stated_labels, stated_time_us
 
 _PREFIX = "rejected/"
 _TIMED = "t"
@@ -25,13 +26,23 @@ class Rejected:
     reason: str
     rejected_ms: int
     received_ms: int
+    routed: str | None = None
+    """What its route made of its target and labels. It is stored because the route may change before an erasure."""
 
     @classmethod
-    def of(cls, event: str, reason: str, rejected_ms: int, received_ms: int) -> "Rejected":
+    def of(cls, event: str, reason: str, rejected_ms: int, received_ms: int, routed: str | None = None) -> "Rejected":
         """Returns the event under an id that sorts by receipt, then stated time. A repeat by SQS gets the same id."""
         digest = hashlib.sha256(event.encode(errors="surrogatepass")).hexdigest()[:16]
-        name = f"{_TIMED}{received_ms:013d}-{max(stated_time_us(event), 0):016d}-{digest}"
-        return cls(name, event, reason, rejected_ms, received_ms)
+        name = f"{_TIMED}{received_ms:013d}-{max(stated_time_us(routed or event), 0):016d}-{digest}"
+        return cls(name, event, reason, rejected_ms, received_ms, routed)
+
+    @property
+    def integrations(self) -> set[str]:
+        return stated(self.routed or self.event, "integration")
+
+    @property
+    def labels(self) -> set[Label]:
+        return stated_labels(self.routed or self.event)
 
 
 class RejectedStore:
@@ -73,4 +84,5 @@ class RejectedStore:
                         raise
                 else:
                     name, at_ms = listed["Key"].removeprefix(_PREFIX), stored["rejected_ms"]
-                    yield Rejected(name, stored["event"], stored["reason"], at_ms, stored.get("received_ms", at_ms))
+                    times = at_ms, stored.get("received_ms", at_ms)
+                    yield Rejected(name, stored["event"], stored["reason"], *times, stored.get("routed"))

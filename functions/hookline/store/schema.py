@@ -46,6 +46,7 @@ class Partition(StrEnum):
     SUBJECT = "SUBJECT#"
     IDEMPOTENCY_KEY = "KEY#"
     STATE = "STATE#"
+    DEFERRED = "DEFERRED"
     JOBS = "JOBS"
     SIGNAL = "SIGNAL#"
     ERASED = "ERASED#"

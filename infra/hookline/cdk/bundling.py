@@ -7,12 +7,13 @@ import sys
 from pathlib import Path
 
 import jsii
-from aws_cdk import AssetHashType, BundlingOptions, DockerImage, ILocalBundling
+from aws_cdk import AssetHashType, BundlingOptions, DockerImage, ILocalBundling, Token
 from aws_cdk import aws_lambda as lambda_
 from uv import find_uv_bin
 
 import hookline.handlers
-from hookline.model.errors import HooklineError
+from hookline.handlers.wiring import ROUTES_FILE
+from hookline.model.errors import HooklineError, Invalid
 
 _SOURCE = Path(hookline.handlers.__file__).parent.parent
 _NOT_FOR_LAMBDA = {"cli", "client", "console", "testing", "verify", "cdk", "local", "__pycache__"}
@@ -22,14 +23,18 @@ _NEVER_RUN = ("bin", ".lock", "*/tests", "**/__pycache__", "**/*.pyi", "**/py.ty
 _FOR_LAMBDA = ("--python-platform", "aarch64-manylinux_2_34", "--python-version", "3.13", "--only-binary", ":all:")
 
 
-def function_code(*, with_wheels: bool) -> lambda_.Code:
+def function_code(*, with_wheels: bool, routes: str = "[]") -> lambda_.Code:
     """Returns the bundle. An emulator needs no wheels, since its own Python has the dependencies already."""
+    if Token.is_unresolved(routes):
+        raise Invalid(
+            "routes go into the functions' code, so they cannot hold a value that is known only at deployment"
+        )
     return lambda_.Code.from_asset(
         str(_SOURCE),
-        asset_hash=asset_hash(with_wheels=with_wheels),
+        asset_hash=asset_hash(with_wheels=with_wheels) + hashlib.sha256(routes.encode()).hexdigest(),
         asset_hash_type=AssetHashType.CUSTOM,
         # CDK insists on an image, which it does not use when local bundling succeeds.
-        bundling=BundlingOptions(image=DockerImage.from_registry("unused"), local=_Bundler(with_wheels)),
+        bundling=BundlingOptions(image=DockerImage.from_registry("unused"), local=_Bundler(with_wheels, routes)),
     )
 
 
@@ -43,14 +48,16 @@ def asset_hash(*, with_wheels: bool) -> str:
 
 @jsii.implements(ILocalBundling)
 class _Bundler:
-    def __init__(self, with_wheels: bool) -> None:
+    def __init__(self, with_wheels: bool, routes: str) -> None:
         self._with_wheels = with_wheels
+        self._routes = routes
 
     def try_bundle(self, output_dir: str, *_: object, **__: object) -> bool:
         for path in _source_files():
             copy = Path(output_dir, "hookline", path.relative_to(_SOURCE))
             copy.parent.mkdir(parents=True, exist_ok=True)
             shutil.copyfile(path, copy)
+        Path(output_dir, "hookline", ROUTES_FILE.relative_to(_SOURCE)).write_text(self._routes)
         if self._with_wheels:
             _install_wheels(output_dir)
         _tidy(Path(output_dir))

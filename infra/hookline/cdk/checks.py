@@ -15,13 +15,17 @@ from hookline.model.errors import Invalid
 from hookline.model.infrastructure import SETTINGS_VARIABLE
 
 _MAX_VARIABLES_BYTES = 4096
-_GENERATED = "x" * 140
-"""A stand-in for a name, URL or ARN that is known only at deployment. A queue's URL is at most this long."""
+_GENERATED_LENGTH = 140
+"""The most characters of a name, URL or ARN that is known only at deployment. A queue's URL is the longest."""
+_SHORTER = {"HOOKLINE_REJECTED_BUCKET": 63, "HOOKLINE_KEY_ARN": 100}
 
 
 def check_variables(environment: Mapping[str, str]) -> None:
     """Refuses variables that are too long for Lambda, which measures them as one JSON object."""
-    deployed = {name: _GENERATED if Token.is_unresolved(value) else value for name, value in environment.items()}
+    deployed = {
+        name: "x" * _SHORTER.get(name, _GENERATED_LENGTH) if Token.is_unresolved(value) else value
+        for name, value in environment.items()
+    }
     # The settings hold a token if the stack's name is one, but all the rest of them is known.
     deployed[SETTINGS_VARIABLE] = environment[SETTINGS_VARIABLE]
     if (excess := len(json.dumps(deployed, separators=(",", ":"))) - _MAX_VARIABLES_BYTES) > 0:

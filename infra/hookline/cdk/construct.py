@@ -1,13 +1,14 @@
 """The `Hookline` construct, which checks the settings and puts the parts together."""
 
+import json
 import re
 from collections.abc import Collection, Mapping, Sequence
+from typing import Any
 
 from aws_cdk import CfnOutput, Fn, Stack, Token
 from aws_cdk import aws_dynamodb as dynamodb
 from aws_cdk import aws_ec2 as ec2
 from aws_cdk import aws_events as events
-from aws_cdk import aws_events_targets as targets
 from aws_cdk import aws_iam as iam
 from aws_cdk import aws_kms as kms
 from aws_cdk import aws_lambda as lambda_
@@ -24,11 +25,13 @@ from hookline.cdk.messaging import Messaging
 from hookline.cdk.monitoring.alarms import Alarms
 from hookline.cdk.monitoring.alerts import NOBODY, Alerts
 from hookline.cdk.monitoring.dashboard import Dashboard
+from hookline.cdk.rules import Rules
 from hookline.cdk.storage import Storage
 from hookline.model.errors import Invalid
 from hookline.model.feed.slow_feeds import slow_senders
 from hookline.model.infrastructure import SETTINGS_VARIABLE, Infrastructure
-from hookline.model.intake.sources import DEFAULT_SOURCE, RULE_DESCRIPTION
+from hookline.model.intake.routes import Routes
+from hookline.model.intake.sources import DEFAULT_SOURCE
 from hookline.model.outputs import Output
 from hookline.model.settings import Settings
 
@@ -58,6 +61,7 @@ class Hookline(Construct):
         api_version: str = "2026-09",
         event_bus: events.IEventBus | None = None,
         sources: Sequence[str] = (),
+        routes: Sequence[Mapping[str, Any]] = (),
         vpc: ec2.IVpc | None = None,
         allow_networks: Sequence[str] = (),
         partner_networks: Sequence[str] = (),
@@ -73,7 +77,8 @@ class Hookline(Construct):
         super().__init__(scope, id)
         _check_numbers(max_senders, retention_days, backlog_alarm_minutes)
         _check_lists(sources=sources, allow_networks=allow_networks, partner_networks=partner_networks)
-        _check_surroundings(self, event_bus, sources, vpc, alert_email, alert_topic)
+        routed = Routes(routes)
+        _check_surroundings(self, event_bus, [*sources, *routed.sources], vpc, alert_email, alert_topic)
         check_brought_along(Stack.of(self), event_bus, alert_topic, state_provider)
         check_adopted(Stack.of(self), table, key)
         settings = Settings(
@@ -90,7 +95,8 @@ class Hookline(Construct):
         storage = Storage(self, "Storage", table=table, key=key, retention_days=retention_days, tls_only=not emulator)
         messaging = Messaging(self, "Messaging", tls_only=not emulator, slow_queue=slow_senders(max_senders) > 0)
         self.bus = event_bus or events.EventBus(self, "Bus", event_bus_name=Stack.of(self).stack_name)
-        self._route_events(messaging, sources, shared_bus=event_bus is not None)
+        read = _sources_read(sources, shared_bus=event_bus is not None)
+        Rules(self, "Rules", bus=self.bus, messaging=messaging, sources=read, routes=routed)
         topic_key = None
         if alert_topic is None:
             alerts = Alerts(self, "Alerts", email=alert_email, tls_only=not emulator)
@@ -100,7 +106,7 @@ class Hookline(Construct):
         infrastructure = _infrastructure(storage, messaging, alert_topic, state_provider)
         environment = {SETTINGS_VARIABLE: settings.dump(), **infrastructure.as_environment()}
         check_variables(environment)
-        code = function_code(with_wheels=not emulator)
+        code = function_code(with_wheels=not emulator, routes=json.dumps(routes, default=dict))
         functions = Functions(self, "Functions", code=code, environment=environment, vpc=vpc)
         functions.connect(storage, messaging, max_senders=max_senders)
         grants.grant_functions(functions, storage, messaging, alert_topic, topic_key)
@@ -169,15 +175,12 @@ class Hookline(Construct):
             text = value if isinstance(value, str) else Fn.join(",", value)
             CfnOutput(self, output.value, key=output.value, value=text)
 
-    def _route_events(self, messaging: Messaging, sources: Sequence[str], *, shared_bus: bool) -> None:
-        # On a shared bus the default source would reach every Hookline there, so it is taken only if it is named.
-        if sources and not shared_bus and DEFAULT_SOURCE not in sources:
-            sources = [*sources, DEFAULT_SOURCE]
-        pattern = events.EventPattern(source=list(sources) or events.Match.prefix(""))
-        intake = targets.SqsQueue(messaging.intake, dead_letter_queue=messaging.intake_dead)
-        events.Rule(
-            self, "Rule", description=RULE_DESCRIPTION, event_bus=self.bus, event_pattern=pattern, targets=[intake]
-        )
+
+def _sources_read(sources: Sequence[str], *, shared_bus: bool) -> Sequence[str] | None:
+    """Returns the sources whose events have Hookline's `Detail`, or None if any may."""
+    if shared_bus:  # There the default source would reach every Hookline, so it is taken only if it is named.
+        return sources
+    return list(dict.fromkeys([*sources, DEFAULT_SOURCE])) if sources else None
 
 
 def _infrastructure(
@@ -189,9 +192,11 @@ def _infrastructure(
         rejected_bucket=storage.rejected.bucket_name,
         timer_arn=messaging.timer.state_machine_arn,
         alerts_arn=topic.topic_arn,
+        lanes_url=messaging.lanes.queue_url,
         intake_url=messaging.intake.queue_url,
         wakeups_url=messaging.wakeups.queue_url,
         jobs_url=messaging.jobs.queue_url,
+        lanes_dead_url=messaging.lanes_dead.queue_url,
         intake_dead_url=messaging.intake_dead.queue_url,
         wakeups_dead_url=messaging.wakeups_dead.queue_url,
         jobs_dead_url=messaging.jobs_dead.queue_url,
@@ -229,7 +234,7 @@ def _check_surroundings(
     if sum(isinstance(each, Hookline) for each in Stack.of(hookline).node.find_all()) > 1:
         raise Invalid("a stack holds one Hookline, because commands find it by the stack's name")
     if event_bus and not sources:
-        raise Invalid("event_bus needs sources, so that Hookline never reads the bus's other traffic")
+        raise Invalid("event_bus needs sources or routes, so that Hookline never reads the bus's other traffic")
     if vpc and not vpc.private_subnets:
         raise Invalid("vpc needs private subnets with a route to a NAT gateway")
     if alert_email and alert_topic:

@@ -64,7 +64,8 @@ class Functions(Construct):
         # The mappings cap concurrency, because reserved concurrency fails to deploy in a new account. They have no
         # batching window, because on a quiet queue Lambda may stretch even a short one to 20 seconds.
         for function, queue, batch_size, most in (
-            (self.ingest, messaging.intake, 10, max_senders),
+            (self.ingest, messaging.lanes, 10, max_senders),
+            (self.ingest, messaging.intake, 10, 2),
             (self.sender, messaging.wakeups, 1, max_senders - slow_senders(max_senders)),
             (self.sender, messaging.slow_wakeups, 1, slow_senders(max_senders)),
             (self.worker, messaging.jobs, 1, max_senders),

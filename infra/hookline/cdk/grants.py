@@ -50,7 +50,8 @@ def grant_functions(
     for function in (functions.relay, functions.sweeper):
         _allow(function, "sqs", ["SendMessage"], messaging.wakeups.queue_arn, messaging.jobs.queue_arn)
     draining = ["GetQueueAttributes", "ReceiveMessage", "DeleteMessage"]
-    _allow(functions.sweeper, "sqs", draining, messaging.intake_dead.queue_arn)
+    _allow(functions.sweeper, "sqs", draining, messaging.lanes_dead.queue_arn, messaging.intake_dead.queue_arn)
+    _allow(functions.sweeper, "sqs", ["SendMessage"], messaging.lanes.queue_arn)
     if messaging.slow_wakeups:
         _allow(functions.sender, "sqs", ["SendMessage"], messaging.slow_wakeups.queue_arn)
     _allow(functions.relay, "states", ["StartExecution"], messaging.timer.state_machine_arn)
@@ -60,7 +61,7 @@ def grant_functions(
     else:
         _allow_unknown_topic_key(functions.relay)
 
-    live = [queue.queue_arn for queue in (messaging.intake, messaging.wakeups, messaging.jobs)]
+    live = [queue.queue_arn for queue in (messaging.lanes, messaging.intake, messaging.wakeups, messaging.jobs)]
     dead = [queue.queue_arn for queue in messaging.dead_letter_queues.values()]
     _allow(functions.staff_api, "sqs", ["SendMessage"], *live)
     _allow(functions.staff_api, "sqs", ["ReceiveMessage", "DeleteMessage"], *dead)
@@ -76,7 +77,7 @@ def _grant_table(functions: Functions, storage: Storage) -> None:
         if function is not functions.partner_changes:
             _allow(function, "dynamodb", _READ, table)
     for function, actions, partitions in (
-        (functions.ingest, _WRITE, (*_RECORDING, Partition.POSITION, Partition.AUDIENCES)),
+        (functions.ingest, _WRITE, (*_RECORDING, Partition.POSITION, Partition.AUDIENCES, Partition.DEFERRED)),
         (functions.sender, _WRITE, (Partition.INTEGRATION, *_SENDING)),
         (functions.sender, ("PartiQLUpdate",), (Partition.LOG,)),
         (functions.sender, ("PutItem",), (Partition.JOBS,)),
@@ -86,7 +87,7 @@ def _grant_table(functions: Functions, storage: Storage) -> None:
         (functions.worker, ("PutItem",), (Partition.JOINED,)),
         (functions.sweeper, _MEND, (Partition.DIRECTORY, Partition.FINDINGS, Partition.INTEGRATION, *_SENDING)),
         (functions.sweeper, ("UpdateItem",), (Partition.SUBJECT,)),
-        (functions.sweeper, ("PutItem",), (Partition.JOBS,)),
+        (functions.sweeper, ("PutItem",), (Partition.JOBS, Partition.IDEMPOTENCY_KEY)),
         (functions.staff_api, ("ConditionCheckItem",), (Partition.INTEGRATION, Partition.STATE)),
     ):
         _allow(function, "dynamodb", actions, table, conditions=_only(*(each.pattern for each in partitions)))

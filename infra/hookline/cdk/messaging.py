@@ -1,5 +1,7 @@
 """The queues and the timer. Queued messages and running timers survive upgrades, so these ids must not change."""
 
+from typing import Any
+
 from aws_cdk import Duration
 from aws_cdk import aws_sqs as sqs
 from aws_cdk import aws_stepfunctions as sfn
@@ -7,7 +9,12 @@ from aws_cdk import aws_stepfunctions_tasks as tasks
 from constructs import Construct
 
 from hookline.cdk.findings import accept_role_dependency, acknowledge
-from hookline.model.infrastructure import WAKEUP_MAX_RECEIVES, WAKEUP_VISIBILITY_SECONDS
+from hookline.model.infrastructure import (
+    LANE_MAX_RECEIVES,
+    LANE_VISIBILITY_SECONDS,
+    WAKEUP_MAX_RECEIVES,
+    WAKEUP_VISIBILITY_SECONDS,
+)
 
 CONSUMER_TIMEOUT = Duration.seconds(45)
 """The timeout covers a sender's 10-second slice, one more attempt of up to 30 seconds, and its writes."""
@@ -26,7 +33,11 @@ class Messaging(Construct):
         self.jobs_dead = self._queue("JobsDead", fifo=True)
         self.relay_dead = self._queue("RelayDead")
         acknowledge(self.relay_dead, "SQS3", "This is the relay's failure destination, itself a dead-letter queue.")
-        self.intake = self._queue("Intake", dead=self.intake_dead)
+        self.lanes_dead = self._queue("LanesDead", fifo=True)
+        for_ingest: dict[str, Any] = {"hidden_seconds": LANE_VISIBILITY_SECONDS, "receives": LANE_MAX_RECEIVES}
+        # A bus rule gives no deduplication id, so the lanes must take it from the content.
+        self.lanes = self._queue("Lanes", fifo=True, by_content=True, dead=self.lanes_dead, **for_ingest)
+        self.intake = self._queue("Intake", dead=self.intake_dead, **for_ingest)
         self.wakeups = self._wakeup_queue("Wakeups")
         # The slow queue's dead letters are redriven to the usual queue, which passes them on again.
         self.slow_wakeups = self._wakeup_queue("SlowWakeups") if slow_queue else None
@@ -36,6 +47,7 @@ class Messaging(Construct):
     @property
     def dead_letter_queues(self) -> dict[str, sqs.Queue]:
         return {
+            "Lanes": self.lanes_dead,
             "Intake": self.intake_dead,
             "Wakeups": self.wakeups_dead,
             "Jobs": self.jobs_dead,
@@ -56,6 +68,7 @@ class Messaging(Construct):
         id: str,
         *,
         fifo: bool = False,
+        by_content: bool = False,
         dead: sqs.Queue | None = None,
         hidden_seconds: float = _VISIBILITY_SECONDS,
         receives: int = _MAX_RECEIVES,
@@ -64,6 +77,7 @@ class Messaging(Construct):
             self,
             id,
             fifo=fifo or None,
+            content_based_deduplication=by_content or None,
             deduplication_scope=sqs.DeduplicationScope.MESSAGE_GROUP if fifo else None,
             fifo_throughput_limit=sqs.FifoThroughputLimit.PER_MESSAGE_GROUP_ID if fifo else None,
             encryption=sqs.QueueEncryption.SQS_MANAGED,

@@ -48,6 +48,7 @@ def stack_from_context(app: App) -> Stack:
     from_json: dict[str, Callable[[Any], Any]] = {
         **dict.fromkeys(("sources", "allow_networks", "partner_networks"), _strings),
         **dict.fromkeys(("max_senders", "retention_days", "backlog_alarm_minutes"), _number),
+        "routes": _routes,
     }
     given = {setting: value for setting, value in app.node.get_all_context().items() if value is not None}
     _check_spelling(given, ["stack", *from_text, *from_json])
@@ -90,6 +91,14 @@ def _strings(value: Any) -> Any:
         )
     except ValueError:
         raise Invalid(f"{value!r} is neither a JSON list nor values between commas") from None
+
+
+def _routes(value: Any) -> Any:
+    """Returns the list of routes. cdk.json gives a list, but `-c` gives its JSON text."""
+    try:
+        return json.loads(value.removeprefix("\ufeff")) if isinstance(value, str) else value
+    except ValueError as error:
+        raise Invalid(f"routes is not valid JSON: {error}") from None
 
 
 def _number(value: Any) -> Any:

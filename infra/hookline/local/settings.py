@@ -6,7 +6,16 @@ from hookline.model.errors import Invalid, quoted
 from hookline.model.settings import Settings
 
 TAKEN = (
-    *("brand", "api_version", "sources", "allow_networks", "partner_networks", "max_senders", "retention_days"),
+    *(
+        "brand",
+        "api_version",
+        "sources",
+        "routes",
+        "allow_networks",
+        "partner_networks",
+        "max_senders",
+        "retention_days",
+    ),
     *("backlog_alarm_minutes", "state_provider", "stack"),
 )
 REFUSED = {

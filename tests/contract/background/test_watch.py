@@ -53,7 +53,7 @@ def test_a_sweep_makes_the_same_calls_however_many_feeds_are_at_rest(world, feed
     world.calls.clear()
     on_the_rota = looked_at(world).total()
     # The directory, the four marks and the jobs.
-    assert (world.calls, on_the_rota <= 1) == ({"Query": 7 + on_the_rota}, True)
+    assert (world.calls, on_the_rota <= 1) == ({"Query": 8 + on_the_rota}, True)
 
 
 @pytest.mark.parametrize("policy", ["ordered", "unordered"])

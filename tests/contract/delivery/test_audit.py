@@ -191,8 +191,8 @@ def test_an_audit_reads_only_what_is_new_and_an_idle_feed_costs_nothing_more(wor
 
     world.create()
     world.publish(50)
-    assert calls_of_a_sweep() == {"Query": 7, "UpdateItem": 1}
-    assert calls_of_a_sweep() == {"Query": 4}
+    assert calls_of_a_sweep() == {"Query": 8, "UpdateItem": 1}
+    assert calls_of_a_sweep() == {"Query": 5}
 
 
 def test_a_retry_that_staff_have_just_asked_for_is_no_finding(world):

@@ -4,6 +4,7 @@ import json
 
 import pytest
 
+from hookline.model.errors import Unavailable
 from hookline.model.observability import Metric
 
 
@@ -53,7 +54,11 @@ def test_the_sweeper_leaves_held_and_waiting_feeds_alone_and_reads_no_backlog(wo
     assert world.telemetry.lines[-1] == {"message": "swept", "feeds": 2, "woken": 0}
     assert world.telemetry.measures[Metric.BACKLOG_AGE] == [0, 200]
     # The directory, two feeds, one feed's retries and the jobs; and the oldest of those retries.
-    assert world.calls == {"Query": 6, "BatchGetItem": 1}
+    assert world.calls == {"Query": 7, "BatchGetItem": 1}
+
+
+def table_is_down():
+    raise Unavailable("the table is down")
 
 
 @pytest.mark.parametrize(
@@ -68,12 +73,12 @@ def test_a_dead_lettered_message_comes_back_by_redrive(world, queue, failing, de
     world.create(audiences=["all"])
     world.put_on_bus(detail | {"data": 1})
     world.on_call = lambda operation, request: (
-        not all(part in f"{operation} {request}" for part in failing.split()) or 1 / 0
+        not all(part in f"{operation} {request}" for part in failing.split()) or table_is_down()
     )
-    receives = 30 if queue == "wakeups" else 12
+    receives = {"intake": 40, "wakeups": 30, "jobs": 12}[queue]
     for _ in range(receives + 1):
         world.run_for(900)
-    dead_url = getattr(world.infrastructure, f"{queue}_dead_url")
+    dead_url = getattr(world.infrastructure, f"{queue.replace('intake', 'lanes')}_dead_url")
     assert (world.queued(dead_url), len(world.errors)) == (1, receives)
     world.on_call = None
     world.errors.clear()

@@ -200,6 +200,14 @@ def store_what_3_added(world):
     world.rt.table.write(world.rt.integrations.save_feed(safe, alerts.of_backlog(safe, 1, 1)))
     world.rt.table.write(world.rt.jobs.start(Expire("safe", "0"), world.clock.now_ms()))
     world.rt.migrations.schedule(Migrate("safe", "3/0"))
+    kept = {"type": "t", "audience": "kept", "resource": "room-9", "window": "all", "subjects": ["who"], "data": "kept"}
+    world.admin.publish([kept])
+    (fan_out,) = world.rt.jobs.next_fan_outs("kept", 1)
+    world.rt.table.write(world.rt.jobs.note_failure(fan_out, world.clock.now_ms()))
+    world.create("early", event_types=["t"], held=True)
+    world.put_on_bus({"integration": "early", "key": "ignored", "data": 0}, "another.type")
+    world.put_on_bus({"integration": "early", "after": "first", "resource": "B-2", "subjects": ["who"], "data": 2}, "t")
+    world.run_ingest()
     world.create("retired", next_sequence=5)
     work(world.rt, Purge("retired", lifecycle.delete(world.rt, "retired").integration.created_ms).id)
     world.received[:] = [request for request in world.received if not request.path.startswith("/safe")]
@@ -232,7 +240,7 @@ def test_each_format_opens_whole_and_its_work_is_finished(world, fixture):
     stored = opened(world, fixture)
     feeds = {each["id"]: (each["status"], world.statuses(each["id"])) for each in world.admin.integrations()}
     assert {each["integration"] for each in world.admin._api.pages("GET", "/findings")} <= {"audited"}
-    for added in ("audited", *ADDED_IN_1_2, "mutual", "bare", "fitted", "self", "self.own", "safe"):
+    for added in ("audited", *ADDED_IN_1_2, "mutual", "bare", "fitted", "self", "self.own", "safe", "early"):
         feeds.pop(added, None)
     assert feeds == {
         "acme": ("active", ["delivered", "dead", "delivered", "superseded", "superseded", *["delivered"] * 3]),
@@ -321,6 +329,15 @@ def test_what_format_3_added_opens_too(world):
     assert (ping.event["type"], world.alerts.count("safe has a dead event")) == ("ping", 1)
     world.create("retired")
     assert world.publish(1, "retired")[0]["sequence"] == 5
+
+
+def test_the_deferred_events_and_the_audiences_states_of_format_3_open_too(world):
+    restore(world, FIXTURES[4])
+    world.put_on_bus({"integration": "early", "key": "first", "after": "ignored", "data": 1}, "t")
+    world.run_ingest()
+    world.admin.update("early", audiences=["kept"])
+    assert world.admin.sync("early") == {"synced": 1}
+    assert [json.loads(world.admin.event("early", n)["body"])["data"] for n in (1, 2, 3)] == [1, 2, "kept"]
 
 
 @pytest.mark.parametrize("fixture", FIXTURES[:4], ids=lambda path: path.stem)

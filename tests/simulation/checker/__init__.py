@@ -1,8 +1,7 @@
 """Judges a run by the promises in docs/guarantees.md. It shares no code with Hookline but the receivers' `verify`."""
 
-from math import inf
-
 from tests.simulation.checker.accounting import AccountingJudge
+from tests.simulation.checker.arrival import ArrivalJudge
 from tests.simulation.checker.checks import CheckJudge
 from tests.simulation.checker.copies import CopyJudge
 from tests.simulation.checker.cursors import CursorJudge
@@ -15,6 +14,7 @@ from tests.simulation.checker.posting import broken_requests
 from tests.simulation.checker.promises import Judge
 from tests.simulation.checker.rejected import broken_rejections
 from tests.simulation.checker.signatures import SignatureJudge
+from tests.simulation.checker.syncing import SyncJudge, left_outside_the_feeds
 from tests.simulation.checker.truth import TruthJudge
 
 CHECKS = (
@@ -22,6 +22,7 @@ CHECKS = (
     *("erasure", "deletion", "truth", "catching_up", "bounds", "batches", "brake", "rate"),
     *("leases", "fitting", "tokens", "following", "newness", "replays", "refusals", "dead_count"),
     *("dead_alerts", "signatures", "checks", "mistakes", "widening", "overtaking", "old_states", "imports"),
+    *("arrival", "succession", "release", "adoption", "syncs"),
 )
 
 
@@ -37,6 +38,8 @@ class _Judge(
     SignatureJudge,
     CheckJudge,
     CopyJudge,
+    ArrivalJudge,
+    SyncJudge,
 ):
     pass
 
@@ -48,7 +51,7 @@ def violations(history, tally=None):
     found += [f"the audit, false_alarm: {finding}" for finding in history.findings]
     if not history.came_to_rest:
         found.append("the system, endings: it never came to rest")
-    outside = *broken_rejections(history, tally), *_unfinished_fan_outs(history)
+    outside = *broken_rejections(history, tally), *left_outside_the_feeds(history)
     found += [f"outside the feeds, {problem}" for problem in outside]
     found += [f"the table, deletion: {key} was left" for key in history.litter]
     found += [*broken_requests(history, tally), *unauthorised_changes(history)]
@@ -56,9 +59,3 @@ def violations(history, tally=None):
         judge = _Judge(feed, history, tally)
         found += [f"{feed.id}, {check}: {problem}" for check in CHECKS for problem in getattr(judge, check)()]
     return found
-
-
-def _unfinished_fan_outs(history):
-    for stored in history.stored:
-        if stored.feed is None and stored.until_ms == inf:
-            yield f"endings: the fan-out of key-{stored.data} never finished"

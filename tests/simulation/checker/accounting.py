@@ -50,8 +50,8 @@ class AccountingJudge(Facts):
         )
 
     def _is_recorded(self, published):
-        body = self.bodies.get(self.first.get(published.data))
-        return body and (body["data"], body["type"], body.get("resource")) == published.content
+        bodies = (self.bodies[sequence] for sequence in self.original.values())
+        return any((body["data"], body["type"], body.get("resource")) == published.content for body in bodies)
 
     def _offers(self, published):
         """An event that is still kept as rejected is accounted for. One that was, has had until it left the bucket."""

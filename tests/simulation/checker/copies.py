@@ -17,7 +17,7 @@ class CopyJudge(Facts):
     def old_states(self):
         """A state from before a disconnection is not recorded again after it."""
         for sequence, event in self._copies():
-            first = self.feed.events[self.first[event["data"]]]
+            first = self.feed.events[self._origin(sequence)]
             cuts = (each.from_ms for each in self.feed.statuses if each.status == "disconnected")
             if "window" in self.bodies[sequence] and any(
                 first["recorded_ms"] < at < event["recorded_ms"] for at in cuts

@@ -44,11 +44,16 @@ class EndpointJudge(Facts):
         main = self.feed.main
         creation = self.feed.settings[0].action
         had = main.last_sequence_at(creation.start_ms) if main and creation else 0
-        earlier = {event["data"] for sequence, event in main.events.items() if sequence <= had} if had else ()
+        earlier = (
+            {event["data"] for sequence, event in main.events.items() if sequence <= had and event["key"]}
+            if had
+            else ()
+        )
         for published in (each for each in self.published.values() if each.data in earlier):
-            repeated = published.last_ms > published.at_ms or published.data in self.first
+            reached = any(self.bodies[sequence]["data"] == published.data for sequence in self.original.values())
+            repeated = published.last_ms > published.at_ms or reached
             member = any({*published.audiences} & {*each.audiences} for each in self.feed.settings)
-            if repeated and self.tally.stands(published.data in self.first, own_audience=member):
+            if repeated and self.tally.stands(reached, own_audience=member):
                 yield f"key-{published.data} is from before it was added"
 
     def imports(self):

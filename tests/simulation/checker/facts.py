@@ -226,7 +226,19 @@ class Facts:
 
     def _rank(self, sequence):
         body = self.bodies[sequence]
-        return body["occurred_at"], self.first[body["data"]], sequence
+        return body["occurred_at"], self._origin(sequence), sequence
+
+    def _is_adopted(self, sequence):
+        """Whether a sync took it from an audience or from the main feed."""
+        action = self.feed.events[sequence]["action"]
+        return action and action.name == "sync" and "redelivery_of" not in self.bodies[sequence]
+
+    def _origin(self, sequence):
+        """Returns the event that it copies, or itself. A sync and a producer may each bring the same state anew."""
+        body = self.bodies[sequence]
+        alike = [n for n, each in self.bodies.items() if n <= sequence and each["data"] == body["data"]]
+        alike = [n for n in alike if self.bodies[n]["occurred_at"] == body["occurred_at"]]
+        return max((n for n in alike if self.feed.events[n]["key"] or self._is_adopted(n)), default=min(alike))
 
     def _is_covered(self, sequence):
         old = self.bodies[sequence]

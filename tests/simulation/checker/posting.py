@@ -16,9 +16,12 @@ def broken_requests(history, tally):
 
 def _out_of_order(request, history, tally):
     for feed in history.feeds:
-        recorded = [(event, copy) for event in request.events if not event.audiences for copy in _copies(event, feed)]
+        recorded = [(event, copy) for event in request.events if event.target for copy in _copies(event, feed)]
         for (early, first), (late, second) in combinations(recorded, 2):
-            passed_over = len(request.tries) > 1 and _may_have_been_passed_over(early, first, feed)
+            if early.audiences != late.audiences:
+                continue
+            is_repeated = len(request.tries) > 1 or early.audiences
+            passed_over = is_repeated and may_have_been_passed_over(early, first, feed)
             passed_over = passed_over or history.kept_of(early)
             if tally.stands(first["sequence"] > second["sequence"], passed_over=passed_over):
                 yield f"key-{late.data} was recorded before key-{early.data}"
@@ -52,12 +55,13 @@ def _copies(event, feed):
     ]
 
 
-def _may_have_been_passed_over(event, copy, feed):
+def may_have_been_passed_over(event, copy, feed):
     """Whether one try may have ignored the event, so that a later one recorded it."""
     meanwhile, feeds = (event.at_ms, copy["recorded_ms"]), (feed, feed.main or feed)
     return (
         feed.settings[0].landed_ms >= event.at_ms
         or any("disconnected" in each.statuses_between(*meanwhile) for each in feeds)
         or any(len({s.subscription for s in each.settings_between(*meanwhile)}) > 1 for each in feeds)
+        or any(len({s.audiences for s in each.settings_between(*meanwhile)}) > 1 for each in feeds if event.audiences)
         or any(a.erases(event) and a.start_ms <= meanwhile[1] and a.end_ms >= event.at_ms for a in feed.actions)
     )

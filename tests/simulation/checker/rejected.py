@@ -27,7 +27,13 @@ def _has_a_reason(published, history):
     reused = any(each.key == published.key and each is not published for each in (*history.published, *history.twins))
     feeds = [feed for feed in history.feeds if feed.id in published.targets and not published.audiences]
     unknown = any(feed.removed_ms < inf or feed.settings[0].landed_ms >= published.at_ms for feed in feeds)
-    return not published.valid or (published.key and reused) or unknown or published.text in history.dead_letters
+    return (
+        not published.valid
+        or published.poisoned
+        or (published.key and reused)
+        or unknown
+        or published.text in history.dead_letters
+    )
 
 
 def _erasures(published, history):

@@ -26,7 +26,7 @@ from hookline.model.times import format_ms
 from hookline.operations import history, redelivery, skipping
 from hookline.operations.erasure import Erasure
 from hookline.operations.redrive import Redriven, redrive
-from hookline.publishing import intake, listing, recording, rejecting
+from hookline.publishing import intake, listing, predecessors, recording, rejecting
 from hookline.publishing.recorder import Fate, Result
 from hookline.runtime import Runtime
 from hookline.store.rejected import Rejected
@@ -155,11 +155,11 @@ def record_list(rt: Runtime, body: str, idempotency_key: str | None) -> tuple[in
     except recording.Unfinished as error:
         if isinstance(error.fault, Unavailable):
             rt.telemetry.error(error.fault)
-        rejecting.keep_refused(rt, publications, error.fates)
+        _follow_up(rt, publications, error.fates)
         # The status is not 2xx, since a client that ignores the body would take that for the whole request's success.
         problem = Problem(code=error.code, message=f"{error}. {_PARTLY_RECORDED}")
         return 503, Account(error=problem, data=_published(publications, error.fates, empty))
-    rejecting.keep_refused(rt, publications, fates)
+    _follow_up(rt, publications, fates)
     status = 202 if any(each.to_audience for each in publications) else 200
     return status, One(data=_published(publications, fates, empty))
 
@@ -285,6 +285,12 @@ def findings(after: _Text = None) -> Page[FindingView]:
 @router.post("/admin/redrive", summary="Bring back a batch from each dead-letter queue")
 def redrive_queues() -> One[Redriven]:
     return One(data=redrive(router.rt))
+
+
+def _follow_up(rt: Runtime, publications: Sequence[publication.Publication], fates: Sequence[Fate]) -> None:
+    rejecting.keep_refused(rt, publications, fates)
+    with rt.telemetry.surviving():  # If this fails, a bus event that names one of these goes when it is overdue.
+        predecessors.after_request(rt, publications, fates)
 
 
 def _rejected_page(after: str | None, reason_for: Callable[[Rejected], str | None]) -> Page[RejectedView]:

@@ -21,7 +21,7 @@ from hookline.integrations.specs import NewIntegration, Strict, Update
 from hookline.model.errors import Conflict, Invalid, NotFound, explain
 from hookline.model.feed.feed import Snapshot
 from hookline.model.times import format_ms
-from hookline.publishing import fan_out
+from hookline.publishing import awaited
 
 router = Routes()
 
@@ -38,6 +38,8 @@ class Listed(Glance, IntegrationView):
 class Shown(Health, IntegrationView):
     awaiting_fan_out: int = Field(description="Events for its audiences that have yet to be recorded in its feed")
     awaiting_fan_out_since: str | None
+    awaiting_predecessor: int = Field(description="Bus events that wait for the event which their `after` names")
+    awaiting_predecessor_since: str | None
     ca: str | None = Field(description="PEM text")
     client_cert: str | None = Field(description="PEM text")
 
@@ -198,11 +200,16 @@ def _import(line: dict[str, Any], take: Callable[[NewIntegration], Imported]) ->
 
 
 def _awaited(snapshot: Snapshot, why: str) -> dict[str, Any]:
-    queued_ms = fan_out.awaited(router.rt, snapshot.integration) if snapshot.is_connected else []
-    since = format_ms(min(queued_ms)) if queued_ms else None
-    if queued_ms:
-        why += f" Audience events have waited since {since} to be recorded for it, {len(queued_ms)} in all."
-    return {"why": why, "awaiting_fan_out": len(queued_ms), "awaiting_fan_out_since": since}
+    shown: dict[str, Any] = {}
+    for name, find, sentence in (
+        ("fan_out", awaited.fan_outs, "Audience events have waited since {} to be recorded for it"),
+        ("predecessor", awaited.deferred, "Bus events have waited since {} for the events that their `after` names"),
+    ):
+        times_ms = find(router.rt, snapshot.integration) if snapshot.is_connected else []
+        since = format_ms(min(times_ms)) if times_ms else None
+        why += f" {sentence.format(since)}, {len(times_ms)} in all." * bool(times_ms)
+        shown |= {f"awaiting_{name}": len(times_ms), f"awaiting_{name}_since": since}
+    return shown | {"why": why}
 
 
 def _view(snapshot: Snapshot) -> IntegrationView:

@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from datetime import date
+from typing import NamedTuple
 
 from hookline.model import names, rawjson
 from hookline.model.errors import Invalid, quoted
@@ -21,13 +22,29 @@ MAX_LABELS = 10
 """The most subjects that an event may have, and also the most audiences."""
 
 _FIELDS = {
-    *("integration", "audience", "data", "data_json", "key"),
+    *("integration", "audience", "data", "data_json", "key", "after"),
     *("occurred_at", "resource", "subjects", "window", "envelope"),
 }
 _DATE = re.compile(r"\d{4}-\d\d-\d\d", re.ASCII)
 _SURROGATE = re.compile("[\ud800-\udfff]")
 
 Fields = Mapping[str, str]
+
+
+class Target(NamedTuple):
+    """An integration or one audience. Order is kept among the events of one target."""
+
+    name: str
+    is_audience: bool
+
+    @property
+    def owner(self) -> str:
+        """The id under which its keys and states are stored."""
+        return names.audience_id(self.name) if self.is_audience else self.name
+
+    @property
+    def for_log(self) -> dict[str, str]:
+        return {"audience" if self.is_audience else "integration": self.name}
 
 
 @dataclass(frozen=True, slots=True)
@@ -40,23 +57,16 @@ class Publication:
     other_audiences: tuple[str, ...] = ()
     is_timed: bool = False
     """Whether its producer stated `occurred_at`."""
+    after: str | None = None
+    """The key of its *predecessor*, an earlier event for its target that must be dealt with first."""
 
     @property
     def audiences(self) -> tuple[str, ...]:
         return (self.target, *self.other_audiences) if self.to_audience else ()
 
     @property
-    def owner(self) -> str:
-        """The id under which its target's keys are stored."""
-        return names.audience_id(self.target) if self.to_audience else self.target
-
-    @property
-    def for_log(self) -> dict[str, str]:
-        return {"audience" if self.to_audience else "integration": self.target}
-
-    def for_each_target(self) -> list["Publication"]:
-        """Returns the publication once for each audience of its list, or else by itself."""
-        return [replace(self, target=each, other_audiences=()) for each in (self.target, *self.other_audiences)]
+    def targets(self) -> list[Target]:
+        return [Target(name, self.to_audience) for name in (self.target, *self.other_audiences)]
 
 
 def from_bus(text: str, received_ms: int) -> Publication:
@@ -118,7 +128,11 @@ def _read(fields: Fields, event_type: str, default_key: str, occurred_us: int) -
     subjects = _labels(fields, "subjects")
     content = Content(event_type, occurred_us, payload, _text(fields, "resource"), _window(fields), subjects=subjects)
     check_body(content, target)
-    return Publication(target, bool(audiences), _text(fields, "key") or default_key, content, audiences[1:])
+    key, after = _text(fields, "key") or default_key, _text(fields, "after")
+    after = None if after == key else after
+    if after and audiences[1:]:
+        raise Invalid("after needs one integration or one audience, and not a list of audiences")
+    return Publication(target, bool(audiences), key, content, audiences[1:], after=after)
 
 
 def _audiences(fields: Fields) -> tuple[str, ...]:

@@ -4,10 +4,10 @@ import json
 import re
 from contextlib import suppress
 
-from hookline.model import rawjson
+from hookline.model import names, rawjson
 from hookline.model.errors import Invalid
 from hookline.model.event import Label
-from hookline.model.intake.publication import Publication
+from hookline.model.intake.publication import MAX_LABELS, Publication, Target
 from hookline.model.times import format_us, parse_us
 
 _STRING = r'"[^"\\]*(?:\\.[^"\\]*)*"?'
@@ -41,6 +41,17 @@ def stated_time_us(bus_event: str) -> int:
     with suppress(Invalid):
         return parse_us(min(stated(bus_event, "occurred_at"), default=""), "occurred_at")
     return 0
+
+
+def stated_keys(bus_event: str) -> list[tuple[Target, str]]:
+    """Returns each valid target that the event names, with the event's key."""
+    found = []
+    with suppress(Invalid):
+        default = _unquoted(rawjson.members(bus_event, "the bus event").get("id", ""))
+        key = min(stated(bus_event, "key"), default=default or "").encode(errors="replace").decode()
+        found += [(Target(names.integration_id(each), False), key) for each in stated(bus_event, "integration")]
+        found += [(Target(names.audience(each), True), key) for each in stated(bus_event, "audience")]
+    return sorted(found)[:MAX_LABELS]
 
 
 def as_bus_event(publication: Publication) -> str:

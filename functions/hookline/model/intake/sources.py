@@ -6,7 +6,7 @@ from typing import Any
 
 DEFAULT_SOURCE = "hookline.publisher"
 RULE_DESCRIPTION = "Takes events to Hookline"
-"""The description of Hookline's rule, by which a publisher tells it from the other rules on a shared bus."""
+"""The description of Hookline's rules, by which a publisher tells them from the other rules on a shared bus."""
 
 
 def may_take(rule: Mapping[str, Any], source: str) -> bool:
@@ -14,5 +14,11 @@ def may_take(rule: Mapping[str, Any], source: str) -> bool:
     if rule.get("State") == "DISABLED" or not rule.get("EventPattern"):
         return False
     wanted = json.loads(rule["EventPattern"]).get("source")
-    # Only a list of plain names is sure to leave a source out. Operators are EventBridge's to judge.
-    return not isinstance(wanted, list) or any(each == source or isinstance(each, dict) for each in wanted)
+    # Only plain names, listed or excepted, are sure to leave a source out. Other operators are EventBridge's to judge.
+    return not isinstance(wanted, list) or any(_may_match(each, source) for each in wanted)
+
+
+def _may_match(wanted: Any, source: str) -> bool:
+    if not isinstance(wanted, dict):
+        return bool(wanted == source)
+    return not (isinstance(others := wanted.get("anything-but"), list) and source in others)

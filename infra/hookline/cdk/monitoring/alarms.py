@@ -17,13 +17,15 @@ from hookline.model.observability import Metric
 
 _SEE_ERRORS = "The dashboard's last table shows why."
 _DEAD_LETTERS = {
-    "Intake": "Bus events could not be recorded, and the sweeper is to move them to the rejected events.",
+    "Lanes": "Bus events could not be recorded, and the sweeper is to move them to the rejected events.",
+    "Intake": "Bus events could not be queued, and the sweeper is to move them to the rejected events.",
     "Wakeups": "A sender kept failing on a feed. No event is lost, and the sweeper keeps waking the feed.",
     "Jobs": "A fan-out, repair or clean-up kept failing. It is still stored, and the sweeper keeps starting it.",
     "Relay": "The relay gave up on some changes. The sweeper covers their wake-ups; alerts can be had for 24 hours.",
 }
 _STALLED = {
-    "Intake": "Bus events have waited to be recorded",
+    "Lanes": "Bus events have waited to be recorded",
+    "Intake": "Redriven bus events have waited to be recorded",
     "Wakeups": "A feed has waited for a sender",
     "Jobs": "A fan-out, repair or clean-up has waited for a worker",
 }
@@ -67,9 +69,9 @@ class Alarms(Construct):
     def _watch_queues(self, messaging: Messaging) -> None:
         for name, queue in messaging.dead_letter_queues.items():
             waiting = queue.metric_approximate_number_of_messages_visible(period=PERIOD)
-            command = "rejected" if queue is messaging.intake_dead else "redrive"
+            command = "rejected" if queue in (messaging.lanes_dead, messaging.intake_dead) else "redrive"
             self._alarm(f"{name}DeadLetters", waiting, f"{_DEAD_LETTERS[name]} Mend the cause first.", command)
-        for queue in (messaging.intake, messaging.wakeups, messaging.jobs):
+        for queue in (messaging.lanes, messaging.intake, messaging.wakeups, messaging.jobs):
             # A message that is put off grows old too, but unseen. So age counts only while something is on offer.
             age = self._math(
                 "IF(offered > 0, age, 0)",

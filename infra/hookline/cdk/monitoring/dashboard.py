@@ -99,7 +99,7 @@ class Dashboard(Construct):
 
     def _flow(self) -> list[cloudwatch.IWidget]:
         moving = (Metric.RECORDED, Metric.DELIVERED, Metric.SUPERSEDED, Metric.IGNORED)
-        failing = (Metric.RETRIED, Metric.DEAD, Metric.REJECTED)
+        failing = (Metric.RETRIED, Metric.DEAD, Metric.REJECTED, Metric.OVERDUE)
         return [
             _graph("Events", [emitted(self, metric) for metric in moving]),
             _graph(
@@ -122,7 +122,7 @@ class Dashboard(Construct):
     def _health(self, functions: Functions, messaging: Messaging, api: Api) -> list[cloudwatch.IWidget]:
         errors = [function.metric_errors(label=function.node.id) for function in functions.all]
         refused = api.http_api.metric_server_error(statistic="Sum", label="API 5xx")
-        queues = filter(None, (messaging.intake, messaging.wakeups, messaging.slow_wakeups, messaging.jobs))
+        queues = filter(None, (messaging.lanes, messaging.wakeups, messaging.slow_wakeups, messaging.jobs))
         dead = messaging.dead_letter_queues.items()
         return [
             _graph("Errors", [*errors, emitted(self, Metric.ERRORS), emitted(self, Metric.FINDINGS), refused]),

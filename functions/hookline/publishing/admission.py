@@ -1,0 +1,146 @@
+"""Records one target's bus events in order, and defers those that have come before their predecessors.
+
+The work goes in *rounds*. A round records the events that can go now, with those that were deferred behind them. When
+none is left that can, the rest are deferred. A deferred event is deleted only after it is dealt with, so any round may
+be repeated.
+"""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import partial
+from itertools import chain
+
+from botocore.exceptions import BotoCoreError, ClientError
+
+from hookline.aws.clock import Budget
+from hookline.model.errors import NotFound, Unavailable
+from hookline.model.event import Content
+from hookline.model.intake import arrivals
+from hookline.model.intake.arrivals import Arrival
+from hookline.model.intake.publication import Target
+from hookline.model.intake.rejection import as_bus_event
+from hookline.model.observability import LogMessage, Metric
+from hookline.publishing import predecessors, recording, rejecting
+from hookline.publishing.recorder import Fate, Recorder, Result
+from hookline.runtime import Runtime
+from hookline.store.keys import KeyItem
+
+_PER_ROUND = 25
+_PASSING = (Unavailable, BotoCoreError, ClientError)
+"""The faults that say nothing about an event: the table is busy, or the bucket for rejected events cannot be used."""
+
+
+class Admission:
+    def __init__(self, rt: Runtime, target: Target, budget: Budget, *, last_try: bool) -> None:
+        """On the `last_try`, an event whose fault is not a passing one is set aside as rejected."""
+        self._rt = rt
+        self._target = target
+        self._budget = budget
+        self._last_try = last_try
+
+    def admit(self, queue: Sequence[Arrival]) -> None:
+        most = _PER_ROUND
+        while queue:
+            if self._budget.spent:
+                raise Unavailable("time ran out with events still to be recorded")
+            queue = sorted(queue, key=lambda each: each.position)
+            taken, queue = (queue, []) if most > 1 else (queue[:1], queue[1:])
+            try:
+                queue = [*queue, *self._round(taken, most)]
+            except NotFound as error:
+                self._finish(taken, [Fate(Result.REJECTED, reason=str(error))] * len(taken))
+            except Exception as error:
+                if isinstance(error, _PASSING) or not self._last_try:
+                    raise
+                queue = [*queue, *(taken if most > 1 else self._set_aside(taken[0], error))]
+                most = 1  # From here on the events go one by one, which shows which of them fails.
+
+    def look_over(self, deferred_by_ms: int) -> None:
+        """Admits the deferred events that are overdue, and those whose predecessor was dealt with unseen."""
+        deferred = sorted(self._rt.deferred.listed(self._target), key=lambda each: each.position)
+        overdue, free = arrivals.overdue(deferred, deferred_by_ms), self._free(deferred) if deferred else set()
+        going = [each for each in deferred if each.name in overdue or each.name in free]
+        for start in range(0, len(going), _PER_ROUND):
+            whole = self._rt.deferred.whole(going[start : start + _PER_ROUND])
+            self.admit([replace(each, is_overdue=each.name in overdue - free) for each in whole])
+
+    def _free(self, deferred: Sequence[Arrival]) -> set[str]:
+        recorder = recording.recorder_for(self._rt, self._target)
+        try:
+            keys = recorder.look_up(each.after for each in deferred)
+        except Unavailable:
+            raise
+        except Exception:
+            return {each.name for each in deferred}  # Their round meets the same fault, and knows what to do about it.
+        return {each.name for each in deferred if recorder.is_done(keys.item(each.after) or KeyItem())}
+
+    def _round(self, queue: Sequence[Arrival], most: int) -> list[Arrival]:
+        """Records or defers some of the events, and returns those that need another round."""
+        rt, recorder = self._rt, recording.recorder_for(self._rt, self._target)
+        keys = recorder.look_up({key: None for each in queue for key in (each.key, each.after) if key})
+
+        def deferred_behind(key: str) -> list[Arrival]:
+            return self._behind(key) if (item := keys.item(key)) is None or item.awaited else []
+
+        ready, left = arrivals.arrange(
+            queue, lambda k: recorder.is_done(keys.item(k) or KeyItem()), deferred_behind, most
+        )
+        if not ready:
+            return self._defer(recorder, [each for each in left if each.deferred_ms is None])
+        fates = recording.record(rt, [each.publication for each in ready], recorder)
+        awaited = self._finish(ready, fates, recorder)
+        # The table is asked again, since an event may have been deferred meanwhile, or have lain beyond the first page.
+        awaited.update(each.after for each in ready if each.deferred_ms is not None and not each.is_overdue)
+        return [*left, *chain.from_iterable(rt.threads.each(self._behind, sorted(awaited)))]
+
+    def _finish(self, done: Sequence[Arrival], fates: Sequence[Fate], recorder: Recorder | None = None) -> set[str]:
+        """Does what remains once the events have their fates. Returns the keys for which an event may be deferred."""
+        rt, pairs = self._rt, list(zip(done, fates, strict=True))
+        for arrival, fate in pairs:
+            self._report(arrival, fate)
+        awaited = predecessors.awaited_keys(rt, recorder, [(a.key, fate) for a, fate in pairs]) if recorder else set()
+        rt.threads.each(rt.table.write, [rt.deferred.drop(each) for each in done if each.deferred_ms is not None])
+        return awaited
+
+    def _report(self, arrival: Arrival, fate: Fate) -> None:
+        rt, publication = self._rt, arrival.publication
+        if not fate.reason:
+            rejecting.keep_refused(rt, [publication], [fate])
+        elif not publication.content.erased:
+            rejecting.keep(rt, arrival.text or as_bus_event(publication), publication.content.received_ms, fate.reason)
+        if arrival.is_overdue:
+            rt.telemetry.count(Metric.OVERDUE)
+            rt.telemetry.log(
+                LogMessage.OVERDUE, type=publication.content.type, event_id=fate.id, **self._target.for_log
+            )
+
+    def _set_aside(self, arrival: Arrival, error: Exception) -> list[Arrival]:
+        """Keeps the event as rejected, and returns the events that waited for it."""
+        rt, fate = self._rt, Fate.failing(error)
+        rt.telemetry.error(error, **self._target.for_log)
+        self._finish([arrival], [fate])
+        with rt.telemetry.surviving(**self._target.for_log):  # Without the note, they go when they are overdue.
+            predecessors.awaited_keys(rt, recording.recorder_for(rt, self._target), [(arrival.key, fate)])
+            return self._behind(arrival.key)
+        return []
+
+    def _defer(self, recorder: Recorder, early: Sequence[Arrival]) -> list[Arrival]:
+        """Defers the events, and returns those whose predecessor has been dealt with meanwhile."""
+        rt, erased = self._rt, recorder.erased([each.publication.content for each in early])
+        early = [replace(_without(erased, each), deferred_ms=rt.clock.now_ms()) for each in early]
+        rt.threads.each(rt.table.write, map(rt.deferred.defer, early))
+        # The note comes second, so whoever finds it also finds the events.
+        note = partial(rt.keys.note, recorder.scope, now_ms=rt.clock.now_ms(), awaited=True)
+        keys = sorted({each.after for each in early})
+        items = dict(zip(keys, rt.threads.each(lambda key: rt.optimistically(partial(note, key)), keys), strict=True))
+        return [each for each in early if recorder.is_done(items[each.after])]
+
+    def _behind(self, key: str) -> list[Arrival]:
+        return self._rt.deferred.behind(self._target, key, _PER_ROUND)
+
+
+def _without(erased: set[Content], arrival: Arrival) -> Arrival:
+    publication = arrival.publication
+    if publication.content not in erased:
+        return arrival
+    return replace(arrival, publication=replace(publication, content=publication.content.emptied()), text=None)
