@@ -325,9 +325,10 @@ def test_doctor_finds_faults_and_sends_a_real_event(stack, admin, hookline, part
     stop_sweeping(stack)  # A sweep would move the dead letter.
     functions, sqs, cloudwatch = (stack.session.client(service) for service in ("lambda", "sqs", "cloudwatch"))
     ingest = stack.outputs[Output.CONSUMERS].split(",")[0]
-    (mapping,) = functions.list_event_source_mappings(FunctionName=ingest)["EventSourceMappings"]
+    mapping, _ = functions.list_event_source_mappings(FunctionName=ingest)["EventSourceMappings"]
     functions.update_event_source_mapping(UUID=mapping["UUID"], Enabled=False)
-    sqs.send_message(QueueUrl=stack.outputs[Output.DEAD_LETTER_QUEUES].split(",")[0], MessageBody="{}")
+    (dead,) = (url for url in stack.outputs[Output.DEAD_LETTER_QUEUES].split(",") if "IntakeDead" in url)
+    sqs.send_message(QueueUrl=dead, MessageBody="{}")
     cloudwatch.set_alarm_state(AlarmName="Hookline-StreamLag", StateValue="ALARM", StateReason="test")
     assert failed(hookline("doctor", code=1)) == {"event source mappings", "dead-letter queues", "alarms"}
 

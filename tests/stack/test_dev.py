@@ -9,6 +9,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from types import SimpleNamespace
 
+import boto3
 import psutil
 import pytest
 from axe_playwright_python.base import AXE_SCRIPT
@@ -17,6 +18,7 @@ from playwright.sync_api import expect
 from hookline.cli import main
 from hookline.client import Admin
 from hookline.console.receiver import Receiver, Reply
+from tests.contract.publishing.test_routes import ROUTE
 from tests.support import cdk_cli
 from tests.support.accessibility import faults_of
 from tests.support.browser import Portal, chromium
@@ -27,7 +29,16 @@ pytestmark = pytest.mark.xdist_group("dev")
 
 HOOKLINE = Path(sys.executable).with_name("hookline")
 CATALOG = Path(__file__).parents[2] / "examples" / "catalog.json"
-SETTINGS = ("--brand", "Acme", "-c", "api_version=2027-01", "-c", "max_senders=3")
+SETTINGS = (
+    "--brand",
+    "Acme",
+    "-c",
+    "api_version=2027-01",
+    "-c",
+    "max_senders=3",
+    "-c",
+    f"routes={json.dumps([ROUTE])}",
+)
 PRODUCTION = {"alert_email": "on-call@example.com", "vpc": "vpc-1", "table": "live", "allow_networks": ["10.0.0.0/8"]}
 """In the cdk.json beside each local stack, which none of them may reach."""
 
@@ -114,6 +125,20 @@ def test_dev_shows_a_halved_batch_and_a_renewed_token_and_goes_on(dev, monkeypat
 def test_doctor_passes_and_only_warns_that_nobody_gets_alerts(dev):
     unusual = {each["check"]: each["result"] for each in dev.hookline("doctor") if each["result"] != "ok"}
     assert unusual == {"alert subscribers": "warning"}
+
+
+def test_a_companys_own_event_reaches_a_partner_by_one_route(dev, monkeypatch):
+    for name, value in dev.variables.items():
+        monkeypatch.setenv(name, value)
+    seen, entry = [], {"EventBusName": dev.variables["HOOKLINE_BUS"], "Source": "pms.bookings"}
+    with Receiver(lambda request: seen.append(request) or 200) as receiver:
+        dev.hookline("integration", "create", "routed", "--url", receiver.url, "--audience", "tenant-7")
+        for detail_type in ("BookingViewed", "BookingCreated"):
+            detail = json.dumps({"tenantId": 7, "booking": {"id": detail_type}})
+            boto3.Session().client("events").put_events(Entries=[entry | {"DetailType": detail_type, "Detail": detail}])
+        (request,) = eventually(lambda: seen)
+    assert (request.event["type"], request.event["data"]) == ("booking.created", {"id": "BookingCreated"})
+    assert dev.hookline("rejected") == []
 
 
 def test_dev_takes_the_deployments_settings(dev):

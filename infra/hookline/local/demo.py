@@ -15,6 +15,7 @@ from hookline.verify import VerificationError, verify
 
 _PARTNER = "acme"
 _BOOKINGS, _CALENDARS, _UPDATES = 3, 10, 30
+_FIRST_EVENTS = 2 * _BOOKINGS
 _PATIENCE_SECONDS = 60
 _POLL_SECONDS = 0.1
 # The default ladder takes hours to reach a pause.
@@ -62,16 +63,15 @@ class _Story:
 
     def tell(self, url: str) -> None:
         self._secret = self._admin.create(_PARTNER, url=url, policy=_POLICY)["secret"]
-        self._say(f"{_BOOKINGS} bookings go on the bus. Each arrives signed, in order.")
+        self._say(f"{_BOOKINGS} bookings go on the bus, and each is cancelled at once. All arrive signed, in order.")
         for number in range(1, _BOOKINGS + 1):
-            self._book(number)
-        self._until("the first bookings", lambda: len(self._accepted()) == _BOOKINGS)
+            self._book(number, "booking.created", "booking.cancelled")
+        self._until("the first bookings", lambda: len(self._accepted()) == _FIRST_EVENTS)
 
         self._say("The partner goes down. The next booking is retried, and the one behind it waits.")
         self._up = False
-        self._book(_BOOKINGS + 1)
-        self._until("a failed attempt", lambda: len(self._seen) > _BOOKINGS)
-        self._book(_BOOKINGS + 2)
+        for number in (_BOOKINGS + 1, _BOOKINGS + 2):
+            self._book(number, "booking.created")
         self._until("the pause", lambda: self._feed()["status"] == "paused")
 
         self._say(f"The feed has paused, and only pings go. {_CALENDARS} calendars change {_UPDATES} times each.")
@@ -81,12 +81,12 @@ class _Story:
             for version in range(1, _UPDATES + 1)
             for room in range(1, _CALENDARS + 1)
         )
-        published = _BOOKINGS + 2 + _CALENDARS * _UPDATES
+        published = _FIRST_EVENTS + 2 + _CALENDARS * _UPDATES
         self._until("the updates", lambda: self._feed()["last_sequence"] == published and self._pings() > 0)
 
         backlog = self._admin.show(_PARTNER)["backlog"]
         self._say(
-            f"{published - _BOOKINGS} events came during the outage; {backlog} still matter. The partner is back."
+            f"{published - _FIRST_EVENTS} events came during the outage; {backlog} still matter. The partner is back."
         )
         self._up = True
         self._until("the backlog to drain", lambda: self._feed()["backlog"] == 0)
@@ -97,9 +97,13 @@ class _Story:
         calendars = [event["data"] for event in events if event["type"] == "calendar.updated"]
         latest = [{"room": room, "version": _UPDATES} for room in range(1, _CALENDARS + 1)]
         bookings = [event["data"]["booking"] for event in accepted if event["type"] == "booking.created"]
+        lives = [[e["type"] for e in accepted if e["data"] == {"booking": n}] for n in range(1, _BOOKINGS + 1)]
         bodies = {request.body for request, _ in self._seen if request.event["sequence"]}
         return {
             f"all {len(self._seen)} requests carry a valid signature": all(self._signed(r) for r, _ in self._seen),
+            "each booking was created before it was cancelled": all(
+                life == ["booking.created", "booking.cancelled"] for life in lives
+            ),
             "no sequence came after a higher one": all(a["sequence"] <= b["sequence"] for a, b in pairwise(events)),
             "every retry had the same bytes": len(bodies) == len({event["sequence"] for event in events}) < len(events),
             "each booking was accepted exactly once": sorted(bookings) == list(range(1, _BOOKINGS + 3)),
@@ -109,10 +113,9 @@ class _Story:
             == latest,
         }
 
-    def _book(self, number: int) -> None:
-        """Publishes a booking and waits until it is recorded, since the bus does not keep events in order."""
-        self._publisher.publish("booking.created", integration=_PARTNER, data={"booking": number})
-        self._until(f"booking {number}", lambda: self._feed()["last_sequence"] >= number)
+    def _book(self, number: int, *types: str) -> None:
+        about = {"integration": _PARTNER, "resource": f"booking-{number}", "data": {"booking": number}}
+        self._publisher.publish_many({"type": each, **about} for each in types)
 
     def _feed(self) -> dict[str, Any]:
         """Returns the feed's row of the listing, which is cheaper to poll than `show`."""
