@@ -11,12 +11,12 @@ from statistics import median
 from hookline.client import Admin, Publisher
 from hookline.local.stack import local_stack
 from hookline.model.outputs import Output
-from tests.benchmarks import drains, fitting, timings, untimed
+from tests.benchmarks import drains, fitting, order, timings, untimed
 from tests.benchmarks.modes import local
 from tests.benchmarks.sink import Sink
 from tests.benchmarks.size import isolation, publishing
 
-PARTS = ("modes", "drains", "start", "latency", "scale", "size", "fitting", "cost")
+PARTS = ("modes", "drains", "start", "order", "scale", "size", "fitting", "cost")
 
 
 def row(*cells):
@@ -62,10 +62,6 @@ class Benchmark:
         ours, reference = timings.cold_start_ms()
         times_row("Sender cold start", ours, "boto3, requests and one client", reference)
 
-    def latency(self):
-        took = median(timings.bus_to_post_ms(self.admin, self.publisher, self.sink) for _ in range(self.paced_repeats))
-        row("Bus to POST, warm, idle feed", f"{took:.0f} ms")
-
     def scale(self):
         small, large = (
             timings.Backlog(self.stack, self.admin, self.publisher, self.sink, size) for size in (1000, 10_000)
@@ -98,6 +94,8 @@ def run_timed(part, repeats):
     if part == "size":
         print_rows(isolation.rows())
         print_rows(publishing.rows())
+    elif part == "order":
+        print_rows(order.local_rows())
     elif part == "fitting":
         print_rows(fitting.rows())
     else:

@@ -5,6 +5,7 @@ from concurrent.futures import ProcessPoolExecutor
 from multiprocessing import get_context
 
 from hookline.local.environment import isolated, replaced_environment
+from tests.benchmarks import order
 from tests.benchmarks.modes import memory, poisoned, round_trips
 from tests.benchmarks.size import background, fleet, history, resume
 from tests.support import cost
@@ -58,6 +59,7 @@ def _costs():
 
 _JOBS = {
     "modes": (memory.rows, round_trips.rows, poisoned.rows, cost.batched_rows),
+    "order": (order.modelled_rows,),
     "size": (background.rows, resume.rows, history.rows, fleet.rows),
     "cost": (_costs,),
 }

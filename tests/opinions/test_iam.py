@@ -35,7 +35,8 @@ FORBIDDEN = [
     ("partner_api partner_changes sender", "sqs:SendMessage", "HOOKLINE_WAKEUPS_URL", None),
     ("partner_api relay sweeper staff_api", "sqs:SendMessage", "HOOKLINE_SLOW_WAKEUPS_URL", None),
     ("partner_api worker", "sqs:SendMessage", "HOOKLINE_JOBS_URL", None),
-    ("partner_api ingest", "sqs:SendMessage", "HOOKLINE_INTAKE_URL", None),
+    *(("partner_api ingest", "sqs:SendMessage", f"HOOKLINE_{each}_URL", None) for each in ("LANES", "INTAKE")),
+    ("partner_api partner_changes relay sender sweeper", WRITES, TABLE, "DEFERRED"),
     ("partner_api partner_changes sender", "sqs:ReceiveMessage sqs:DeleteMessage", "HOOKLINE_INTAKE_URL", None),
     (
         "partner_api partner_changes sender",

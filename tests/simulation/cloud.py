@@ -142,7 +142,7 @@ class Cloud:
             self.clock.at(self.clock.now_ms(), lambda: finished(answer))
 
         task = self.clock.spawn(work, deadline_ms=self.clock.now_ms() + FUNCTION_TIMEOUT_MS)
-        task.role = "job" if handler is self._worker else None
+        task.handler, task.role = handler, "job" if handler is self._worker else None
 
     # DynamoDB and its stream
 

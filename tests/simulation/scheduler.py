@@ -18,7 +18,7 @@ class Task:
     def __init__(self, scheduler, work, deadline_ms=None, parent=None):
         self.deadline_ms = deadline_ms
         self.invocation = parent.invocation if parent else self
-        self.role = None
+        self.handler = self.role = None
         self.action = None
         self.dies_with_invocation = False
         self.held_back_ms = 0

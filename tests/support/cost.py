@@ -38,8 +38,6 @@ PRICES = {
     "log bytes": 0.50e-9,
     "bytes sent": 0.09e-9,
 }
-_CONFLICT_PRONE = ("write units", "read units", "GB-seconds")
-PRICES |= {f"{name} lost to conflicts": PRICES[name] for name in _CONFLICT_PRONE}
 ALARMED_METRICS = 39
 FIXED_MONTHLY = {
     "alarms, for each metric that they read": ALARMED_METRICS * 0.10,
@@ -52,7 +50,6 @@ FIXED_MONTHLY = {
 
 # What the emulator cannot measure, and is assumed: how long AWS and a partner take, CPU time included.
 CALL_SECONDS, TRANSACTION_SECONDS, OTHER_AWS_SECONDS, PARTNER_SECONDS = 0.008, 0.025, 0.020, 0.100
-BUSY_EVENTS_PER_SECOND = 10  # About what one ordered feed can deliver at those latencies.
 MEMORY_GB = {ingest: 0.25, relay: 0.25, sender: 0.5, worker: 1769 / 1024, sweeper: 0.25, staff_api: 1}
 PLATFORM_LOG_BYTES = 300
 ACCESS_LOG_BYTES = 170
@@ -74,8 +71,7 @@ class MeteredWorld(World):
         telemetry, self._output = _telemetry()
         super().__init__(telemetry)
         self.used = Counter()
-        self.recording = Counter()
-        """Recording's part of `used` that goes on the table, and so is spent again when a transaction loses."""
+        self._last_keys = {}
         self._memory_gb = 0
         self._side_by_side = threading.local()
 
@@ -97,35 +93,31 @@ class MeteredWorld(World):
 
     @contextmanager
     def billing(self, handler):
-        before = self.used.copy()
         self._memory_gb = MEMORY_GB[handler]
         self.used["invocations"] += 1
         if handler in (ingest, sender, worker):  # Lambda's own receive and delete.
-            self.used["standard queue calls" if handler is ingest else "FIFO queue calls"] += 2
+            self.used["FIFO queue calls"] += 2
         with redirect_stdout(self._output):
             yield
             self.telemetry.flush()
         self.used["log bytes"] += self._output.tell() + PLATFORM_LOG_BYTES
         self._output.seek(0)
         self._memory_gb = 0
-        if handler in (ingest, staff_api):
-            self.recording.update({name: self.used[name] - before[name] for name in _CONFLICT_PRONE})
 
     def fresh_key(self):
         return f"00000000-0000-4000-8000-{self.clock.random(6).hex()}"
 
     def emit(self, integration, number, **fields):
-        self.used.update({"bus events": 1, "standard queue calls": 1})
-        occurred_at = format_us(self.clock.now_ms() * 1000 + number)
-        self.put_on_bus(
-            {
-                "integration": integration,
-                "data_json": booking_text(number),
-                "key": self.fresh_key(),
-                "occurred_at": occurred_at,
-                **fields,
-            }
-        )
+        """Puts an event on the bus as `Publisher` would."""
+        self.used.update({"bus events": 1, "FIFO queue calls": 1})
+        line, key = (integration, fields.get("resource")), self.fresh_key()
+        stamps = {
+            "key": key,
+            "after": self._last_keys.get(line),
+            "occurred_at": format_us(self.clock.now_ms() * 1000 + number),
+        }
+        self._last_keys[line] = key
+        self.put_on_bus({"integration": integration, "data_json": booking_text(number), **stamps, **fields})
 
     @contextmanager
     def metering(self):
@@ -136,7 +128,6 @@ class MeteredWorld(World):
 
         self._output.seek(0)
         self.used.clear()
-        self.recording.clear()
         stored_before, timers_before = self._stored_bytes(), len(self.timers)
         for client in (self.aws.sqs, self.aws.kms):
             client.meta.events.register("before-call", on_call)
@@ -209,17 +200,7 @@ def dollars(used):
     return {name: amount * PRICES[name] for name, amount in used.items()}
 
 
-def lost_to_conflicts(recording, share):
-    """The emulator runs one transaction at a time, so conflicts are modelled and not measured.
-
-    A round reads a feed's counter and commits if nobody else has meanwhile. If winning rounds fill `share` of its
-    time, and rounds start at random, that is also the chance of losing. A lost round is billed in full, and made again.
-    """
-    assert share < 1, "one feed cannot record that fast"
-    return {f"{name} lost to conflicts": amount * share / (1 - share) for name, amount in recording.items()}
-
-
-def per_million(feeds, burst, fields=lambda number: {}, total=1000, per_second=BUSY_EVENTS_PER_SECOND, **settings):
+def per_million(feeds, burst, fields=lambda number: {}, total=1000, **settings):
     """Events come in bursts, to the feeds in turn. A sender wakes to whatever a burst left for its feed."""
     with MeteredWorld() as world:
         for feed in range(feeds):
@@ -234,9 +215,6 @@ def per_million(feeds, burst, fields=lambda number: {}, total=1000, per_second=B
                         world.run_relay()
                     world.settle()
         assert _delivered(world) == feeds + total
-        if burst > 1:  # An event that comes alone has no rival.
-            seconds_each = world.recording["GB-seconds"] / MEMORY_GB[ingest] / total
-            used.update(lost_to_conflicts(world.recording, seconds_each * per_second / feeds))
     return {name: amount * 1e6 / total for name, amount in used.items()}
 
 

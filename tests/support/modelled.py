@@ -93,6 +93,10 @@ class Modelled:
         assert not self.rt.telemetry.errors, self.rt.telemetry.errors[0]
         return took_ms
 
+    def rest(self, duration_ms):
+        self.clock.at(self.clock.now_ms() + duration_ms, lambda: None)
+        self.run(for_ms=duration_ms)
+
     @property
     def call_counts(self):
         return Counter(call.operation for call in self.calls)

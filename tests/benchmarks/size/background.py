@@ -1,4 +1,4 @@
-"""Fan-outs, stamping, the sweeper and the intake queue, at AWS's modelled latencies."""
+"""Fan-outs, stamping and the sweeper, at AWS's modelled latencies."""
 
 import json
 from collections import Counter
@@ -12,7 +12,6 @@ from hookline.model.observability import Metric
 from hookline.model.times import MINUTE_MS
 from tests.simulation.store import READS
 from tests.support.cost import MEMORY_GB, dollars
-from tests.support.doubles import bus_event
 from tests.support.modelled import Modelled
 
 HOUR_MS = 60 * MINUTE_MS
@@ -31,11 +30,6 @@ def rows():
         f"reading each feed in turn: {every_feed_ms / 1000:.0f} s",
     )
     yield "A month of those sweeps", f"${cost * 43_200:.2f}", f"reading each feed: ${every_feed_cost * 43_200:.2f}"
-    yield (
-        "One bus event behind 5,000 for another feed (modelled)",
-        f"{behind(5000) / 1000:.1f} s",
-        f"behind none: {behind(0)} ms",
-    )
 
 
 def fan_out(events, members):
@@ -43,7 +37,7 @@ def fan_out(events, members):
     model = Modelled()
     for n in range(members):
         model.create(f"p{n:04}", audiences=["all"], held=True)
-    _rest(model, 10 * MINUTE_MS)
+    model.rest(10 * MINUTE_MS)
     model.record([json.dumps({"type": "t", "audience": "all", "data": n}) for n in range(events)])
     began_ms = model.clock.now_ms()
     model.run()
@@ -56,7 +50,7 @@ def stamping(events):
     created_ms = model.create(held=True).snapshot.integration.created_ms
     state = {"type": "t", "integration": "acme", "resource": "r", "window": "all", "data": 1}
     model.record([json.dumps(state)] * (events + 1))
-    _rest(model, MINUTE_MS)
+    model.rest(MINUTE_MS)
     began_ms = model.clock.now_ms()
     model.rt.table.write(model.rt.jobs.start(Stamp("acme", created_ms, 0, events), began_ms))
     model.run()
@@ -69,36 +63,16 @@ def sweeps(feeds):
     model = Modelled()
     for n in range(feeds):
         model.create(f"partner-{n:04}")
-    _rest(model, QUIET_MS)
+    model.rest(QUIET_MS)
     while any(listing.rested_ms is None for listing in model.rt.audits.listings()):
         sweep(model.rt)
     plain = [_metered(model, lambda: sweep(model.rt)) for _ in range(5)]
-    _rest(model, 6 * HOUR_MS)
+    model.rest(6 * HOUR_MS)
     auditing = [_metered(model, lambda: sweep(model.rt)) for _ in range(5)]
     # A feed at rest is audited at one in six of its turns on the rota.
     mean_cost = (5 * sum(cost for _, cost in plain) + sum(cost for _, cost in auditing)) / 30
     every_feed = _metered(model, lambda: [model.rt.integrations.snapshot(id) for id in model.rt.integrations.ids()])
     return (max(took_ms for took_ms, _ in plain + auditing), mean_cost), every_feed
-
-
-def behind(events):
-    """How long it takes to record an event, if the intake queue hands on its messages strictly in turn."""
-    model = Modelled()
-    for integration in ("busy", "quiet"):
-        model.create(integration, held=True)
-    _rest(model, 10 * MINUTE_MS)
-    intake, began_ms = model.cloud.queues["intake"], model.clock.now_ms()
-    model.cloud.rng.shuffle = lambda messages: None
-    for n, integration in enumerate(["busy"] * events + ["quiet"]):
-        intake.send(bus_event(str(n), "t", {"integration": integration, "data": n}, began_ms))
-    model.clock.run(began_ms + HOUR_MS, max_steps=10**9)  # Not `run`: a batch may lose every race, and be put off.
-    written = (call for call in model.calls if call.operation == "TransactWriteItems")
-    return next(call.end_ms for call in written if "LOG#quiet" in str(call.request)) - began_ms
-
-
-def _rest(model, duration_ms):
-    model.clock.at(model.clock.now_ms() + duration_ms, lambda: None)
-    model.run(for_ms=duration_ms)
 
 
 def _metered(model, work):
@@ -113,6 +87,6 @@ def _metered(model, work):
 
     store.answer = answer
     (took_ms,) = model.run(work, for_ms=MINUTE_MS)
-    _rest(model, MINUTE_MS - took_ms)
+    model.rest(MINUTE_MS - took_ms)
     used["GB-seconds"] = took_ms / 1000 * MEMORY_GB[sweeper]
     return took_ms, sum(dollars(used).values())

@@ -10,6 +10,7 @@ from hookline.model.errors import Unavailable
 from hookline.model.observability import Metric
 from hookline.store.dynamo import DynamoError
 from tests.support.doubles import bus_event
+from tests.support.ordering import shuffled_bookings
 from tests.support.stored import stored_text
 
 
@@ -249,3 +250,8 @@ def test_an_event_for_audiences_in_two_lanes_reaches_a_member_of_both_once(world
     world.create(audiences=["hotel-1", "hotel-2"])
     world.put_on_bus({"audience": ["hotel-1", "hotel-2"], "data": "a"})
     assert (world.queued(world.infrastructure.lanes_url), got(world)) == (2, "a")
+
+
+def test_bookings_from_a_publisher_arrive_in_order_though_the_bus_shuffles_and_ingest_crashes():
+    (out_of_order, crashes), (without_after, _) = (shuffled_bookings(150, linked=each) for each in (True, False))
+    assert (out_of_order, crashes > 0, without_after > 0) == (0, True, True)
