@@ -384,7 +384,7 @@ class History:
     fetches: list[Fetch] = field(default_factory=list)
     stored: list[Stored] = field(default_factory=list)
     deferrals: dict[str, float] = field(default_factory=dict)
-    """By message id, when its event last stopped being deferred."""
+    """By sort key, which ends in a message's id: when its event last stopped being deferred."""
     batches: list[set[str]] = field(default_factory=list)
     """The bus events that each ingest was given."""
     kept: list[Kept] = field(default_factory=list)

@@ -51,7 +51,7 @@ class Journal:
         elif kind == "LOG":
             self._note_event(integration, old, new and decode_item(new), landed_ms, action)
         elif kind == "DEFERRED":
-            self._history.deferrals[key[1].rpartition("#")[2]] = inf if new else self._clock.now_ms()
+            self._history.deferrals[key[1]] = inf if new else self._clock.now_ms()
             self._on_deferral()
         if (old or {}).get("payload") != (new or {}).get("payload"):
             self._note_payload(key, decode_item(new or {}), landed_ms)

@@ -234,6 +234,40 @@ SLIPS = {
         "catch_up", " or snapshot.feed.has_gap_after(start, since_ms)", "", "catching_up"
     ),
 }
+ON_THE_WAY_IN = {
+    "a target's messages fail together": Rule(
+        "ingest", "shares[target].messages)", "shares[target].messages[:1])", "accounting arrival"
+    ),
+    "a default time reorders nothing": Rule("by_stated_time", "each.publication.is_timed", "True", "arrival"),
+    "an event waits for its predecessor": Rule("arrange", "return each.is_overdue or", "return True or", "succession"),
+    "those behind an event go before later ones": Rule(
+        "arrange", "if first.key not in keys:", "if keys.add(first.key):", "arrival"
+    ),
+    "an awaited key is noted": Rule("Admission._defer", "awaited=True", "awaited=False", "release arrival"),
+    "an ignored event leaves a note": Rule(
+        "awaited_keys", " or fate.result not in _LEAVE_A_KEY", "", "release arrival"
+    ),
+    "a predecessor has reached the endpoints": Rule(
+        "FeedRecorder.is_done", "item.first.sequence <= each.after", "True", "succession"
+    ),
+    "a second try looks for freed events": Rule("_serve", "tries > 1 or ", "", "release arrival"),
+    "an overdue chain goes from its first": Rule("overdue", "by_key.get(link.after)", "None", "succession"),
+    "an erasure reaches deferred events": Rule("Erasure._erase_queued", "self._deferred(place)", "()", "erasure"),
+    "a fan-out waits for one that is landing": Rule(
+        "JobStore.next_fan_outs", "if before.position and", "if False and", "arrival succession accounting"
+    ),
+    "a pass leaves no job out": Rule(
+        "JobStore.next_fan_outs", "if job.position == position", "", "arrival succession accounting"
+    ),
+    "an erasure reaches an audience's states": Rule(
+        "topics_naming", "rt.subjects.audiences_topics(label)", "()", "erasure"
+    ),
+    "a synced state loses a tie to a later one": Rule("place", " - ties", "", "adoption"),
+    "a sync reads every page": Rule("StateStore.page", "if len(items) == size else", "if False else", "syncs"),
+    "a sync sends no state from before a disconnection": Rule(
+        "Sync._barred", "stale.get(s.source, 0)", "0", "old_states"
+    ),
+}
 RULES = (
     MOVING_AND_IN_ORDER
     | TORN_READS
@@ -249,4 +283,4 @@ RULES = (
     | CHECKS
     | COPIES
     | SLIPS
-)
+) | ON_THE_WAY_IN

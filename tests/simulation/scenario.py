@@ -288,7 +288,8 @@ class Run:
         published.poisoned = published.key in self.cloud.poisoned
         published.offers += lanes.handled[published.text]
         published.taken_ms = min((to_ms for _, to_ms in published.offers), default=inf)
-        if ends_ms := [at_ms for name, at_ms in past.deferrals.items() if lanes.bodies[name] == published.text]:
+        deferrals = ((lanes.bodies[key.rpartition("#")[2]], at_ms) for key, at_ms in past.deferrals.items())
+        if ends_ms := [at_ms for text, at_ms in deferrals if text == published.text]:
             published.deferred = True
             published.offers = [(published.at_ms, max(*ends_ms, *(to_ms for _, to_ms in published.offers), 0))]
         fan_outs = [each for each in past.stored if each.kind == "JOBS" and each.data == published.data]

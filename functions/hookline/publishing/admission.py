@@ -38,7 +38,7 @@ class Admission:
         self._budget = budget
         self._last_try = last_try
 
-    def admit(self, queue: Sequence[Arrival]) -> None:
+    def admit(self, queue: list[Arrival]) -> None:
         most = _PER_ROUND
         while queue:
             if self._budget.spent:
@@ -46,13 +46,14 @@ class Admission:
             queue = sorted(queue, key=lambda each: each.position)
             taken, queue = (queue, []) if most > 1 else (queue[:1], queue[1:])
             try:
-                queue = [*queue, *self._round(taken, most)]
+                queue += self._round(taken, most)
             except NotFound as error:
-                self._finish(taken, [Fate(Result.REJECTED, reason=str(error))] * len(taken))
+                queue += self._reject(taken, Fate(Result.REJECTED, reason=str(error)))
             except Exception as error:
                 if isinstance(error, _PASSING) or not self._last_try:
                     raise
-                queue = [*queue, *(taken if most > 1 else self._set_aside(taken[0], error))]
+                self._rt.telemetry.error(error, **self._target.for_log)
+                queue += taken if most > 1 else self._reject(taken, Fate.failing(error))
                 most = 1  # From here on the events go one by one, which shows which of them fails.
 
     def look_over(self, deferred_by_ms: int) -> None:
@@ -88,19 +89,19 @@ class Admission:
         if not ready:
             return self._defer(recorder, [each for each in left if each.deferred_ms is None])
         fates = recording.record(rt, [each.publication for each in ready], recorder)
-        awaited = self._finish(ready, fates, recorder)
-        # The table is asked again, since an event may have been deferred meanwhile, or have lain beyond the first page.
-        awaited.update(each.after for each in ready if each.deferred_ms is not None and not each.is_overdue)
-        return [*left, *chain.from_iterable(rt.threads.each(self._behind, sorted(awaited)))]
+        return [*left, *self._finish(recorder, ready, fates)]
 
-    def _finish(self, done: Sequence[Arrival], fates: Sequence[Fate], recorder: Recorder | None = None) -> set[str]:
-        """Does what remains once the events have their fates. Returns the keys for which an event may be deferred."""
+    def _finish(self, recorder: Recorder, done: Sequence[Arrival], fates: Sequence[Fate]) -> list[Arrival]:
+        """Does what remains once the events have their fates, and returns any that are still deferred behind them."""
         rt, pairs = self._rt, list(zip(done, fates, strict=True))
         for arrival, fate in pairs:
             self._report(arrival, fate)
-        awaited = predecessors.awaited_keys(rt, recorder, [(a.key, fate) for a, fate in pairs]) if recorder else set()
-        rt.threads.each(rt.table.write, [rt.deferred.drop(each) for each in done if each.deferred_ms is not None])
-        return awaited
+        awaited = predecessors.awaited_keys(rt, recorder, [(arrival.key, fate) for arrival, fate in pairs])
+        released = [each for each in done if each.deferred_ms is not None]
+        rt.threads.each(rt.table.write, map(rt.deferred.drop, released))
+        # The table is asked again, since an event may have been deferred meanwhile, or have lain beyond the first page.
+        awaited.update(each.after for each in released if not each.is_overdue)
+        return list(chain.from_iterable(rt.threads.each(self._behind, sorted(awaited))))
 
     def _report(self, arrival: Arrival, fate: Fate) -> None:
         rt, publication = self._rt, arrival.publication
@@ -114,15 +115,9 @@ class Admission:
                 LogMessage.OVERDUE, type=publication.content.type, event_id=fate.id, **self._target.for_log
             )
 
-    def _set_aside(self, arrival: Arrival, error: Exception) -> list[Arrival]:
-        """Keeps the event as rejected, and returns the events that waited for it."""
-        rt, fate = self._rt, Fate.failing(error)
-        rt.telemetry.error(error, **self._target.for_log)
-        self._finish([arrival], [fate])
-        with rt.telemetry.surviving(**self._target.for_log):  # Without the note, they go when they are overdue.
-            predecessors.awaited_keys(rt, recording.recorder_for(rt, self._target), [(arrival.key, fate)])
-            return self._behind(arrival.key)
-        return []
+    def _reject(self, refused: Sequence[Arrival], fate: Fate) -> list[Arrival]:
+        """Keeps the events as rejected, and returns the events that waited for them."""
+        return self._finish(recording.recorder_for(self._rt, self._target), refused, [fate] * len(refused))
 
     def _defer(self, recorder: Recorder, early: Sequence[Arrival]) -> list[Arrival]:
         """Defers the events, and returns those whose predecessor has been dealt with meanwhile."""

@@ -93,10 +93,9 @@ def _sort(rt: Runtime, message: Message, shares: defaultdict[Target, _Share]) ->
     except Exception as error:  # Reading is pure, so whatever stops it would do so at every try.
         reason = str(error) if isinstance(error, Invalid) else str(Fate.failing(error).reason)
         rejecting.keep(rt, message.text, message.received_ms, reason)
-        with rt.telemetry.surviving():  # Without the note, the events that name it go when they are overdue.
-            for target in predecessors.after_rejection(rt, message.text):
-                shares[target].messages.append(message)
-                shares[target].has_freed = True
+        for target in predecessors.after_rejection(rt, message.text):
+            shares[target].messages.append(message)
+            shares[target].has_freed = True
         return
     for target in publication.targets:
         shares[target].messages.append(message)

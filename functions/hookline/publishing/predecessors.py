@@ -4,11 +4,10 @@ A recorded event leaves its key, which costs nothing more. Any other leaves a no
 """
 
 from collections.abc import Iterable, Sequence
-from contextlib import suppress
 from functools import partial
 from itertools import compress
 
-from hookline.model.errors import NotFound
+from hookline.model.errors import NotFound, Unavailable
 from hookline.model.intake import lanes
 from hookline.model.intake.arrivals import Reminder
 from hookline.model.intake.publication import Publication, Target
@@ -36,20 +35,14 @@ def after_request(rt: Runtime, publications: Sequence[Publication], fates: Seque
         for target in () if fate.result.is_open or is_in_ledger(publication.key) else publication.targets:
             by_target.setdefault(target, []).append((publication.key, fate))
 
-    def follow_up(target: Target) -> None:
-        with suppress(NotFound):
-            remind(rt, [target] if awaited_keys(rt, recorder_for(rt, target), by_target[target]) else [])
-
-    rt.threads.each(follow_up, by_target)
+    awaited = rt.threads.each(lambda target: awaited_keys(rt, recorder_for(rt, target), by_target[target]), by_target)
+    remind(rt, compress(by_target, awaited))
 
 
 def after_rejection(rt: Runtime, bus_event: str) -> list[Target]:
     """Notes the key of an event that was rejected unread. Returns the targets that have events waiting for it."""
-    targets = []
-    for target, key in stated_keys(rt.routes.labels(bus_event) or bus_event):
-        with suppress(NotFound):
-            targets += [target] * _note_passed(rt, recorder_for(rt, target), key)
-    return targets
+    named = stated_keys(rt.routes.labels(bus_event) or bus_event)
+    return [target for target, key in named if _note_passed(rt, recorder_for(rt, target), key)]
 
 
 def remind(rt: Runtime, targets: Iterable[Target]) -> None:
@@ -58,4 +51,13 @@ def remind(rt: Runtime, targets: Iterable[Target]) -> None:
 
 
 def _note_passed(rt: Runtime, recorder: Recorder, key: str) -> bool:
-    return rt.optimistically(lambda: rt.keys.note(recorder.scope, key, rt.clock.now_ms(), passed=True)).awaited
+    """Returns whether the key is awaited. If the note can never be left, successors go once they are overdue."""
+    try:
+        return rt.optimistically(lambda: rt.keys.note(recorder.scope, key, rt.clock.now_ms(), passed=True)).awaited
+    except Unavailable:
+        raise
+    except NotFound:
+        return False
+    except Exception as error:
+        rt.telemetry.error(error, **recorder.target.for_log)
+        return False

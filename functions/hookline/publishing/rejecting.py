@@ -52,8 +52,7 @@ def keep_dead_letters(rt: Runtime) -> None:
                 moving = True
                 if Reminder.load(text) is None:  # The sweeper sends another reminder while one is needed.
                     keep(rt, text, received_ms, _DEAD_LETTER)
-                    with rt.telemetry.surviving():
-                        predecessors.remind(rt, predecessors.after_rejection(rt, text))
+                    predecessors.remind(rt, predecessors.after_rejection(rt, text))
 
 
 def put_in_order(rt: Runtime, budget: Budget) -> bool:

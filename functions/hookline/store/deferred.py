@@ -52,11 +52,10 @@ def _under(prefix: str) -> tuple[str, str]:
 
 
 def _key(arrival: Arrival) -> Key:
-    # SQS's sequence numbers have up to 128 bits, which is more than a number in DynamoDB holds.
-    return Partition.DEFERRED, f"{arrival.target.owner}#{digest(arrival.after)}#{arrival.position:039d}#{arrival.name}"
+    return Partition.DEFERRED, f"{arrival.target.owner}#{digest(arrival.after)}#{arrival.name}"
 
 
 def _read(item: Item) -> Arrival:
-    *_, position, name = item["sk"].split("#")
+    *_, position, message_id = item["sk"].split("#")
     publication = Publication(item["target"], item["to_audience"], item["key"], read_content(item), after=item["after"])
-    return Arrival(publication, name, item["lane"], int(position), deferred_ms=item["deferred"])
+    return Arrival(publication, message_id, item["lane"], int(position), deferred_ms=item["deferred"])

@@ -72,7 +72,7 @@ class ArrivalJudge(Facts):
         first, targets = chain[-1], [each for each in self.history.feeds if each.id == chain[0].target]
         existed = all(f.removed_ms == inf and f.settings[0].landed_ms < min(e.at_ms for e in chain) for f in targets)
         in_lane = all(each.source and each.source == first.source for each in chain)
-        read = all(each.valid and each.text not in self.history.dead_letters for each in chain[1:])
+        read = all(e.valid and self._alone_has_key(e) and e.text not in self.history.dead_letters for e in chain[1:])
         return first.after in (None, first.key) and in_lane and read and (existed or not chain[1:])
 
     def _with_key(self, target, key):

@@ -77,7 +77,12 @@ def left_outside_the_feeds(history):
         event = by_data[stored.data]
         if stored.until_ms == inf and stored.kind != "STATE":
             yield f"endings: key-{stored.data} was left in {stored.kind}"
-        erasures = (a for target in event.targets for a in history.actions[target] if a.erases(event) and a.confirmed)
+        erasures = (
+            a
+            for target in event.targets * (not event.left_out)
+            for a in history.actions[target]
+            if a.erases(event) and a.confirmed
+        )
         for erase in (a for a in erasures if event.last_ms < a.start_ms):
             was_found = stored.landed_ms < erase.start_ms
             is_left = stored.until_ms > erase.end_ms if was_found else stored.until_ms == inf

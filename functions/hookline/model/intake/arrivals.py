@@ -19,8 +19,8 @@ class Arrival:
     """A bus event on its way to one target."""
 
     publication: Publication
-    name: str
-    """Its message's id, which tells it from a repeat of the event and from another event with the same key."""
+    message_id: str
+    """The message's id tells it from a repeat of the event and from another event with the same key."""
     lane: str
     position: int
     """A number that rises along its lane."""
@@ -28,6 +28,11 @@ class Arrival:
     """The bus event. A deferred event does not keep it."""
     deferred_ms: int | None = None
     is_overdue: bool = False
+
+    @property
+    def name(self) -> str:
+        """A name that sorts by position. SQS's sequence numbers have up to 128 bits, which is 39 digits."""
+        return f"{self.position:039d}#{self.message_id}"
 
     @property
     def target(self) -> Target:
