@@ -118,7 +118,7 @@ PUBLISHING = {
     ),
     "a ledger knows its keys": Rule("KnownKeys.first_use", "self._listed.get(_entry(key)) or ", "", "accounting"),
     "a request keeps its order": Rule(
-        "_lanes", "each.target, []).append(", "each.target, []).insert(0, ", "accounting"
+        "_Request.__init__", "target, []).append(", "target, []).insert(0, ", "accounting"
     ),
     "a fan-out stops at a member that fails": Rule(
         "_serve",
@@ -185,7 +185,9 @@ FLEET = {
     "an ended event keeps no new answer": Rule(
         "_with_response", "event.status is not EventStatus.PENDING", "False", "erasure"
     ),
-    "audiences share a key": Rule("_queue", "publication.key", "publication.key + audience", "accounting"),
+    "audiences share a key": Rule(
+        "_Append.add", "self._audience, key,", "self._audience, key + self._audience,", "accounting"
+    ),
     "refusals pause a feed": Rule(
         "_after_failure", "if policy.pauses_for(streak.recent_refusals)", "if False", "refusals"
     ),
@@ -219,7 +221,7 @@ SLIPS = {
         "Recorder._commit", " and item.first.is_of(publication.content)", "", "accounting"
     ),
     "an audience's reused key is no repeat": Rule(
-        "_queue", "Fate.key_conflict(audience)", "Fate(Result.QUEUED)", "accounting"
+        "AudienceRecorder.record_some", "if f.sequence else f", "if f.sequence else Fate(Result.QUEUED)", "accounting"
     ),
     "a dead letter is kept": Rule(
         "keep_dead_letters", "keep(rt, text, received_ms, _DEAD_LETTER)", "pass", "accounting"
@@ -283,4 +285,5 @@ RULES = (
     | CHECKS
     | COPIES
     | SLIPS
-) | ON_THE_WAY_IN
+    | ON_THE_WAY_IN
+)
