@@ -7,6 +7,8 @@ from pathlib import Path
 
 import pytest
 
+from hookline.model.intake.routes import Routes
+
 ROOT = Path(__file__).parents[3]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 FENCED = re.compile(r"^```(\w*)\n(.*?)^```$", re.MULTILINE | re.DOTALL)
@@ -112,6 +114,15 @@ def test_the_worked_entry_reaches_the_partner_as_the_body_shown(world):
     for ours in ("id", "created_at"):
         shown = shown.replace(json.loads(shown)[ours], sent.event[ours])
     assert sent.body.decode() == "".join(line.strip() for line in shown.splitlines())
+
+
+def test_the_worked_route_takes_the_worked_entry(world):
+    routes, (entry,) = map(json.loads, blocks(section("publishing.md", "Routes"), "json"))
+    world.rt.routes = Routes(routes)
+    world.create(audiences=["tenant-7"])
+    world.put_on_bus(entry["Detail"], entry["DetailType"], source=entry["Source"])
+    world.settle()
+    assert [(sent.event["type"], sent.event["data"]) for sent in world.events] == [("booking.created", {"id": 123})]
 
 
 def test_the_contributors_example_passes(world):
