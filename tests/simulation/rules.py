@@ -245,7 +245,7 @@ ON_THE_WAY_IN = {
     "those behind an event go before later ones": Rule(
         "arrange", "if first.key not in keys:", "if keys.add(first.key):", "arrival"
     ),
-    "an awaited key is noted": Rule("Admission._defer", "awaited=True", "awaited=False", "release arrival"),
+    "an awaited key is noted": Rule("await_key", "awaited=True", "awaited=False", "release arrival"),
     "an ignored event leaves a note": Rule(
         "awaited_keys", " or fate.result not in _LEAVE_A_KEY", "", "release arrival"
     ),

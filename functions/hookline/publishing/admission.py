@@ -8,7 +8,7 @@ be repeated.
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
-from itertools import chain
+from itertools import chain, compress
 
 from botocore.exceptions import BotoCoreError, ClientError
 
@@ -23,7 +23,6 @@ from hookline.model.observability import LogMessage, Metric
 from hookline.publishing import predecessors, recording, rejecting
 from hookline.publishing.recorder import Fate, Recorder, Result
 from hookline.runtime import Runtime
-from hookline.store.keys import KeyItem
 
 _PER_ROUND = 25
 _PASSING = (Unavailable, BotoCoreError, ClientError)
@@ -59,11 +58,12 @@ class Admission:
     def look_over(self, deferred_by_ms: int) -> None:
         """Admits the deferred events that are overdue, and those whose predecessor was dealt with unseen."""
         deferred = sorted(self._rt.deferred.listed(self._target), key=lambda each: each.position)
-        overdue, free = arrivals.overdue(deferred, deferred_by_ms), self._free(deferred) if deferred else set()
+        free = self._free(deferred) if deferred else set()
+        overdue = arrivals.overdue(deferred, deferred_by_ms) - free
         going = [each for each in deferred if each.name in overdue or each.name in free]
         for start in range(0, len(going), _PER_ROUND):
             whole = self._rt.deferred.whole(going[start : start + _PER_ROUND])
-            self.admit([replace(each, is_overdue=each.name in overdue - free) for each in whole])
+            self.admit([replace(each, is_overdue=each.name in overdue) for each in whole])
 
     def _free(self, deferred: Sequence[Arrival]) -> set[str]:
         recorder = recording.recorder_for(self._rt, self._target)
@@ -73,7 +73,7 @@ class Admission:
             raise
         except Exception:
             return {each.name for each in deferred}  # Their round meets the same fault, and knows what to do about it.
-        return {each.name for each in deferred if recorder.is_done(keys.item(each.after) or KeyItem())}
+        return {each.name for each in deferred if recorder.is_done(keys.item(each.after))}
 
     def _round(self, queue: Sequence[Arrival], most: int) -> list[Arrival]:
         """Records or defers some of the events, and returns those that need another round."""
@@ -81,11 +81,9 @@ class Admission:
         keys = recorder.look_up({key: None for each in queue for key in (each.key, each.after) if key})
 
         def deferred_behind(key: str) -> list[Arrival]:
-            return self._behind(key) if (item := keys.item(key)) is None or item.awaited else []
+            return self._behind(key) if keys.item(key).awaited or not keys.knows(key) else []
 
-        ready, left = arrivals.arrange(
-            queue, lambda k: recorder.is_done(keys.item(k) or KeyItem()), deferred_behind, most
-        )
+        ready, left = arrivals.arrange(queue, lambda key: recorder.is_done(keys.item(key)), deferred_behind, most)
         if not ready:
             return self._defer(recorder, [each for each in left if each.deferred_ms is None])
         fates = recording.record(rt, [each.publication for each in ready], recorder)
@@ -124,11 +122,10 @@ class Admission:
         rt, erased = self._rt, recorder.erased([each.publication.content for each in early])
         early = [replace(_without(erased, each), deferred_ms=rt.clock.now_ms()) for each in early]
         rt.threads.each(rt.table.write, map(rt.deferred.defer, early))
-        # The note comes second, so whoever finds it also finds the events.
-        note = partial(rt.keys.note, recorder.scope, now_ms=rt.clock.now_ms(), awaited=True)
+        # The keys are noted second, so whoever finds a note also finds the events.
         keys = sorted({each.after for each in early})
-        items = dict(zip(keys, rt.threads.each(lambda key: rt.optimistically(partial(note, key)), keys), strict=True))
-        return [each for each in early if recorder.is_done(items[each.after])]
+        done = set(compress(keys, rt.threads.each(partial(predecessors.await_key, rt, recorder), keys)))
+        return [each for each in early if each.after in done]
 
     def _behind(self, key: str) -> list[Arrival]:
         return self._rt.deferred.behind(self._target, key, _PER_ROUND)

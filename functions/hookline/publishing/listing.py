@@ -30,8 +30,6 @@ def _read_all(texts: Sequence[str], request_key: str, now_ms: int, first_us: int
         default_key = digest(request_key, str(position), text)
         try:
             each = from_request(text, default_key, now_ms, first_us + position - 1)
-            if each.after:
-                raise Invalid("after is for the bus; here, events are recorded in the order of their list")
         except Invalid as error:
             raise Invalid(f"event {position}: {error}") from None
         # Events with default keys share the request's ledger, except an audience's, which reach each feed one by one.

@@ -1,13 +1,15 @@
 """Lets the events that name a predecessor learn that it has been dealt with, whoever dealt with it.
 
-A recorded event leaves its key, which costs nothing more. Any other leaves a note on its key's item.
+A recorded event leaves its key, which costs nothing more. Any other leaves a note on its key's item. If its integration
+does not exist, the note is kept under the bare id, where a successor looks before it waits.
 """
 
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from functools import partial
 from itertools import compress
 
-from hookline.model.errors import NotFound, Unavailable
+from hookline.model.errors import Invalid, NotFound, Unavailable
 from hookline.model.intake import lanes
 from hookline.model.intake.arrivals import Reminder
 from hookline.model.intake.publication import Publication, Target
@@ -25,6 +27,33 @@ def awaited_keys(rt: Runtime, recorder: Recorder, dealt_with: Sequence[tuple[str
     noted = sorted({key for key, fate in dealt_with if fate.endpoints or fate.result not in _LEAVE_A_KEY})
     awaited = rt.threads.each(partial(_note_passed, rt, recorder), noted)
     return {key for key, fate in dealt_with if fate.awaited}.union(compress(noted, awaited))
+
+
+def await_key(rt: Runtime, recorder: Recorder, key: str) -> bool:
+    """Notes that an event waits for this key. Returns whether the key's event has been dealt with after all."""
+    target = recorder.target
+    passed = not target.is_audience and rt.keys.items(target.owner, [key])[key].at(rt.clock.now_ms()).passed
+    note = partial(rt.keys.note, recorder.scope, key, rt.clock.now_ms(), passed=passed, awaited=True)
+    return recorder.is_done(rt.optimistically(note))
+
+
+def check_request(rt: Runtime, publications: Sequence[Publication]) -> None:
+    """Refuses a request in which an event would have to wait, since the answer must give each event's fate."""
+    listed: set[tuple[Target, str]] = set()
+    elsewhere: dict[tuple[Target, str], int] = {}
+    for position, each in enumerate(publications, 1):
+        if each.after and (each.targets[0], each.after) not in listed:
+            elsewhere.setdefault((each.targets[0], each.after), position)
+        listed.update((target, each.key) for target in each.targets)
+
+    def check(named: tuple[Target, str]) -> None:
+        recorder, key = recorder_for(rt, named[0]), named[1]
+        if not recorder.is_done(recorder.look_up([key]).item(key)):
+            raise Invalid(
+                f"event {elsewhere[named]}: after names an event that has not come; only the bus can wait for it"
+            )
+
+    rt.threads.each(check, elsewhere)
 
 
 def after_request(rt: Runtime, publications: Sequence[Publication], fates: Sequence[Fate]) -> None:
@@ -53,11 +82,12 @@ def remind(rt: Runtime, targets: Iterable[Target]) -> None:
 def _note_passed(rt: Runtime, recorder: Recorder, key: str) -> bool:
     """Returns whether the key is awaited. If the note can never be left, successors go once they are overdue."""
     try:
-        return rt.optimistically(lambda: rt.keys.note(recorder.scope, key, rt.clock.now_ms(), passed=True)).awaited
+        scope = recorder.target.owner
+        with suppress(NotFound):
+            scope = recorder.scope
+        return rt.optimistically(partial(rt.keys.note, scope, key, rt.clock.now_ms(), passed=True)).awaited
     except Unavailable:
         raise
-    except NotFound:
-        return False
     except Exception as error:
         rt.telemetry.error(error, **recorder.target.for_log)
         return False

@@ -107,7 +107,7 @@ class Recorder(ABC):
     ) -> list[Fate]:
         fates = []
         for publication, fate in zip(publications, unwanted, strict=True):
-            item = keys.item(publication.key) or KeyItem()
+            item = keys.item(publication.key)
             if item.first and not publication.content.erased and item.first.is_of(publication.content):
                 fate = Fate(Result.DUPLICATE, item.first.sequence, item.first.id)
             elif item.first and not fate:

@@ -179,10 +179,14 @@ class KnownKeys:
         seen = self._listed.get(_entry(key)) or self._alone[_place(key)[1]].first
         return seen if seen and self._now_ms < seen.until_ms else None
 
-    def item(self, key: str) -> KeyItem | None:
-        """Returns all that holds for the key now, or None if it has not been looked up."""
-        own = self._alone.get(_place(key)[1])
-        return own and replace(own.at(self._now_ms), first=self.first_use(key))
+    def knows(self, key: str) -> bool:
+        return _place(key)[1] in self._alone
+
+    def item(self, key: str) -> KeyItem:
+        """Returns all that holds for the key now. It is empty if the key has not been looked up."""
+        if not self.knows(key):
+            return KeyItem()
+        return replace(self._alone[_place(key)[1]].at(self._now_ms), first=self.first_use(key))
 
     def use(self, key: str, event: Event) -> int:
         """Notes that the event uses the key. Returns how many writes that adds: one, or none."""

@@ -235,10 +235,28 @@ def test_a_deferred_event_whose_integration_is_deleted_is_rejected(world):
     )
 
 
-def test_after_is_refused_where_it_has_no_meaning(world):
+def test_a_predecessor_that_was_rejected_before_its_integration_existed(world):
+    world.put_on_bus({"integration": "acme", "key": "a", "data": "a"})
+    world.settle()
     world.create()
-    with pytest.raises(ApiError, match="event 1: after is for the bus"):
-        world.publish(after="a")
+    world.put_on_bus({"integration": "acme", "after": "a", "data": "b"})
+    assert (got(world), deferred(world)) == ("b", [])
+
+
+def test_the_api_takes_an_after_only_if_nothing_has_to_wait(world, put):
+    def post(*names):
+        fields = ({"key": name[0], "after": name[2], "data": name[0]} | put.target for name in names)
+        world.admin.publish({"type": "booking.created"} | each for each in fields)
+
+    put("a")
+    world.settle()
+    with pytest.raises(ApiError, match="event 2: after names an event that has not come"):
+        post("b<a", "d<c", "c<b")
+    post("b<a", "c<b", "d<c")
+    assert got(world) == "abcd"
+
+
+def test_a_list_of_audiences_has_no_predecessor(world):
     world.put_on_bus({"audience": ["a", "k"], "after": "a", "data": 1})
     world.settle()
     assert {each["reason"].partition(",")[0] for each in world.admin.rejected()} == {

@@ -149,6 +149,7 @@ def record_list(rt: Runtime, body: str, idempotency_key: str | None) -> tuple[in
     # The events are read as text, because a model would re-spell the numbers in `data`.
     texts = rawjson.elements(body, "the body", publication.MAX_EVENTS_PER_REQUEST)
     publications = listing.read(rt, texts, idempotency_key)
+    predecessors.check_request(rt, publications)
     empty = recording.empty_audiences(rt, publications)
     try:
         fates = recording.record(rt, publications)
