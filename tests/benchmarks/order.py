@@ -4,9 +4,7 @@ import json
 import random
 import time
 from contextlib import contextmanager
-from datetime import date, timedelta
 from pathlib import Path
-from statistics import median
 from tempfile import TemporaryDirectory
 
 from hookline.client import Admin
@@ -61,7 +59,7 @@ def local_rows():
     for deployment in (_today, _release):
         with deployment() as (stack, admin):
             sink, bus = Sink(), _Bus(stack, linked=deployment is _today)
-            latency_ms = median(timings.bus_to_post_ms(admin, bus, sink) for _ in range(3))
+            latency_ms = timings.bus_to_post_ms(admin, bus, sink)
             measured.append((latency_ms, *(_shuffled_states(admin, bus, sink, each) for each in (True, False))))
     (ours_ms, *ours), (theirs_ms, *theirs) = measured
     ratio = f"{ours_ms:.0f} ms, {ours_ms / theirs_ms:.2f} times"
@@ -92,20 +90,15 @@ class _Bus:
 
 
 def _shuffled_states(admin, bus, sink, linked):
-    """Returns the seconds until all are recorded. They are about ten rooms, and each overlaps the six before it."""
+    """Returns the seconds until all are recorded. They are the demo's: 30 versions of each of ten rooms' calendars."""
     (feed,) = timings.create_feeds(admin, sink, 1)
-    firsts = [date(2027, 1, 1) + timedelta(n // 10) for n in range(300)]
-    windows = [{"from": first, "to": first + timedelta(6)} for first in firsts]
-    about = {"type": "calendar.updated", "integration": feed}
-    events = [about | {"resource": f"room-{n % 10}", "window": w, "data": booking(n)} for n, w in enumerate(windows)]
+    about = {"type": "calendar.updated", "integration": feed, "window": "all"}
+    events = [about | {"resource": f"room-{n % 10}", "data": booking(n)} for n in range(300)]
     began = time.monotonic()
     bus.publish_many(events, shuffled=True, linked=linked)
-    while sum(bool(each["key"]) for each in admin.events(feed)) < len(events):
-        time.sleep(0.5)
-    seconds = time.monotonic() - began
-    admin.pause(feed)
-    time.sleep(5)  # Repairs go on for a while, and would slow the next measurement.
-    return seconds
+    while admin.show(feed, quick=True)["last_sequence"] < len(events):
+        time.sleep(0.25)
+    return time.monotonic() - began
 
 
 @contextmanager

@@ -252,15 +252,6 @@ ON_THE_WAY_IN = {
     "a predecessor has reached the endpoints": Rule(
         "FeedRecorder.is_done", "item.first.sequence <= each.after", "True", "succession"
     ),
-    "a second try looks for freed events": Rule("_serve", "tries > 1 or ", "", "release arrival"),
-    "an overdue chain goes from its first": Rule("overdue", "by_key.get(link.after)", "None", "succession"),
-    "an erasure reaches deferred events": Rule("Erasure._erase_queued", "self._deferred(place)", "()", "erasure"),
-    "a fan-out waits for one that is landing": Rule(
-        "JobStore.next_fan_outs", "if before.position and", "if False and", "arrival succession accounting"
-    ),
-    "a pass leaves no job out": Rule(
-        "JobStore.next_fan_outs", "if job.position == position", "", "arrival succession accounting"
-    ),
     "an erasure reaches an audience's states": Rule(
         "topics_naming", "rt.subjects.audiences_topics(label)", "()", "erasure"
     ),

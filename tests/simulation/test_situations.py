@@ -11,6 +11,7 @@ import pytest
 
 from hookline.model.times import format_us
 from hookline.operations import replay
+from hookline.publishing import admission
 from tests.simulation.checker import violations
 from tests.simulation.commands import Commands
 from tests.simulation.fittings import STATE_TYPE
@@ -20,7 +21,7 @@ from tests.simulation.partners import Partners
 from tests.simulation.portal import Portal
 from tests.simulation.scenario import Run
 from tests.simulation.store import key_of
-from tests.support.doubles import bus_event
+from tests.support.doubles import Crash, bus_event
 
 
 class Scripted(Run):
@@ -48,6 +49,21 @@ class Scripted(Run):
 
         self.cloud.store._delays_ms = lambda items: [delay_ms if is_entry(item) else 0 for item in items]
 
+    def queue_three_with_one_late(self, position):
+        """Three events for an audience share a transaction, and one's job lands long after the rest."""
+
+        def is_late(item):
+            return item and item.get("position") == {"N": str(position)}
+
+        self.cloud.store._delays_ms = lambda items: [3000 if is_late(item) else 0 for item in items]
+        self.act(1, "p0", "move", (["all"], []))
+        for _ in range(3):
+            self.publish([10], "bill.paid", to="all")
+
+    def _play(self):
+        with patch.object(admission, "_PER_ROUND", 25):
+            return super()._play()
+
     def stall_after(self, *words):
         """The first call to the table that has all these words gets its answer 9 seconds late."""
         answer = self.cloud.store.answer
@@ -59,16 +75,25 @@ class Scripted(Run):
 
         self.cloud.store.answer = stalling
 
-    def publish(self, seconds, event_type, resource=None, days=None, subjects=(), age_seconds=0, to="p0"):
-        """The bus hands the event over at each of these times."""
+    def publish(self, seconds, event_type, resource=None, days=None, subjects=(), age_seconds=0, to="p0", after=None):
+        """The bus hands the event over at each of these times. `to` is an integration, or the audience `all`."""
         number, times_ms = len(self.history.published), [START_MS + 1000 * second for second in seconds]
         occurred_us = (times_ms[0] - 1000 * age_seconds) * 1000
         window = days and {"from": f"2027-01-0{days[0]}", "to": f"2027-01-0{days[-1]}"}
-        detail = {"integration": to, "key": f"key-{number}", "data": number, "occurred_at": format_us(occurred_us)}
-        detail |= {"resource": resource, "window": window, "subjects": subjects}
+        audiences = [to] * (to == "all")
+        detail = {
+            "audience" if audiences else "integration": to,
+            "key": f"key-{number}",
+            "data": number,
+            "occurred_at": format_us(occurred_us),
+        }
+        detail |= {"resource": resource, "window": window, "subjects": subjects, "after": after}
         text = bus_event(f"id-{number}", event_type, detail, times_ms[0])
-        about = event_type, occurred_us, resource, days, subjects, []
-        published = Published(detail["key"], [to], times_ms[0], number, *about, True, text, times_ms[-1], source="test")
+        about = event_type, occurred_us, resource, days, subjects, audiences
+        published = Published(
+            detail["key"], ["p0" if audiences else to], times_ms[0], number, *about, True, text, times_ms[-1]
+        )
+        published.source, published.after = "test", after
         self.history.published.append(published)
         for at_ms in times_ms:
             self.producers.hand_over(published, at_ms)
@@ -340,6 +365,62 @@ class HoldInTheMiddleOfATurn(Scripted):
         for _ in range(4):
             self.publish([1], "bill.paid")
         self.act(3, "p0", "hold")
+
+
+class CrashInTheMiddleOfALongChain(Scripted):
+    """The first round's deferred events are deleted, so the event that is tried again no longer leads to the rest."""
+
+    rule = Rule("_serve", "tries > 1 or ", "", "release")
+
+    def script(self):
+        self._answer, self.cloud.store.answer = self.cloud.store.answer, self._dying_once
+        self.publish([20], "bill.paid")
+        for number in range(30):
+            self.publish([1], "bill.paid", after=f"key-{number}")
+
+    def _dying_once(self, operation, request):
+        if operation == "TransactWriteItems" and "key-30" in str(request):
+            self.cloud.store.answer = self._answer
+            raise Crash
+        return self._answer(operation, request)
+
+
+class OverdueBehindOneThatIsNot(Scripted):
+    """The first event to arrive has waited its 5 minutes. Its predecessor came later, and is waiting too."""
+
+    rule = Rule("overdue", "by_key.get(link.after)", "None", "succession")
+
+    def script(self):
+        self.publish([1], "bill.paid", after="key-1")
+        self.publish([100], "bill.paid", after="never")
+
+
+class ErasureWhileAnEventIsDeferred(Scripted):
+    """The event would be dropped at its turn in any case, but its payload must not stay until then."""
+
+    rule = Rule("Erasure._erase_queued", "self._deferred(place)", "()", "erasure")
+
+    def script(self):
+        self.publish([1], "bill.paid", "a", after="never")
+        self.act(10, "p0", "erase", Erasing("a", is_subject=False, integration="p0"))
+
+
+class FanOutWhileTheFirstJobLands(Scripted):
+    """The worker sees only the second and the third."""
+
+    rule = Rule("JobStore.next_fan_outs", "if before.position and", "if False and", "arrival endings")
+
+    def script(self):
+        self.queue_three_with_one_late(position=1)
+
+
+class FanOutWhileAMiddleJobLands(Scripted):
+    """The worker sees only the first and the third."""
+
+    rule = Rule("JobStore.next_fan_outs", "if job.position == position", "", "arrival endings")
+
+    def script(self):
+        self.queue_three_with_one_late(position=2)
 
 
 @pytest.mark.parametrize("situation", Scripted.__subclasses__())
