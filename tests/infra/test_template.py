@@ -349,7 +349,8 @@ def test_settings_that_would_pass_lambdas_limit_on_variables_are_refused(tmp_pat
     sender = named(Template.from_stack(stack_with(70)).find_resources("AWS::Lambda::Function"), "Sender")
     longest_url = f"https://sqs.ap-southeast-2.amazonaws.com/111122223333/{'q' * 80}"
     variables = sender["Properties"]["Environment"]["Variables"].items()
-    assert len(json.dumps({name: v if isinstance(v, str) else longest_url for name, v in variables})) <= 4096
+    deployed = {name: v if isinstance(v, str) else longest_url for name, v in variables}
+    assert len(json.dumps(deployed, separators=(",", ":"))) <= 4096
 
 
 HERE = "us-east-1:111122223333"

@@ -378,6 +378,10 @@ class CrashInTheMiddleOfALongChain(Scripted):
         for number in range(30):
             self.publish([1], "bill.paid", after=f"key-{number}")
 
+    def _play(self):
+        with patch.object(admission, "_MAX_UNDELETED", 1):
+            return super()._play()
+
     def _dying_once(self, operation, request):
         if operation == "TransactWriteItems" and "key-30" in str(request):
             self.cloud.store.answer = self._answer

@@ -55,8 +55,9 @@ class Sync:
         self._rt = rt
         self._id = integration
         self._dry_run = dry_run
-        start = f"{connected(rt, integration).counter.last_sequence}/{integration}/"
-        if (place := _PLACE.fullmatch(after or start)) is None:
+        # The counter is read once it has landed, or a state from just before would pass for one that was synced.
+        snapshot = rt.integrations.landed_snapshot(connected(rt, integration).feed.id) or rt.existing(integration)
+        if (place := _PLACE.fullmatch(after or f"{snapshot.counter.last_sequence}/{integration}/")) is None:
             raise Invalid("after must be the next_after of the call before")
         self._through, self._after = int(place[1]), place[3] or None
         members = {integration, main_of(integration)}

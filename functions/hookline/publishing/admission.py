@@ -1,14 +1,14 @@
 """Records one target's bus events in order, and defers those that have come before their predecessors.
 
 The work goes in *rounds*. A round records the events that can go now, with those that were deferred behind them. When
-none is left that can, the rest are deferred. A deferred event is deleted only after it is dealt with, so any round may
-be repeated.
+none is left that can, the rest are deferred. The deferred events are deleted last, so whoever takes the batch again
+still finds the whole chain behind each event.
 """
 
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
-from itertools import chain, compress
+from itertools import chain, compress, islice
 
 from botocore.exceptions import BotoCoreError, ClientError
 
@@ -25,6 +25,8 @@ from hookline.publishing.recorder import Fate, Recorder, Result
 from hookline.runtime import Runtime
 
 _PER_ROUND = 25
+_MAX_UNDELETED = 500
+"""A longer chain is deleted as it goes, so that it makes headway even if it outlasts an invocation."""
 _PASSING = (Unavailable, BotoCoreError, ClientError)
 """The faults that say nothing about an event: the table is busy, or the bucket for rejected events cannot be used."""
 
@@ -36,10 +38,14 @@ class Admission:
         self._target = target
         self._budget = budget
         self._last_try = last_try
+        self._released: dict[str, Arrival] = {}
+        """The deferred events that have been dealt with and are still stored, by name."""
 
     def admit(self, queue: list[Arrival]) -> None:
         most = _PER_ROUND
         while queue:
+            if self._budget.spent or len(self._released) >= _MAX_UNDELETED:
+                self._delete_released()
             if self._budget.spent:
                 raise Unavailable("time ran out with events still to be recorded")
             queue = sorted(queue, key=lambda each: each.position)
@@ -54,6 +60,7 @@ class Admission:
                 self._rt.telemetry.error(error, **self._target.for_log)
                 queue += taken if most > 1 else self._reject(taken, Fate.failing(error))
                 most = 1  # From here on the events go one by one, which shows which of them fails.
+        self._delete_released()
 
     def look_over(self, deferred_by_ms: int) -> None:
         """Admits the deferred events that are overdue, and those whose predecessor was dealt with unseen."""
@@ -96,7 +103,7 @@ class Admission:
             self._report(arrival, fate)
         awaited = predecessors.awaited_keys(rt, recorder, [(arrival.key, fate) for arrival, fate in pairs])
         released = [each for each in done if each.deferred_ms is not None]
-        rt.threads.each(rt.table.write, map(rt.deferred.drop, released))
+        self._released |= {each.name: each for each in released}
         # The table is asked again, since an event may have been deferred meanwhile, or have lain beyond the first page.
         awaited.update(each.after for each in released if not each.is_overdue)
         return list(chain.from_iterable(rt.threads.each(self._behind, sorted(awaited))))
@@ -128,7 +135,12 @@ class Admission:
         return [each for each in early if each.after in done]
 
     def _behind(self, key: str) -> list[Arrival]:
-        return self._rt.deferred.behind(self._target, key, _PER_ROUND)
+        stored = self._rt.deferred.behind(self._target, key, _PER_ROUND)
+        return list(islice((each for each in stored if each.name not in self._released), _PER_ROUND))
+
+    def _delete_released(self) -> None:
+        released, self._released = self._released, {}
+        self._rt.threads.each(self._rt.table.write, map(self._rt.deferred.drop, released.values()))
 
 
 def _without(erased: set[Content], arrival: Arrival) -> Arrival:

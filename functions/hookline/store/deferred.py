@@ -1,7 +1,7 @@
 """The bus events that wait for a predecessor, by target, then by the predecessor's key, then in order of arrival."""
 
 from collections.abc import Iterator, Sequence
-from itertools import chain, islice
+from itertools import chain
 
 from hookline.model.intake.arrivals import Arrival
 from hookline.model.intake.publication import Publication, Target
@@ -26,10 +26,10 @@ class DeferredStore(Store):
         """Returns those of the events that are still deferred, with their payloads."""
         return list(map(_read, self._table.get_many(list(map(_key, listed))).values()))
 
-    def behind(self, target: Target, key: str, most: int) -> list[Arrival]:
-        """Returns the first events that wait for the one with this key."""
-        pages = self._table.pages(Partition.DEFERRED, between=_under(f"{target.owner}#{digest(key)}"), size=most)
-        return list(map(_read, islice(chain.from_iterable(pages), most)))
+    def behind(self, target: Target, key: str, page: int) -> Iterator[Arrival]:
+        """Yields the events that wait for the one with this key."""
+        pages = self._table.pages(Partition.DEFERRED, between=_under(f"{target.owner}#{digest(key)}"), size=page)
+        return map(_read, chain.from_iterable(pages))
 
     def defer(self, arrival: Arrival) -> Write:
         publication = arrival.publication

@@ -8,10 +8,12 @@ import pytest
 from hookline.client import ApiError
 from hookline.model.errors import Unavailable
 from hookline.model.observability import Metric
+from hookline.publishing.intake import Message, ingest
 from hookline.store.dynamo import DynamoError
-from tests.support.doubles import bus_event
+from tests.support.doubles import Crash, bus_event
 from tests.support.ordering import shuffled_bookings
 from tests.support.stored import stored_text
+from tests.support.world import START_MS
 
 
 @pytest.fixture(params=[{"integration": "acme"}, {"audience": "all"}], ids=str)
@@ -273,3 +275,16 @@ def test_an_event_for_audiences_in_two_lanes_reaches_a_member_of_both_once(world
 def test_bookings_from_a_publisher_arrive_in_order_though_the_bus_shuffles_and_ingest_crashes():
     (out_of_order, crashes), (without_after, _) = (shuffled_bookings(150, linked=each) for each in (True, False))
     assert (out_of_order, crashes > 0, without_after > 0) == (0, True, True)
+
+
+def test_a_twin_of_an_ingest_that_died_midway_finishes_the_chain(world):
+    world.create()
+    for n in range(1, 40):
+        world.put_on_bus({"integration": "acme", "key": f"{n}", "after": f"{n - 1}", "data": n})
+    world.settle()
+    first = Message("m", bus_event("0", "t", {"integration": "acme", "data": 0}, START_MS), START_MS, 1, None, 0)
+    world.crash_when("TransactWriteItems", skip=1)
+    with pytest.raises(Crash):
+        ingest(world.rt, [first])
+    assert ingest(world.rt, [first]) == []
+    assert (got(world), deferred(world)) == ("".join(map(str, range(40))), [])
