@@ -105,7 +105,7 @@ class Sync:
         append.read_ahead(state.content for state in states)
         synced = left_out = taken = 0
         for state, is_barred in zip(states, barred, strict=True):
-            if not append.fits(state.content):
+            if not append.fits(state.content, beside=1):
                 break
             taken += 1
             left_out += is_barred
@@ -139,8 +139,12 @@ class Sync:
         """Records another source's state, unless the feed has that or a newer one. Returns whether it did."""
         overlapping = append.view(state.content).overlapping(Dates((state.entry.window,)))
         entry = adoption.place(state.entry, overlapping, self._through)
-        fresh = (each for each in overlapping if each.origin > snapshot.feed.cancelled_through)
-        if entry is None or any(adoption.is_same(each, entry) for each in fresh):
+        same = [own for own in overlapping if entry and any(adoption.is_same(own, it) for it in (entry, state.entry))]
+        if entry is None or any(own.origin > snapshot.feed.cancelled_through for own in same):
             return False
-        append.add(replace(state.content, occurred_us=entry.occurred_us), None)
+        content = replace(state.content, occurred_us=entry.occurred_us)
+        if same:  # The feed has this very state from before a disconnection.
+            append.add_in_place_of(max(same, key=lambda own: own.rank), content)
+        else:
+            append.add(content, None)
         return True

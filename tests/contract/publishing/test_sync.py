@@ -102,6 +102,19 @@ def test_after_a_disconnection_only_the_audiences_states_are_todays(world, hookl
     assert "from before a disconnection" in run.err
 
 
+def test_a_state_from_before_a_disconnection_still_loses_a_tie_to_a_later_one(world):
+    world.create(audiences=["hotel-7"])
+    publish(world, state("a", (1, 5)))
+    world.admin.disconnect("acme")
+    world.admin.resume("acme")
+    publish(world, state("b", (4, 9), integration="acme"))
+    world.received.clear()
+    for _ in range(2):
+        assert world.admin.sync("acme")["synced"] == 2
+        world.settle()
+        assert calendar(world) == "aaabbbbbb"
+
+
 def test_it_obeys_the_partners_types_and_filter_and_an_erasure_for_them(world):
     publish(world, *(state(n, resource=f"room-{n}") for n in range(3)), state(3) | {"type": "rate.changed"})
     world.create(audiences=["hotel-7"], event_types=["calendar.*"], filter={"data": [0, 1, 3]})

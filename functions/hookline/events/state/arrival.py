@@ -39,6 +39,10 @@ class IndexedAppend(Append):
         self._index.of(content).repeat(event)
         return event
 
+    def add_in_place_of(self, entry: Entry, content: Content) -> Event:
+        self._index.of(content).discard(entry)
+        return self.add(content, None)
+
     def add_copy(self, entry: Entry, content: Content) -> Event:
         """Records a repair's copy of an entry. The repair must give the topic's head to `commit` itself."""
         event = self._append(content, None, entry.origin)

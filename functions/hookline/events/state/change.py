@@ -69,6 +69,12 @@ class TopicChange:
         if self.view.topic.outline.doubted or any(other.rank > entry.rank for other in others):
             self._doubt(entry.window)
 
+    def discard(self, entry: Entry) -> None:
+        """Drops a stored entry to make way for the next event, which may rank below it."""
+        self._dropped.append(entry)
+        self.view.await_latest()
+        self.view.change(self.view.topic.changed(self._rt.clock.token(), list(self._written), [entry]), [], [entry])
+
     def writes(self) -> Iterator[Write]:
         rt, topic = self._rt, self.view.topic
         if self._written:

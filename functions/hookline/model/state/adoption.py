@@ -18,10 +18,8 @@ def place(other: Entry, overlapping: Sequence[Entry], through: int) -> Entry | N
     that was received after it, it is dated one microsecond earlier. Of the states that were received at the same
     moment, those up to the sequence `through` count as later, since a sync must not overwrite what the feed had.
     """
-    if any(is_same(own, other) for own in overlapping):
-        return other
-    rank = other.occurred_us, other.received_ms, True
-    newer = [own for own in overlapping if (own.occurred_us, own.received_ms, own.origin <= through) >= rank]
+    rank, rivals = (other.occurred_us, other.received_ms, True), (own for own in overlapping if not is_same(own, other))
+    newer = [own for own in rivals if (own.occurred_us, own.received_ms, own.origin <= through) >= rank]
     if any(own.window.covers(other.window) for own in newer):
         return None
     ties = any(own.occurred_us == other.occurred_us for own in newer)
