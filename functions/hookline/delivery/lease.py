@@ -6,8 +6,9 @@ so the request of a sender that was killed is over before the next sender starts
 
 Staff change a feed without waiting for the lease, and each of their changes raises the feed's version. So before every
 request the sender needs a *claim*: proof, at most `CLAIM_MS` old, that the version is still the one from which it
-decided. Any conditional write of the feed is such a *confirmation*, and so is a consistent read of the version. When a
-claim is refused, the sender reloads the feed and decides again.
+decided. Any conditional write of the feed is such a *confirmation*, and so is a consistent read of the version. One
+confirmation serves every claim for `CONFIRMED_MS`. When a claim is refused, the sender reloads the feed and decides
+again.
 
 A delivery writes only its event. The cursor and the time of the last 2xx are kept in memory, and go into whichever
 write of the feed comes next. A crash loses nothing by this, since the next sender finds those events finished.
@@ -19,7 +20,7 @@ from dataclasses import dataclass, replace
 from hookline.events import report
 from hookline.model.errors import NotFound
 from hookline.model.feed import transitions
-from hookline.model.feed.feed import CLAIM_MS, Feed, Lease, Snapshot
+from hookline.model.feed.feed import CLAIM_MS, CONFIRMED_MS, Feed, Lease, Snapshot
 from hookline.model.feed.pace import Pace
 from hookline.model.partner.policy import Policy
 from hookline.model.schedules import schedule_for
@@ -63,7 +64,7 @@ class LeasedFeed:
         self._ok_ms: int | None = None
         """The latest 2xx that the stored feed does not show yet."""
         self._confirmed_ms: int | None = None
-        """When the call began that last confirmed the feed. The next claim can use it instead of asking again."""
+        """When the call began that last confirmed the feed."""
         self._check_lease(snapshot.feed)
         rt.log.await_touched(snapshot.feed)
 
@@ -105,16 +106,16 @@ class LeasedFeed:
         """Remembers a 2xx for the next write of the feed."""
         self._ok_ms = ended_ms
 
-    def forget_confirmation(self) -> None:
-        self._confirmed_ms = None
+    def needs_confirming(self, within_ms: int = 0) -> bool:
+        """Returns whether a claim that is made within this time would have to ask the table."""
+        is_fresh = self._rt.clock.now_ms() + within_ms < (self._confirmed_ms or 0) + CONFIRMED_MS
+        return not is_fresh or self._needs_saving
 
     def confirm(self) -> None:
         """Confirms the feed, unless it has changed. This takes the lease, and saves the progress now and then."""
-        claimed = self.claimed()
-        ends_a_streak = self._ok_ms is not None and (self.feed.last_error is not None or self.feed.streak.refusals > 0)
-        if claimed.lease != self.feed.lease or claimed.cursor >= self.feed.cursor + _SAVE_EVERY or ends_a_streak:
+        if self._needs_saving:
             try:
-                self.save(claimed)
+                self.save(self.claimed())
             except Refused:
                 self._confirmed_ms = None
         else:  # Under a lease already held, a consistent read decides exactly as the write would, at a fifth the price.
@@ -123,13 +124,12 @@ class LeasedFeed:
 
     def claim(self) -> Claim | None:
         """Returns a claim, or None if the feed has changed or the confirmation took too long to be trusted."""
-        if self._confirmed_ms is None or self._lease() != self.feed.lease:
+        if self.needs_confirming():
             self.confirm()
-        asked_ms, self._confirmed_ms = self._confirmed_ms, None
-        if asked_ms is None:
+        if self._confirmed_ms is None:
             return None
         assert self.holds_lease, "only the holder of the lease sends"
-        claim = Claim(self.snapshot, asked_ms, self._rt.clock.now_ms())
+        claim = Claim(self.snapshot, self._confirmed_ms, self._rt.clock.now_ms())
         return claim if claim.holds(claim.granted_ms) else None
 
     def is_current(self) -> bool:
@@ -180,6 +180,12 @@ class LeasedFeed:
         report.status(self._rt.telemetry, self.feed, feed)
         self.snapshot = replace(self.snapshot, feed=replace(feed, signals=()) if feed.signals else feed)
         self._ok_ms, self._confirmed_ms = None, asked_ms
+
+    @property
+    def _needs_saving(self) -> bool:
+        feed = self.feed
+        ends_a_streak = self._ok_ms is not None and (feed.last_error is not None or feed.streak.refusals > 0)
+        return self._lease() != feed.lease or self.schedule.cursor >= feed.cursor + _SAVE_EVERY or ends_a_streak
 
     def _lease(self) -> Lease:
         # Lambda may kill the function at its deadline with a request just sent, which the partner then still serves.

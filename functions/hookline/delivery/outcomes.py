@@ -13,7 +13,7 @@ from hookline.delivery.receipts import Receipts
 from hookline.events import endings, report
 from hookline.model.event import Event
 from hookline.model.feed import transitions
-from hookline.model.feed.feed import Feed
+from hookline.model.feed.feed import CONFIRMED_MS, Feed
 from hookline.model.feed.lines import line_of
 from hookline.runtime import Runtime
 from hookline.store.dynamo import Refused
@@ -31,8 +31,8 @@ class Outcomes:
     ) -> None:
         """Stores each outcome.
 
-        The successes share one round trip with the calls `beside` them, and with `then_claim` also with the
-        confirmation that the next claim needs.
+        The successes share one round trip with the calls `beside` them, and with `then_claim` also with a
+        confirmation, if the next claims will soon need one.
         """
         self.end_repeats(answered)
         if successes := [flight for flight in answered if flight.delivered]:
@@ -56,7 +56,8 @@ class Outcomes:
             closed = [[transitions.succeed(event, batch.attempt, rt.expiry_ms()) for event in batch.events]]
         else:
             writes = [partial(endings.deliver, rt, flight.events[0], flight.attempt) for flight in flights]
-            stored = rt.threads.together(*writes, *beside, *([leased.confirm] if then_claim else []))
+            confirming = [leased.confirm] if then_claim and leased.needs_confirming(CONFIRMED_MS // 2) else []
+            stored = rt.threads.together(*writes, *beside, *confirming)
             closed = [[event] for event in stored[: len(flights)]]
         for events in closed:
             self._put_back(events)

@@ -141,7 +141,7 @@ class _Turn:
 
     def _close(self, answered: list[Flight]) -> None:
         """Stores the outcomes. After successes, it makes the next request's checks in the same round trip."""
-        self._forget_checks()
+        self._picker.forget_cover()
         following: list[Event] = []
         if all(flight.delivered for flight in answered) and self._places(self._clock.now_ms()):
             following = self._leased.schedule.likely_after([event for each in answered for event in each.events])
@@ -166,7 +166,7 @@ class _Turn:
             return None, False
         if kept := tokens.kept(snapshot):
             return kept, False
-        self._forget_checks()
+        self._picker.forget_cover()
         return tokens.fetch(snapshot, client), True
 
     # Waiting
@@ -182,7 +182,7 @@ class _Turn:
             paced = could_send and leased.policy.spacing_ms and self._is_due(now_ms) and not leased.feed.pings.wanted
             timeout_ms = min(max(self._claim_from_ms - now_ms, _LEAD_MS // 10), _POLL_MS) if paced else _POLL_MS
             self._flights.wait_for_any(timeout_ms)
-            self._forget_checks()
+            self._picker.forget_cover()
             if timeout_ms < _POLL_MS or self._flights.answered or not could_send:
                 return
         leased.reload()  # Requests in flight must not hold up events recorded since.
@@ -199,7 +199,7 @@ class _Turn:
         if not self._has_time(max(until_ms, now_ms)):
             return False
         self._clock.sleep_ms(max(until_ms - now_ms, 1 if self._leased.feed.pings.wanted else 0))
-        self._forget_checks()
+        self._picker.forget_cover()
         self._leased.reload()
         return True
 
@@ -209,11 +209,6 @@ class _Turn:
         sending = leased.snapshot.may_send(now_ms)
         due_ms = leased.schedule.next_due_ms(leased.progressed(), now_ms) if sending else leased.feed.due_ms
         return due_ms and max(due_ms, leased.pace.next_free_ms(leased.policy) - EARLY_MS)
-
-    def _forget_checks(self) -> None:
-        """Time has passed, so the next request needs a new confirmation and a new look at what is superseded."""
-        self._leased.forget_confirmation()
-        self._picker.forget_cover()
 
     # What there is room and time for
 

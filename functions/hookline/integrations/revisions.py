@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from itertools import chain
 
-from hookline.events import report
+from hookline.events import claims, report
 from hookline.model.errors import Conflict
 from hookline.model.feed import transitions
 from hookline.model.feed.feed import Snapshot
@@ -34,6 +34,7 @@ def commit(rt: Runtime, changes: Iterable[tuple[Snapshot, Snapshot]], *also: Wri
         rt.table.write(*writes, *also, *(rt.integrations.unrevised(old) for old, new in changes if new == old))
     for old, new in changes:
         report.status(rt.telemetry, old.feed, new.feed)
+    claims.outwait(rt, *(old.feed for old, _ in changes))
 
 
 def undeleted(snapshot: Snapshot) -> Snapshot:

@@ -1,6 +1,6 @@
 """Gives up the event that blocks a feed, or its resource's line."""
 
-from hookline.events import backlog, endings
+from hookline.events import backlog, claims, endings
 from hookline.model.errors import Conflict
 from hookline.model.event import Event, EventStatus
 from hookline.operations import history
@@ -15,6 +15,8 @@ def skip(rt: Runtime, integration: str, sequence: int) -> Event:
             raise Conflict(f"event {sequence} is {event.status}, so it blocks nothing")
         if ahead := backlog.first_ahead_of(rt, snapshot, event):
             raise Conflict(f"event {sequence} is not first in line; event {ahead.sequence} is")
-        return endings.end_for_staff(rt, snapshot, event, EventStatus.DEAD, unblocks=True)
+        ended = endings.end_for_staff(rt, snapshot, event, EventStatus.DEAD, unblocks=True)
+        claims.outwait(rt, snapshot.feed)
+        return ended
 
     return rt.optimistically(write)

@@ -145,10 +145,11 @@ def test_the_lease_lasts_to_the_deadline_plus_one_attempt_and_staff_and_ingest_n
     world.crash_when(*CLOSE)
     with pytest.raises(Crash):
         world.wake(remaining_ms=45_000)
+    crashed_ms = world.clock.now_ms()
     for action in (world.admin.pause, world.admin.resume, world.admin.retry_now, world.admin.rotate_secret):
         action("acme")
     world.publish()
-    world.run_for(54.9)
+    world.run_for((crashed_ms + 54_900 - world.clock.now_ms()) / 1000)
     assert world.sequences == [1]
     world.run_for(2)
     assert world.sequences == [1, 1, 2]
@@ -164,11 +165,21 @@ def test_the_lease_lasts_to_the_deadline_plus_one_attempt_and_staff_and_ingest_n
         (lambda admin: admin.erase("r2"), [1, 3]),
     ],
 )
-def test_a_claim_is_refused_once_the_feed_or_the_event_has_changed(world, interfere, sent):
+@pytest.mark.parametrize("takes_ms", [0, 600], ids=["within one confirmation", "beyond it"])
+def test_a_claim_is_refused_once_the_feed_or_the_event_has_changed(world, interfere, sent, takes_ms):
+    world.answer = lambda request: world.clock.sleep_ms(takes_ms) or 200
     world.create()
     for n in (1, 2, 3):
         world.publish(resource=f"r{n}")
-    world.when(["GetItem", '"FEED"'], lambda: interfere(world.admin))
+
+    def after_the_first_request(line, **fields):
+        if line == "attempt" and fields["sequence"] == 1:
+            interfere(world.admin)
+
+    if takes_ms:
+        world.when(["GetItem", '"FEED"'], lambda: interfere(world.admin))
+    else:
+        world.telemetry.log = after_the_first_request
     world.settle()
     assert world.sequences == sent
 

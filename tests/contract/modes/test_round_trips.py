@@ -42,8 +42,8 @@ def test_one_round_trip_lies_between_two_requests_about_one_resource():
     [
         ({"batch_size": 100}, 100, {"Query": 5, "BatchGetItem": 1, "UpdateItem": 3, "BatchExecuteStatement": 4}),
         ({"batch_size": 100}, 400, {"Query": 11, "BatchGetItem": 4, "UpdateItem": 6, "BatchExecuteStatement": 16}),
-        ({"extends": "per-resource"}, 64, {"Query": 5, "BatchGetItem": 4, "GetItem": 3, "UpdateItem": 66}),
-        ({"extends": "per-resource"}, 256, {"Query": 9, "BatchGetItem": 16, "GetItem": 13, "UpdateItem": 260}),
+        ({"extends": "per-resource"}, 64, {"Query": 5, "BatchGetItem": 4, "GetItem": 1, "UpdateItem": 66}),
+        ({"extends": "per-resource"}, 256, {"Query": 9, "BatchGetItem": 16, "GetItem": 4, "UpdateItem": 260}),
     ],
 )
 def test_the_calls_of_a_drain(policy, count, calls):

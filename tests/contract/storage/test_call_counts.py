@@ -33,7 +33,7 @@ def calls_of(world, step):
             100,
             {},
             {"Query": 10, "BatchGetItem": 10, "TransactWriteItems": 10},
-            {"Query": 2, "BatchGetItem": 4, "GetItem": 99, "UpdateItem": 102},
+            {"Query": 2, "BatchGetItem": 4, "UpdateItem": 102},
         ),
     ],
 )

@@ -52,6 +52,7 @@ def test_one_failed_call_loses_no_outcome(world, policy, failing):
     def fail():
         raise Unavailable("throttled")
 
+    world.answer = lambda request: world.clock.sleep_ms(100) or 200
     world.create(policy=policy)
     world.publish(16)
     world.when(failing, fail)
@@ -70,6 +71,7 @@ def test_a_claim_whose_answer_was_slow_is_made_again(world, monkeypatch):
             world.clock.sleep_ms(2001)
         return answer
 
+    world.answer = lambda request: world.clock.sleep_ms(600) or 200
     world.create()
     world.publish(2)
     monkeypatch.setattr(emulated, "dynamo_transport", slow_claim)

@@ -19,6 +19,9 @@ EARLY_MS = 2000
 CLAIM_MS = 2000
 """A request starts within this time of its claim, or is claimed again. So staff's changes apply within this time."""
 
+CONFIRMED_MS = 500
+"""One confirmation of the feed serves all claims for this long, and staff's changes wait as long before they return."""
+
 _LATE_WRITE_MS = 5 * MINUTE_MS
 """A generous bound on the time from reading the clock until a write that holds that reading has landed."""
 
