@@ -102,6 +102,11 @@ class Recorder(ABC):
         """Returns whether an event with that key has been recorded, ignored or rejected."""
         return item.passed or item.first is not None
 
+    @property
+    def _is_alone(self) -> bool:
+        """Whether the target has no further endpoints. Its keys say so, since one may be added a moment later."""
+        return True
+
     def _commit(
         self, append: Appending, keys: KnownKeys, publications: Sequence[Publication], unwanted: Sequence[Fate | None]
     ) -> list[Fate]:
@@ -116,7 +121,7 @@ class Recorder(ABC):
                 if not append.fits(publication.content):
                     break
                 event = append.add(publication.content, publication.key)
-                append.reserve(keys.use(publication.key, event))
+                append.reserve(keys.use(publication.key, event, passed=self._is_alone))
                 fate = Fate(Result.RECORDED, event.sequence, event.id)
             fates.append(replace(fate, awaited=item.awaited))
         append.commit(*keys.take_writes())
@@ -159,6 +164,10 @@ class FeedRecorder(Recorder):
         """An event that further endpoints are owed is not done until it is noted as passed, once they have it too."""
         further = (self.seen or self.read()).integration.endpoints
         return item.passed or bool(item.first and all(item.first.sequence <= each.after for each in further))
+
+    @property
+    def _is_alone(self) -> bool:
+        return not (self.seen or self.read()).integration.endpoints
 
     def record_some(self, publications: Sequence[Publication]) -> list[Fate]:
         snapshot, keys = self.read(), self.look_up(publication.key for publication in publications)

@@ -106,10 +106,10 @@ class KeyStore:
     def landed_part(self, scope: str, ledger: str, number: int) -> Part | None:
         return next(map(_read_part, self._table.get_landed([(_pk(scope, ledger), str(number))]).values()), None)
 
-    def remember(self, scope: str, key: str, event: Event, old: KeyItem) -> Write:
+    def remember(self, scope: str, key: str, event: Event, old: KeyItem, *, passed: bool = False) -> Write:
         """Returns the write of a key's own item. It is conditional, because `items` misses a key that is landing."""
         seen = _seen(event)
-        return _save(scope, key, old, KeyItem(seen, awaited=old.awaited, until_ms=seen.until_ms))
+        return _save(scope, key, old, KeyItem(seen, passed, old.awaited, seen.until_ms))
 
     def note(self, scope: str, key: str, now_ms: int, *, passed: bool = False, awaited: bool = False) -> KeyItem:
         """Sets a flag of a key's item, and returns the item. After `Refused`, call it again."""
@@ -188,15 +188,15 @@ class KnownKeys:
             return KeyItem()
         return replace(self._alone[_place(key)[1]].at(self._now_ms), first=self.first_use(key))
 
-    def use(self, key: str, event: Event) -> int:
+    def use(self, key: str, event: Event, *, passed: bool) -> int:
         """Notes that the event uses the key. Returns how many writes that adds: one, or none."""
         (ledger, name), seen = _place(key), _seen(event)
         if ledger and sum(len(part.events) for part in self._live(ledger).values()) < _FULL_LEDGER:
             events = self._new_parts.setdefault(ledger, {})
             events[_entry(key)] = self._listed[_entry(key)] = seen
             return int(len(events) == 1)
-        self._writes.append(self._store.remember(self._scope, name, event, self._alone[name]))
-        self._alone[name] = KeyItem(seen, awaited=self._alone[name].awaited, until_ms=seen.until_ms)
+        self._writes.append(self._store.remember(self._scope, name, event, self._alone[name], passed=passed))
+        self._alone[name] = KeyItem(seen, passed, self._alone[name].awaited, seen.until_ms)
         return 1
 
     def take_writes(self) -> list[Write]:

@@ -204,6 +204,15 @@ def test_a_further_endpoint_gets_a_predecessor_first_though_ingest_dies_after_th
     assert (got(world), got(world, "/acme.b")) == ("ab", "ab")
 
 
+def test_an_event_that_is_recorded_while_an_endpoint_is_added_holds_up_no_successor(world):
+    world.create()
+    world.put_on_bus({"integration": "acme", "key": "a", "data": "a"})
+    world.when(["TransactWriteItems", "INTEGRATION#acme.b"], world.run_ingest)
+    world.create("acme.b")
+    world.put_on_bus({"integration": "acme", "key": "b", "after": "a", "data": "b"})
+    assert (got(world), got(world, "/acme.b")) == ("ab", "b")
+
+
 @pytest.mark.parametrize("names", [["a", "b", "c<b", "d"], ["b<a", "c<b", "a", "d"]], ids=["queued", "deferred"])
 def test_an_event_that_fails_every_time_is_set_aside_after_a_minute(world, put, names):
     world.create("lane-mate-e")
