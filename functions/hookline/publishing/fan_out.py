@@ -81,8 +81,9 @@ def _serve(rt: Runtime, jobs: Sequence[FanOut], members: Sequence[str], budget: 
         owed = [Publication(member, False, job.key, job.content) for job in whole if job.has_yet_to_reach(member)]
         try:
             with suppress(NotFound):
-                fates = [recording.record_apart(rt, each) for each in owed] if apart else recording.record(rt, owed)
-                rejecting.keep_refused(rt, owed, fates)
+                for some in [[each] for each in owed] if apart else [owed]:
+                    fates = [recording.record_apart(rt, *some)] if apart else recording.record(rt, some)
+                    rejecting.keep_refused(rt, some, fates)
         except Exception as error:
             return error
         return True
