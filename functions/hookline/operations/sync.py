@@ -140,7 +140,12 @@ class Sync:
         overlapping = append.view(state.content).overlapping(Dates((state.entry.window,)))
         entry = adoption.place(state.entry, overlapping, self._through)
         same = [own for own in overlapping if entry and any(adoption.is_same(own, it) for it in (entry, state.entry))]
-        if entry is None or any(own.origin > snapshot.feed.cancelled_through for own in same):
+        fresh = next((own for own in same if own.origin > snapshot.feed.cancelled_through), None)
+        if fresh and fresh.sequence <= self._through and not self._dry_run:
+            # The entry was still landing when the feed's own states were read.
+            content = replace(state.content, occurred_us=fresh.occurred_us)
+            return self._add_own(append, _State(self._id, fresh, content))
+        if entry is None or fresh:
             return False
         content = replace(state.content, occurred_us=entry.occurred_us)
         if same:  # The feed has this very state from before a disconnection.
