@@ -33,7 +33,7 @@ class Table:
 
     def close(self, sequence, **changes):
         self.log[sequence] = replace(self.log[sequence], **changes)
-        self.schedule.done(self.log[sequence])
+        self.schedule.put_back([self.log[sequence]])
 
 
 def test_in_sequence_nothing_passes_an_event_that_is_out_or_has_failed():

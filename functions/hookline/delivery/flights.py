@@ -1,4 +1,8 @@
-"""A turn's requests, from their start until their outcomes are stored."""
+"""A turn's requests, from their start until their outcomes are stored.
+
+A feed with several requests in flight has as many *slots*. A request that has succeeded may give up its slot before it
+is closed. It is then *shelved*, so that its outcome can be stored in one call with others.
+"""
 
 import json
 from collections.abc import Callable, Sequence
@@ -55,16 +59,21 @@ class Flights:
         self._rt = rt
         self._pace = pace
         self._courier = rt.courier  # The runtime makes it on first use, and the threads must share one.
-        self._unclosed: list[Flight] = []
+        self._in_slots: list[Flight] = []
+        self.shelved: list[Flight] = []
         self._in_doubt: set[int] = set()
         """The first sequence of each request that is to be repeated on a new connection."""
 
     def __len__(self) -> int:
-        return len(self._unclosed)
+        return len(self._in_slots) + len(self.shelved)
+
+    @property
+    def newly_answered(self) -> list[Flight]:
+        return [flight for flight in self._in_slots if flight.answer.done()]
 
     @property
     def answered(self) -> list[Flight]:
-        return [flight for flight in self._unclosed if flight.answer.done()]
+        return [*self.shelved, *self.newly_answered]
 
     def destination(self, integration: Integration, token: Token | Attempt | None) -> Destination:
         unseal = partial(self._rt.vault.open, integration.id)
@@ -84,21 +93,26 @@ class Flights:
     def start(
         self, purpose: Purpose, events: tuple[Event, ...], claim: Claim, to: Destination, *, on_a_thread: bool
     ) -> None:
-        lanes = claim.snapshot.integration.policy.parallel if purpose is Purpose.DELIVERY else 1
-        assert len(self._unclosed) < lanes, "a feed has at most `parallel` requests in flight, and a ping goes alone"
+        slots = claim.snapshot.integration.policy.parallel if purpose is Purpose.DELIVERY else 1
+        assert len(self._in_slots) < slots, "a feed has at most `parallel` requests in flight, and a ping goes alone"
         attempt = self._prepared(events, claim, to)
         answer = self._rt.threads.start(attempt) if on_a_thread else _made(attempt)
-        self._unclosed.append(Flight(purpose, events, claim.snapshot, answer))
+        self._in_slots.append(Flight(purpose, events, claim.snapshot, answer))
 
     def wait_for_any(self, timeout_ms: int) -> None:
-        self._rt.threads.wait_for_any([flight.answer for flight in self._unclosed], timeout_ms)
+        self._rt.threads.wait_for_any([flight.answer for flight in self._in_slots], timeout_ms)
 
     def wait_for_all(self) -> None:
-        while unanswered := [flight.answer for flight in self._unclosed if not flight.answer.done()]:
+        while unanswered := [flight.answer for flight in self._in_slots if not flight.answer.done()]:
             self._rt.threads.wait_for_any(unanswered, 1000)
 
+    def shelve(self, flights: Sequence[Flight]) -> None:
+        self.closed(*flights)
+        self.shelved += flights
+
     def closed(self, *flights: Flight) -> None:
-        self._unclosed = [flight for flight in self._unclosed if flight not in flights]
+        self._in_slots = [flight for flight in self._in_slots if flight not in flights]
+        self.shelved = [flight for flight in self.shelved if flight not in flights]
 
     def _prepared(self, events: Sequence[Event], claim: Claim, to: Destination) -> Callable[[], Attempt]:
         if claim.snapshot.integration.policy.spacing_ms:

@@ -55,10 +55,9 @@ class Outcomes:
             rt.threads.together(partial(self._receipts.store, batch), *beside)
             closed = [[transitions.succeed(event, batch.attempt, rt.expiry_ms()) for event in batch.events]]
         else:
-            writes = [partial(endings.deliver, rt, flight.events[0], flight.attempt) for flight in flights]
+            write = partial(endings.deliver_each, rt, [(flight.events[0], flight.attempt) for flight in flights])
             confirming = [leased.confirm] if then_claim and leased.needs_confirming(CONFIRMED_MS // 2) else []
-            stored = rt.threads.together(*writes, *beside, *confirming)
-            closed = [[event] for event in stored[: len(flights)]]
+            closed = [[event] for event in rt.threads.together(write, *beside, *confirming)[0]]
         for events in closed:
             self._put_back(events)
             report.attempt(rt.telemetry, *events)

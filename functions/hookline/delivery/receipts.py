@@ -43,7 +43,7 @@ class Receipts:
         """Marks the events of the feed's receipt as delivered, unless this sender has done so already."""
         while self.unstamped and (receipt := self._leased.feed.batches.receipt):
             if (events := self._events_of(receipt)) is not None:
-                endings.deliver_each(self._rt, events, receipt.attempt)
+                endings.deliver_each(self._rt, [(event, receipt.attempt) for event in events])
                 self._stamped = receipt
 
     def _events_of(self, receipt: Receipt) -> list[Event] | None:

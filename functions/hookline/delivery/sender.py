@@ -6,18 +6,21 @@ Every request, whether it carries events or a ping, takes the same four steps:
 2. *Claim.* The `LeasedFeed` shows that the feed has not changed since they were picked.
 3. *Send.* `Flights` starts the request, and keeps it until it is closed.
 4. *Close.* `Outcomes` stores how it ended.
+
+Where requests go in parallel, a success is shelved while the next request starts, and is closed with others.
 """
 
 from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
+from itertools import count
 
 from hookline.delivery.flights import Flight, Flights, Purpose
 from hookline.delivery.lease import Claim, LeasedFeed
 from hookline.delivery.outcomes import Outcomes
 from hookline.delivery.picker import Picker
 from hookline.delivery.receipts import Receipts
-from hookline.model.errors import NotFound
+from hookline.model.errors import NotFound, Unavailable
 from hookline.model.event import Attempt, Event
 from hookline.model.feed.feed import EARLY_MS, Snapshot
 from hookline.model.feed.oauth import FETCH_SECONDS, Token
@@ -31,6 +34,8 @@ SLICE_MS = 10 * SECOND_MS
 """How long a feed may start requests before it goes to the back of the queue."""
 _CLOSING_MS = 3 * SECOND_MS
 _POLL_MS = 500
+_SHELF_MS = 200
+"""How long a success may wait for others to share its write."""
 _LEAD_MS = 100
 """Under a rate limit a request is claimed this long before its time, so that the claim does not make it late."""
 
@@ -72,13 +77,15 @@ class _Turn:
         """Returns whether it left the feed with a wake-up already on its way."""
         try:
             while True:
-                if answered := self._flights.answered:
-                    self._close(answered)
+                if (answered := self._flights.newly_answered) and not self._shelve(answered):
+                    self._close(self._flights.answered)
                 if places := self._openings(now_ms := self._clock.now_ms()):
                     self._pick(places, now_ms)
                     continue
                 self._receipts.stamp()
-                if self._flights:
+                if self._flights.shelved and self._shelf_is_due(now_ms):
+                    self._close(self._flights.answered)
+                elif self._flights:
                     self._use_the_wait()
                 elif not self._nap():
                     if self._leased.release(self._next_due_ms()):
@@ -139,6 +146,29 @@ class _Turn:
             return None  # An old secret's overlap has just ended, so that secret must not sign.
         return claim, destination
 
+    def _shelve(self, answered: list[Flight]) -> bool:
+        """Frees the slots of successes that others can take at once. Returns False if the answers must be stored first.
+
+        At most `parallel` are shelved, so a crash repeats at most twice that many requests.
+        """
+        leased, parallel = self._leased, self._leased.policy.parallel
+        if parallel == 1 or not all(flight.delivered and not flight.was_a_repeat for flight in answered):
+            return False
+        shelved = answered[: max(min(parallel - len(self._flights.shelved), leased.schedule.at_hand()), 0)]
+        self._flights.shelve(shelved)
+        leased.schedule.accept(event for flight in shelved for event in flight.events)
+        return bool(shelved)
+
+    def _shelf_is_due(self, now_ms: int) -> bool:
+        shelved = self._flights.shelved
+        if len(shelved) in (len(self._flights), self._leased.policy.parallel) or now_ms >= self._shelf_due_ms:
+            return True
+        return self._has_free_slot(now_ms) and not self._is_due(now_ms)  # A line may be waiting for its outcome.
+
+    @property
+    def _shelf_due_ms(self) -> int:
+        return self._flights.shelved[0].attempt.ended_ms + _SHELF_MS
+
     def _close(self, answered: list[Flight]) -> None:
         """Stores the outcomes. After successes, it makes the next request's checks in the same round trip."""
         self._picker.forget_cover()
@@ -155,9 +185,19 @@ class _Turn:
         # The first error is the one to report, and the lease runs out by itself.
         for flight in self._flights.answered:
             with suppress(Exception):
-                self._outcomes.close([flight])
+                self._close_patiently(flight)
         with suppress(Exception):
             self._leased.abandon()
+
+    def _close_patiently(self, flight: Flight) -> None:
+        """Waits out a throttled table for as long as the function can live."""
+        for tries in count():
+            with suppress(Unavailable):
+                self._outcomes.close([flight])
+                return
+            if self._clock.now_ms() + _CLOSING_MS >= self._deadline_ms:
+                return
+            self._clock.back_off(tries)
 
     def _token(self) -> tuple[Token | Attempt | None, bool]:
         """Returns the token, and whether it had to be fetched. A fetch can outlast a claim, so it comes first."""
@@ -177,10 +217,12 @@ class _Turn:
         if self._has_time(now_ms) and leased.snapshot.may_send(now_ms) and self._picker.runs_low:
             self._picker.read_ahead()
             return
-        could_send = self._has_time(now_ms) and self._has_free_lane(now_ms)
+        could_send = self._has_time(now_ms) and self._has_free_slot(now_ms)
         if not (could_send and now_ms >= leased.read_ms + _POLL_MS):
             paced = could_send and leased.policy.spacing_ms and self._is_due(now_ms) and not leased.feed.pings.wanted
             timeout_ms = min(max(self._claim_from_ms - now_ms, _LEAD_MS // 10), _POLL_MS) if paced else _POLL_MS
+            if self._flights.shelved:
+                timeout_ms = min(timeout_ms, max(self._shelf_due_ms - now_ms, 1))
             self._flights.wait_for_any(timeout_ms)
             self._picker.forget_cover()
             if timeout_ms < _POLL_MS or self._flights.answered or not could_send:
@@ -218,7 +260,7 @@ class _Turn:
         ping_due = leased.feed.ping_due(now_ms)
         if not places or (self._flights and (ping_due or leased.snapshot.needs_check)):
             return 0  # A ping never overlaps another request.
-        return places if ping_due or (self._has_free_lane(now_ms) and self._is_due(now_ms)) else 0
+        return places if ping_due or (self._has_free_slot(now_ms) and self._is_due(now_ms)) else 0
 
     def _places(self, now_ms: int) -> int:
         """Returns how many requests the time slice and the rate limit allow to be claimed now."""
@@ -228,7 +270,7 @@ class _Turn:
     def _claim_from_ms(self) -> int:
         return self._leased.pace.next_free_ms(self._leased.policy) - _LEAD_MS
 
-    def _has_free_lane(self, now_ms: int) -> bool:
+    def _has_free_slot(self, now_ms: int) -> bool:
         leased = self._leased
         return leased.snapshot.may_send(now_ms) and leased.schedule.room(leased.progressed(), now_ms) > 0
 

@@ -42,7 +42,7 @@ def stamp_each(rt: Runtime, statuses: Sequence[tuple[Event, EventStatus]]) -> li
     return [stamped.get(event.sequence) or stamp(rt, event, status) for event, status in statuses]
 
 
-def deliver(rt: Runtime, event: Event, attempt: Attempt) -> Event:
+def _deliver(rt: Runtime, event: Event, attempt: Attempt) -> Event:
     """Stores a 2xx, which outweighs any other end that the event has come to meanwhile."""
 
     def write() -> Event:
@@ -60,11 +60,13 @@ def deliver(rt: Runtime, event: Event, attempt: Attempt) -> Event:
     return rt.optimistically(write)
 
 
-def deliver_each(rt: Runtime, events: Sequence[Event], attempt: Attempt) -> None:
+def deliver_each(rt: Runtime, answered: Sequence[tuple[Event, Attempt]]) -> list[Event]:
+    """Stores many 2xx answers in few calls, and returns the events as they are stored."""
     expires_ms = rt.expiry_ms()
-    delivered = _revised(rt, [(event, transitions.succeed(event, attempt, expires_ms)) for event in events])
-    for event in (event for event in events if event.sequence not in delivered):
-        deliver(rt, event, attempt)
+    delivered = _revised(rt, [(event, transitions.succeed(event, attempt, expires_ms)) for event, attempt in answered])
+    left = [(event, attempt) for event, attempt in answered if event.sequence not in delivered]
+    delivered |= {event.sequence: event for event in rt.threads.each(lambda each: _deliver(rt, *each), left)}
+    return [delivered.get(event.sequence, event) for event, _ in answered]
 
 
 def again(rt: Runtime, event: Event) -> Event:

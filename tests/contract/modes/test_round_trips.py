@@ -5,7 +5,8 @@ from itertools import pairwise
 
 import pytest
 
-from tests.contract.modes.model import feed_with
+from tests.contract.modes.model import feed_with, span
+from tests.simulation.store import error_body
 from tests.support.modelled import in_series
 
 STATE = {"window": "all", "occurred_at": "2020-01-01T00:00:00Z"}
@@ -42,9 +43,55 @@ def test_one_round_trip_lies_between_two_requests_about_one_resource():
     [
         ({"batch_size": 100}, 100, {"Query": 5, "BatchGetItem": 1, "UpdateItem": 3, "BatchExecuteStatement": 4}),
         ({"batch_size": 100}, 400, {"Query": 11, "BatchGetItem": 4, "UpdateItem": 6, "BatchExecuteStatement": 16}),
-        ({"extends": "per-resource"}, 64, {"Query": 5, "BatchGetItem": 4, "GetItem": 1, "UpdateItem": 66}),
-        ({"extends": "per-resource"}, 256, {"Query": 9, "BatchGetItem": 16, "GetItem": 4, "UpdateItem": 260}),
+        ({"extends": "per-resource"}, 64, {"Query": 5, "BatchGetItem": 4, "UpdateItem": 2, "BatchExecuteStatement": 4}),
+        (
+            {"extends": "per-resource"},
+            256,
+            {"Query": 9, "BatchGetItem": 16, "GetItem": 4, "UpdateItem": 4, "BatchExecuteStatement": 16},
+        ),
     ],
 )
 def test_the_calls_of_a_drain(policy, count, calls):
     assert dict(drained(policy, count, 32).call_counts) == calls
+
+
+@pytest.mark.parametrize("preset", ["unordered", "per-resource"])
+def test_no_round_trip_lies_between_parallel_requests_that_are_about_different_resources(preset):
+    model = drained({"extends": preset, "parallel": 4}, 80, 80)
+    assert {following.start_ms - one.end_ms for one, following in zip(model.sent, model.sent[4:], strict=False)} == {0}
+
+
+@pytest.mark.parametrize("preset", ["unordered", "per-resource"])
+@pytest.mark.parametrize("skip", range(4))
+def test_a_crash_repeats_at_most_twice_parallel_requests(preset, skip):
+    model = feed_with(extends=preset, parallel=4)
+    model.publish(map(str, range(40)))
+    crashed = model.crash_at_write(skip, matching="BatchExecuteStatement")
+    model.run()
+    assert (crashed, model.statuses()) == (["BatchExecuteStatement"], ["delivered"] * 40)
+    assert 40 < len(model.sent) <= 48
+
+
+def test_a_success_is_stored_soon_though_the_other_requests_hang():
+    model = feed_with(extends="unordered", parallel=4)
+    model.status = lambda sequences: setattr(model, "takes_ms", 50 if sequences == [1] else 9000) or 200
+    model.publish(20)
+    model.run_for(0.4)
+    assert model.statuses()[:2] == ["delivered", "pending"]
+
+
+@pytest.mark.parametrize("preset", ["ordered", "unordered"])
+def test_an_outcome_outlasts_half_a_minute_of_throttling(preset):
+    model = feed_with(extends=preset)
+    answer, until_ms = model.cloud.store.answer, model.clock.now_ms() + 30_000
+
+    def throttling(operation, request):
+        if model.sent and model.clock.now_ms() < until_ms:
+            return 400, error_body("ThrottlingException"), 0
+        return answer(operation, request)
+
+    model.cloud.store.answer = throttling
+    model.publish(20)
+    model.rt.telemetry.error = lambda error, **fields: None
+    model.run()
+    assert (sorted(model.sequences), model.statuses()) == (span(1, 20), ["delivered"] * 20)

@@ -15,7 +15,7 @@ Delivery = tuple[Event, ...]
 
 
 class Schedule(ABC):
-    """An event is *out* from `take` until `done`.
+    """An event is *out* from `take` until `put_back`.
 
     The methods take the feed as an argument, because the sender's progress changes it without a new version.
     """
@@ -25,6 +25,8 @@ class Schedule(ABC):
         self._last_sequence = snapshot.counter.last_sequence
         self._read_to: int = max(snapshot.feed.passed, earlier.cursor if earlier else 0)
         self._out: dict[int, Event] = earlier._out if earlier else {}
+        self._accepted: set[int] = earlier._accepted if earlier else set()
+        """The events that are still out, but whose requests have succeeded and so take no room."""
         self._inherited = dict(self._out)
         self._owed: set[int] = earlier._owed & self._out.keys() if earlier else set()
         """Events that were read from the log, and that a later sender would find nowhere else."""
@@ -60,8 +62,16 @@ class Schedule(ABC):
         return self._inherited.get(event.sequence) is event
 
     def room(self, feed: Feed, now_ms: int) -> int:
-        """Returns how many more deliveries may be out."""
-        return self._policy.parallel - len(self._out)
+        """Returns how many more deliveries may be in flight."""
+        return self._policy.parallel - self._in_flight
+
+    def accept(self, events: Iterable[Event]) -> None:
+        """Frees the room of events that have had a 2xx. They stay out, and hold up their lines, until `put_back`."""
+        self._accepted.update(event.sequence for event in events)
+
+    def at_hand(self) -> int:
+        """Returns how many deliveries could be taken while the events that are out stay so, without any reading."""
+        return 0
 
     @abstractmethod
     def next_due_ms(self, feed: Feed, now_ms: int) -> int | None:
@@ -73,7 +83,7 @@ class Schedule(ABC):
 
     @abstractmethod
     def take(self, feed: Feed, now_ms: int) -> Delivery | None:
-        """Returns the next delivery, if one may go. Its events are out until `done` or `put_back`."""
+        """Returns the next delivery, if one may go. Its events are out until `put_back`."""
 
     @abstractmethod
     def runs_low(self, feed: Feed) -> bool:
@@ -88,12 +98,17 @@ class Schedule(ABC):
         """Returns the events at hand that will probably go once these have ended."""
 
     @abstractmethod
-    def done(self, event: Event) -> None:
+    def _done(self, event: Event) -> None:
         """Takes back an event as it is now stored."""
 
     def put_back(self, events: Iterable[Event]) -> None:
         for event in reversed(list(events)):
-            self.done(event)
+            self._accepted.discard(event.sequence)
+            self._done(event)
+
+    @property
+    def _in_flight(self) -> int:
+        return len(self._out) - len(self._accepted)
 
     @property
     def _has_unread(self) -> bool:

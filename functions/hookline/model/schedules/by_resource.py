@@ -72,11 +72,14 @@ class ByResource(Schedule):
 
     def room(self, feed: Feed, now_ms: int) -> int:
         if (brake := feed.braking.brake) is None:
-            # A line that has failed keeps its lane until a 2xx, so a dead endpoint gets `parallel` attempts in all.
-            return max(self._policy.parallel - len(feed.braking.failing), 1) - len(self._out)
+            # A line that has failed keeps its room until a 2xx, so a dead endpoint gets `parallel` attempts in all.
+            return max(self._policy.parallel - len(feed.braking.failing), 1) - self._in_flight
         if _between_rounds(feed, now_ms):
             return int(now_ms >= brake.probe_ms and not self._out)
         return super().room(feed, now_ms)
+
+    def at_hand(self) -> int:
+        return sum(queue.first is not None for queue in self._idle(untried=False).values())
 
     def next_due_ms(self, feed: Feed, now_ms: int) -> int | None:
         untried = self._has_unread or self._unsorted or not self._listed or self._idle(untried=True)
@@ -128,7 +131,7 @@ class ByResource(Schedule):
         firsts = [queue.first for name, queue in self._queues.items() if queue.first and name not in busy]
         return sorted(firsts, key=lambda event: event.sequence)[: len(ending)]
 
-    def done(self, event: Event) -> None:
+    def _done(self, event: Event) -> None:
         name = line_of(self._out.pop(event.sequence))  # An erasure may have removed the resource from `event`.
         del self._busy[name]
         if event.status is not EventStatus.PENDING:

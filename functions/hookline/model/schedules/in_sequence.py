@@ -49,7 +49,7 @@ class InSequence(Schedule):
     def likely_after(self, ending: Sequence[Event]) -> list[Event]:
         return list(islice(self._fresh, len(ending)))
 
-    def done(self, event: Event) -> None:
+    def _done(self, event: Event) -> None:
         del self._out[event.sequence]
         if event.status is EventStatus.PENDING:
             self._fresh.appendleft(event)

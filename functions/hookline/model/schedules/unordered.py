@@ -21,6 +21,9 @@ class Unordered(Schedule):
         self._next_retry_ms: int | None = 0
         self._retry_turn = False
 
+    def at_hand(self) -> int:
+        return len(self._due) + len(self._fresh)
+
     def next_due_ms(self, feed: Feed, now_ms: int) -> int | None:
         if self._due or self._fresh or self._has_unread:
             return now_ms
@@ -56,7 +59,7 @@ class Unordered(Schedule):
     def likely_after(self, ending: Sequence[Event]) -> list[Event]:
         return [*islice(self._due, len(ending)), *islice(self._fresh, len(ending))]
 
-    def done(self, event: Event) -> None:
+    def _done(self, event: Event) -> None:
         was_due = self._out.pop(event.sequence).retry
         if event.status is EventStatus.PENDING and event.retry is None:
             self._fresh.appendleft(event)
