@@ -97,7 +97,7 @@ class Store:
                 raise Failure("ThrottlingError")
             return self._write("UpdateItem", as_update(statement))
         except Failure as failure:
-            return {"Error": failure.body["Error"]}
+            return {"Error": {"Code": failure.body["Error"]["Code"].removesuffix("Exception")}}
 
     def _transact(self, request):
         now_ms, token = self._clock.now_ms(), request["ClientRequestToken"]

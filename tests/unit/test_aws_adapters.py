@@ -16,7 +16,7 @@ from hookline.model.signals import Alert
 from hookline.store.dynamo import Dynamo, DynamoError, Refused
 from hookline.store.integrations import IntegrationStore
 from hookline.store.table import Table, encode_item
-from tests.support.doubles import CallsInTurn
+from tests.support.doubles import CallsInTurn, RecordedTelemetry
 from tests.support.emulated import through_boto3
 from tests.support.sleepless import Sleepless
 
@@ -90,7 +90,7 @@ def test_unprocessed_keys_and_empty_pages_with_a_successor_are_followed():
         (200, {"Items": [], "LastEvaluatedKey": a}),
         (200, {"Items": [b]}),
     )
-    table = Table(dynamo, "t", Sleepless(), CallsInTurn())
+    table = Table(dynamo, "t", Sleepless(), CallsInTurn(), RecordedTelemetry())
     assert list(table.get_many([("p", "a"), ("p", "b")])) == [("p", "a"), ("p", "b")]
     assert [item["sk"] for item in table.all("p")] == ["b"]
 
@@ -106,7 +106,10 @@ def test_a_query_that_sees_half_of_a_staff_change_waits_for_the_rest(world):
         (200, {"Items": [old[0], *parts()[1:]]}), (200, {"Responses": [{"Item": item} for item in parts()]})
     )
     assert (
-        IntegrationStore(Table(dynamo, "t", Sleepless(), CallsInTurn())).snapshot("acme").integration.name == "renamed"
+        IntegrationStore(Table(dynamo, "t", Sleepless(), CallsInTurn(), RecordedTelemetry()))
+        .snapshot("acme")
+        .integration.name
+        == "renamed"
     )
     assert len(requests) == 2
 
@@ -114,7 +117,7 @@ def test_a_query_that_sees_half_of_a_staff_change_waits_for_the_rest(world):
 def test_an_item_from_a_later_release_is_refused_and_not_misread():
     dynamo, _ = scripted((200, {"Item": encode_item({"pk": "p", "sk": "s", "v": 4})}))
     with pytest.raises(Conflict, match="later release"):
-        Table(dynamo, "t", Sleepless(), CallsInTurn()).get(("p", "s"))
+        Table(dynamo, "t", Sleepless(), CallsInTurn(), RecordedTelemetry()).get(("p", "s"))
 
 
 @pytest.fixture

@@ -14,7 +14,7 @@ from hookline.aws import clients as aws
 from hookline.model.errors import Unavailable
 from hookline.store.dynamo import ClientTransport, Dynamo
 from hookline.store.table import Table
-from tests.support.doubles import CallsInTurn
+from tests.support.doubles import CallsInTurn, RecordedTelemetry
 from tests.support.hostile import hostile, says
 from tests.support.sleepless import Sleepless
 
@@ -46,7 +46,7 @@ def table_at(monkeypatch):
     def connect(port, scheme="http"):
         monkeypatch.setenv("AWS_ENDPOINT_URL", f"{scheme}://127.0.0.1:{port}")
         client, clock = aws.Aws(boto3.Session()).dynamodb, Sleepless()
-        return Table(Dynamo(ClientTransport(client), clock), "table", clock, CallsInTurn())
+        return Table(Dynamo(ClientTransport(client), clock), "table", clock, CallsInTurn(), RecordedTelemetry())
 
     return connect
 

@@ -68,7 +68,7 @@ class Runtime:
         self.threads = threads
         self.guard = guard
         self.telemetry = telemetry
-        self.table = Table(Dynamo(transport, clock), infrastructure.table, clock, threads)
+        self.table = Table(Dynamo(transport, clock), infrastructure.table, clock, threads, telemetry)
         self.integrations = IntegrationStore(self.table)
         self.audiences = AudienceStore(self.table)
         self.partners = PartnerStore(self.table)

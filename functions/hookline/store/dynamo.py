@@ -76,6 +76,15 @@ def _passing_error(operation: str, error: Mapping[str, Any]) -> str:
     raise DynamoError(f"{operation}: {code}: {error['Error'].get('Message')}")
 
 
+def lasting_errors(answer: Mapping[str, Any]) -> list[DynamoError]:
+    """Returns each kind of error among a batch's statements that is neither a failed condition nor a passing one."""
+    errors = {each["Error"]["Code"]: each["Error"].get("Message") for each in answer["Responses"] if "Error" in each}
+    lasting = (
+        errors.keys() - _PASSING_REASONS - {"ConditionalCheckFailed", "RequestLimitExceeded", "InternalServerError"}
+    )
+    return [DynamoError(f"BatchExecuteStatement: {code}: {errors[code]}") for code in sorted(lasting)]
+
+
 class ClientTransport:
     """A `Transport` on boto3's low-level client. It changes how the client reads answers, so give it its own."""
 

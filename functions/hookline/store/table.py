@@ -11,9 +11,10 @@ from itertools import chain, islice
 from typing import Any, TypeVar
 
 from hookline.aws.clock import Clock
+from hookline.aws.telemetry import Telemetry
 from hookline.aws.threads import Threads
 from hookline.model.errors import Conflict, Unavailable
-from hookline.store.dynamo import Dynamo
+from hookline.store.dynamo import Dynamo, lasting_errors
 
 FORMAT = 3
 """Every item is written with this number, and one with a higher number is refused."""
@@ -75,11 +76,12 @@ Write = Put | Update | Delete | ConditionCheck
 
 
 class Table:
-    def __init__(self, dynamo: Dynamo, name: str, clock: Clock, threads: Threads) -> None:
+    def __init__(self, dynamo: Dynamo, name: str, clock: Clock, threads: Threads, telemetry: Telemetry) -> None:
         self._dynamo = dynamo
         self._name = name
         self._clock = clock
         self._threads = threads
+        self._telemetry = telemetry
 
     def write(self, *writes: Write) -> None:
         """Commits all of the writes or none. Raises `Refused` if an expectation fails."""
@@ -99,6 +101,8 @@ class Table:
 
         def call(some: Sequence[Update]) -> list[bool]:
             answer = self._dynamo.call("BatchExecuteStatement", {"Statements": list(map(self._statement, some))})
+            for error in lasting_errors(answer):
+                self._telemetry.error(error)
             return ["Error" not in response for response in answer["Responses"]]
 
         return list(chain.from_iterable(self._threads.each(call, _chunks(updates, _MAX_STATEMENTS))))

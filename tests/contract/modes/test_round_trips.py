@@ -95,3 +95,12 @@ def test_an_outcome_outlasts_half_a_minute_of_throttling(preset):
     model.rt.telemetry.error = lambda error, **fields: None
     model.run()
     assert (sorted(model.sequences), model.statuses()) == (span(1, 20), ["delivered"] * 20)
+
+
+def test_a_statement_that_is_denied_is_reported_and_made_good():
+    model, errors = feed_with(extends="unordered"), []
+    model.cloud.store._execute = lambda statement: {"Error": {"Code": "AccessDenied", "Message": "not allowed"}}
+    model.rt.telemetry.error = lambda error: errors.append(str(error))
+    model.publish(8)
+    model.run()
+    assert (errors, model.statuses()) == (["BatchExecuteStatement: AccessDenied: not allowed"], ["delivered"] * 8)
