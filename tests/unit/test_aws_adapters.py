@@ -10,12 +10,14 @@ from moto import mock_aws
 
 from hookline.aws.clients import Aws
 from hookline.aws.dispatch import Dispatcher
+from hookline.aws.threads import MAX_CALLS
 from hookline.aws.vault import Vault
 from hookline.model.errors import Conflict, Unavailable
 from hookline.model.signals import Alert
 from hookline.store.dynamo import Dynamo, DynamoError, Refused
 from hookline.store.integrations import IntegrationStore
 from hookline.store.table import Table, encode_item
+from tests.support import emulated
 from tests.support.doubles import CallsInTurn, RecordedTelemetry
 from tests.support.emulated import through_boto3
 from tests.support.sleepless import Sleepless
@@ -145,3 +147,8 @@ def test_an_alert_for_the_longest_id_reaches_a_subscriber(moto_aws):
     message = json.loads(moto_aws.sqs.receive_message(QueueUrl=queue)["Messages"][0]["Body"])
     assert len(message["Subject"]) == 99
     assert message["Message"].endswith("Why.\n\nNext: hookline doctor --stack Live\n")
+
+
+@pytest.mark.parametrize("service", ["dynamodb", "kms", "s3", "sns", "sqs", "stepfunctions"])
+def test_a_client_keeps_a_connection_for_each_thread(service):
+    assert getattr(Aws(emulated.session()), service).meta.config.max_pool_connections == MAX_CALLS

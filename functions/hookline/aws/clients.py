@@ -17,7 +17,12 @@ if TYPE_CHECKING:
     from types_boto3_sqs import SQSClient
     from types_boto3_stepfunctions import SFNClient
 
-_QUICK = Config(connect_timeout=2, read_timeout=5, retries={"mode": "standard", "total_max_attempts": 4})
+_QUICK = Config(
+    connect_timeout=2,
+    read_timeout=5,
+    max_pool_connections=MAX_CALLS,
+    retries={"mode": "standard", "total_max_attempts": 4},
+)
 _ONCE = Config(connect_timeout=2, read_timeout=15, retries={"total_max_attempts": 1})
 _DYNAMODB = Config(
     connect_timeout=2,
