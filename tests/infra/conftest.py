@@ -77,6 +77,8 @@ def fitted(tmp_path_factory):
         "state_provider": "arn:aws:lambda:us-east-1:111122223333:function:current-state",
         "alert_topic": "arn:aws:sns:us-east-1:111122223333:on-call",
         "backlog_alarm_minutes": "10",
+        "sender_memory_mb": "1769",
+        "fan_out_write_units": 9000,
         VPC_LOOKUP: {"vpcId": "vpc-0123456789abcdef0", "availabilityZones": [], "subnetGroups": [PRIVATE_SUBNETS]},
     }
     with pytest.MonkeyPatch.context() as patch:

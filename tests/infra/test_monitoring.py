@@ -93,7 +93,7 @@ def test_every_alarm_notifies_names_a_real_command_and_has_a_runbook_entry(defau
 
     runbook = (Path(__file__).parents[2] / "docs/runbook.md").read_text()
     alarms = default.of_type("CloudWatch::Alarm").values()
-    assert len(alarms) == 27
+    assert len(alarms) == 28
     for alarm in alarms:
         command = typer.main.get_command(build_app())
         words = re.search(r"Next: hookline (.*)$", alarm["AlarmDescription"])[1].split()

@@ -152,6 +152,7 @@ def test_the_mappings_and_timeouts_keep_to_what_aws_requires(default):
         ("Ingest", "Lanes"),
         ("Ingest", "Intake"),
         ("Sender", "Wakeups"),
+        ("Sender", "BulkWakeups"),
         ("Sender", "SlowWakeups"),
         ("Worker", "Jobs"),
     ):
@@ -186,7 +187,8 @@ def test_each_function_has_only_its_own_powers(default):
         }
 
     assert who("kms:Decrypt", "StorageKey") == {"Sender", "StaffApi"}
-    assert who("sqs:SendMessage", "MessagingWakeups") == {"Relay", "Sweeper", "StaffApi"}
+    assert who("sqs:SendMessage", "MessagingWakeups") == {"Relay", "StaffApi"}
+    assert who("sqs:SendMessage", "MessagingBulkWakeups") == {"Relay", "Sweeper"}
     assert who("sqs:SendMessage", "MessagingSlowWakeups") == {"Sender"}
     assert who("dynamodb:PutItem") == {"Ingest", "Sender", "Worker", "Sweeper", "StaffApi", "PartnerChanges"}
     assert who("dynamodb:Scan") == set()
@@ -218,7 +220,9 @@ def test_settings_reach_the_resources(fitted):
         "retention_days": 7,
         "partner_networks": [],
         "backlog_alarm_minutes": 10,
+        "fan_out_write_units": 9000,
     }
+    assert named(functions, "Sender")["MemorySize"] == 1769
     assert sorted(f["Description"] for f in functions.values() if "VpcConfig" in f) == [
         "Hookline's partner changes",
         "Hookline's sender",
@@ -228,7 +232,7 @@ def test_settings_reach_the_resources(fitted):
     taken = {(rule["EventBusName"], *json.loads(rule["EventPattern"])["source"]) for rule in rules}
     assert taken == {("company", "shop.orders", "shop.rates")}
     assert not fitted.of_type("Events::EventBus") | fitted.of_type("SNS::Topic")
-    for queue, most in (("Wakeups", 15), ("SlowWakeups", 5), ("Lanes", 20)):
+    for queue, most in (("Wakeups", 15), ("BulkWakeups", 15), ("SlowWakeups", 5), ("Lanes", 20)):
         mapping = named(fitted.of_type("Lambda::EventSourceMapping"), f"Messaging{queue}")
         assert mapping["ScalingConfig"] == {"MaximumConcurrency": most}
     assert named(fitted.of_type("CloudWatch::Alarm"), "BacklogAge")["Threshold"] == 600
@@ -346,7 +350,7 @@ def test_settings_that_would_pass_lambdas_limit_on_variables_are_refused(tmp_pat
 
     with pytest.raises(Invalid, match=f"bytes too long for Lambda's 4 KB of variables; .*{setting}"):
         stack_with(100)
-    sender = named(Template.from_stack(stack_with(70)).find_resources("AWS::Lambda::Function"), "Sender")
+    sender = named(Template.from_stack(stack_with(60)).find_resources("AWS::Lambda::Function"), "Sender")
     longest_url = f"https://sqs.ap-southeast-2.amazonaws.com/111122223333/{'q' * 80}"
     variables = sender["Properties"]["Environment"]["Variables"].items()
     deployed = {name: v if isinstance(v, str) else longest_url for name, v in variables}

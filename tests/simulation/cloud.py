@@ -101,12 +101,15 @@ class Cloud:
                 visibility_ms=WAKEUP_VISIBILITY_MS,
                 dead=self.dead["wakeups_dead"],
             ),
+            "bulk_wakeups": Queue(
+                self, handlers.sender, batch_size=1, concurrency=2, visibility_ms=WAKEUP_VISIBILITY_MS
+            ),
             "slow_wakeups": Queue(
                 self, handlers.sender, batch_size=1, concurrency=1, visibility_ms=WAKEUP_VISIBILITY_MS
             ),
             "jobs": Queue(self, handlers.worker, batch_size=1, concurrency=2, dead=self.dead["jobs_dead"]),
         }
-        self.wakeup_queues = [self.queues["wakeups"], self.queues["slow_wakeups"]]
+        self.wakeup_queues = [self.queues[name] for name in ("wakeups", "bulk_wakeups", "slow_wakeups")]
         self.timers, self.alerts = StepFunctions(), Sns()
         self.most_timers = Counter()
         self.bucket = Bucket(clock)

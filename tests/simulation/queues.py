@@ -1,8 +1,9 @@
 """SQS at its worst: a queue that repeats and shuffles its messages, and the dead-letter queue behind it."""
 
+import json
 from collections import Counter, defaultdict
 from dataclasses import dataclass, field, replace
-from functools import partial
+from functools import cached_property, partial
 from itertools import chain, islice
 
 from hookline.model.times import MINUTE_MS
@@ -21,6 +22,11 @@ class Message:
     attributes: dict = field(default_factory=dict)
     visible_ms: int = 0
     receives: int = 0
+
+    @cached_property
+    def feed(self):
+        """The feed that a wake-up is for."""
+        return json.loads(self.body)["integration"] if self.body.startswith('{"integration"') else None
 
 
 class DeadLetters:
@@ -70,7 +76,7 @@ class Queue:
         self.batches = []
         """The bodies that each invocation was given."""
         self.lost_failures = set()
-        """The groups of the messages with which an invocation failed after a twin had deleted them."""
+        """The feeds of the wake-ups with which an invocation failed after a twin had deleted them."""
 
     def send(self, body, group=None, deduplication_id=None, attributes=None):
         now_ms = self._clock.now_ms()
@@ -80,7 +86,8 @@ class Queue:
             self._seen[group, deduplication_id] = now_ms + 5 * MINUTE_MS
         self.messages.append(Message(self._cloud.new_id(), body, group, now_ms, attributes or {}))
         self.bodies[self.messages[-1].id] = body
-        self.most_queued[group] = max(self.most_queued[group], sum(m.group == group for m in self.messages))
+        if feed := self.messages[-1].feed:
+            self.most_queued[feed] = max(self.most_queued[feed], sum(m.feed == feed for m in self.messages))
         self._clock.at(now_ms + self._cloud.lag_ms(150), self._poll)
 
     def offer_again(self, message_id, after_ms):
@@ -143,7 +150,7 @@ class Queue:
         self.free += slots
         failed = {failure["itemIdentifier"] for failure in answer["batchItemFailures"]} if answer else None
         done = [message for message in batch if answer and message.id not in failed]
-        self.lost_failures |= {each.group for each in batch if each not in done and each not in self.messages}
+        self.lost_failures |= {each.feed for each in batch if each not in done and each not in self.messages}
         for message in done:
             self.handled[message.body].append((start_ms, self._clock.now_ms()))
         if answer and not self._cloud.faults.happens("lost acknowledgement"):

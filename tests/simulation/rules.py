@@ -6,15 +6,13 @@ The rules that only rare runs notice are in test_situations.py, each with a scri
 from tests.simulation.mutation import Rule
 
 MOVING_AND_IN_ORDER = {
-    "own deduplication ids": Rule("Dispatcher.wake", "-{cause}", "", "endings"),
+    "own deduplication ids": Rule("Dispatcher._wake", "-{cause}", "", "endings"),
     "sleep when woken early": Rule("serve", " + EARLY_MS", "", "endings"),
     "each timer has a name of its own": Rule("Dispatcher.start_timer", "-{due.name}", "", "endings"),
     "yielding signals": Rule("release", "due_ms is None or", "due_ms is None or due_ms <= now_ms or", "endings"),
     "resuming signals": Rule("resume", "_wake(_activate(feed, now_ms), now_ms)", "_activate(feed, now_ms)", "endings"),
     "read again after a refused claim": Rule("_Turn._send", "leased.reload()", "raise NotFound", "endings"),
-    "no acknowledging under a lease": Rule(
-        "handle", "busy.lease.owner.startswith(slow_feeds.OWNER_PREFIX) != slow", "True", "endings"
-    ),
+    "no acknowledging under a lease": Rule("handle", "busy.lease.queue != queue", "True", "endings"),
     "the lease is respected": Rule("LeasedFeed._check_lease", "if feed.lease and", "if False and", "order"),
     "staff never clear the lease": Rule("_clear_waits", "due_ms=now_ms", "due_ms=now_ms, lease=None", "order"),
     "conditional claims": Rule(

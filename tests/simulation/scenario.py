@@ -23,7 +23,7 @@ from hookline.model.schedules import by_resource, in_sequence, unordered
 from hookline.model.settings import Settings
 from hookline.model.times import DAY_MS, MINUTE_MS
 from hookline.operations import replay, sync
-from hookline.publishing import admission, rejecting
+from hookline.publishing import admission, fan_out, rejecting
 from hookline.runtime import Runtime
 from hookline.store.dynamo import DynamoError
 from tests.simulation.cloud import Cloud, Faults
@@ -90,6 +90,7 @@ class Run:
             patch.multiple(unordered, PAGE=page),
             patch.multiple(replay, _PAGE=page),
             patch.multiple(sync, _PAGE=page, _GLANCE=page),
+            patch.multiple(fan_out, _BULK_FROM=page),
             patch.multiple(admission, _PER_ROUND=page),
             patch.multiple(skimming, STRETCH=2 * page, SIGN=1, WORTH_A_JOB=self.rng.choice([1, 2])),
         ):

@@ -38,14 +38,14 @@ PRICES = {
     "log bytes": 0.50e-9,
     "bytes sent": 0.09e-9,
 }
-ALARMED_METRICS = 39
+ALARMED_METRICS = 41
 FIXED_MONTHLY = {
     "alarms, for each metric that they read": ALARMED_METRICS * 0.10,
     "2 keys": 2.00,
     "the sweeper's 6 metrics": 1.80,
     "the sweeper's look at the rejected events and their queues": 43_200
     * (5e-6 + PRICES["standard queue calls"] + PRICES["FIFO queue calls"]),
-    "Lambda polling 5 queues": 15 * 43_200 * (PRICES["standard queue calls"] + 4 * PRICES["FIFO queue calls"]),
+    "Lambda polling 6 queues": 15 * 43_200 * (PRICES["standard queue calls"] + 5 * PRICES["FIFO queue calls"]),
 }
 
 # What the emulator cannot measure, and is assumed: how long AWS and a partner take, CPU time included.

@@ -89,7 +89,7 @@ class StepFunctions:
         sqs.send_message(
             QueueUrl=queue_url,
             MessageBody=json.dumps(given["wakeup"]),
-            MessageGroupId=timer.integration,
+            MessageGroupId=timer.integration.partition(".")[0],
             MessageDeduplicationId=given["id"],
         )
 

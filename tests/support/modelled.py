@@ -121,8 +121,9 @@ class _SteadyCloud(Cloud):
         self.calls = []
         for queue in self.queues.values():
             queue.free = MAX_SENDERS
-        usual, slow = self.wakeup_queues
-        usual.free, slow.free = MAX_SENDERS - slow_senders(MAX_SENDERS), slow_senders(MAX_SENDERS)
+        usual, bulk, slow = self.wakeup_queues
+        slow.free = slow_senders(MAX_SENDERS)
+        usual.free = bulk.free = MAX_SENDERS - slow.free
 
     def lag_ms(self, most_ms):
         return 0

@@ -186,10 +186,13 @@ class World:
         )
 
     def run_sender(self):
-        return self.run_usual_sender() or self.run_slow_sender()
+        return self.run_usual_sender() or self.run_bulk_sender() or self.run_slow_sender()
 
     def run_usual_sender(self):
         return self._poll(sender, self.infrastructure.wakeups_url, 1)
+
+    def run_bulk_sender(self):
+        return self._poll(sender, self.infrastructure.bulk_wakeups_url, 1)
 
     def run_slow_sender(self):
         return self._poll(sender, self.infrastructure.slow_wakeups_url, 1)
@@ -332,7 +335,7 @@ class World:
         name, sqs = uuid4().hex, emulated.queues
         self.aws.s3.create_bucket(Bucket=name)
         urls = {}
-        live = ("lanes", "intake", "wakeups", "slow_wakeups", "jobs")
+        live = ("lanes", "intake", "wakeups", "bulk_wakeups", "slow_wakeups", "jobs")
         for queue in (*(f"{each}_dead" for each in ("lanes", "intake", "wakeups", "jobs", "relay")), *live):
             fifo = not queue.startswith(("intake", "relay"))
             hidden, receives = (WAKEUP_VISIBILITY_SECONDS, WAKEUP_MAX_RECEIVES) if "wakeups" in queue else (270, 12)
@@ -343,7 +346,7 @@ class World:
                 attributes |= {"FifoQueue": "true", "DeduplicationScope": "messageGroup"}
             if queue == "lanes":
                 attributes["ContentBasedDeduplication"] = "true"
-            if dead := urls.get(f"{queue.removeprefix('slow_')}_dead_url"):
+            if dead := urls.get(f"{queue.rpartition('_')[2]}_dead_url"):
                 arn = sqs("GetQueueAttributes", QueueUrl=dead, AttributeNames=["QueueArn"])["Attributes"]["QueueArn"]
                 attributes["RedrivePolicy"] = json.dumps({"deadLetterTargetArn": arn, "maxReceiveCount": receives})
             made = sqs("CreateQueue", QueueName=f"{name}-{queue}{'.fifo' * fifo}", Attributes=attributes)

@@ -44,3 +44,6 @@ class Budget:
     @property
     def spent(self) -> bool:
         return self._clock.now_ms() >= self._until_ms
+
+    def lasts_until(self, at_ms: int) -> bool:
+        return max(at_ms, self._clock.now_ms()) < self._until_ms

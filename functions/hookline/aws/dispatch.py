@@ -9,7 +9,7 @@ from hookline.aws.clients import Aws
 from hookline.model.feed.feed import Feed
 from hookline.model.infrastructure import Infrastructure
 from hookline.model.intake.arrivals import Reminder
-from hookline.model.names import is_endpoint
+from hookline.model.names import is_endpoint, main_of
 from hookline.model.signals import Alert, Due
 from hookline.model.times import format_second_after
 
@@ -20,16 +20,15 @@ class Dispatcher:
         self._infrastructure = infrastructure
         self._stack = stack
 
-    def wake(self, integration: str, cause: str) -> None:
+    def wake(self, integration: str, cause: str, *, in_bulk: bool = False) -> None:
         """Queues a wake-up. SQS drops it if it saw the same `cause` in the last five minutes, served or not."""
-        self._send(
-            self._infrastructure.wakeups_url, {"integration": integration}, integration, f"{integration}-{cause}"
-        )
+        at = self._infrastructure
+        self._wake(at.bulk_wakeups_url if in_bulk else at.wakeups_url, integration, cause)
 
     def wake_slow(self, feed: Feed) -> None:
         """Queues a wake-up on the slow queue. SQS drops repeats until a sender changes the feed's version."""
-        wakeup = {"integration": feed.id, "failures": feed.streak.failures}
-        self._send(self._infrastructure.slow_wakeups_url, wakeup, feed.id, f"{feed.id}-slow-{feed.version}")
+        url = self._infrastructure.slow_wakeups_url
+        self._wake(url, feed.id, f"slow-{feed.version}", failures=feed.streak.failures)
 
     def start_timer(self, due: Due) -> None:
         name = f"{_short(due.integration)}-{due.name}"
@@ -61,6 +60,10 @@ class Dispatcher:
                 name: {"DataType": "String", "StringValue": text} for name, text in about.items() if text
             },
         )
+
+    def _wake(self, queue_url: str, integration: str, cause: str, **more: int) -> None:
+        """A partner's endpoints share one message group, so together they never have more than one of its senders."""
+        self._send(queue_url, {"integration": integration, **more}, main_of(integration), f"{integration}-{cause}")
 
     def _send(self, queue_url: str, body: object, group: str, name: str) -> None:
         """Sends a message to a FIFO queue, which drops it if it has lately seen one of the same `name`."""

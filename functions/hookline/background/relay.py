@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 
 from hookline.model.feed.feed import EARLY_MS
-from hookline.model.signals import Alert, Due, Recorded, Signal, Work
+from hookline.model.signals import Alert, Due, Recorded, RecordedInBulk, Signal, Work
 from hookline.runtime import Runtime
 
 
@@ -28,7 +28,7 @@ def relay(rt: Runtime, signals: Iterable[Signal]) -> None:
 def _pass_on(rt: Runtime, signal: Signal) -> None:
     match signal:
         case Recorded():
-            _wake_for_new_events(rt, signal.integration)
+            _wake_for_new_events(rt, signal.integration, in_bulk=isinstance(signal, RecordedInBulk))
         case Due():
             _wake_when_due(rt, signal)
         case Work():
@@ -37,11 +37,11 @@ def _pass_on(rt: Runtime, signal: Signal) -> None:
             rt.dispatcher.alert(signal, rt.integrations.contact(signal.integration))
 
 
-def _wake_for_new_events(rt: Runtime, integration: str) -> None:
+def _wake_for_new_events(rt: Runtime, integration: str, *, in_bulk: bool) -> None:
     snapshot = rt.integrations.snapshot(integration)
     if snapshot and snapshot.new_events_need_wakeup(rt.clock.now_ms()):
         # Serving this wake-up changes the version. Until then SQS drops further ones, and none is needed.
-        rt.dispatcher.wake(integration, f"new-{snapshot.feed.version}")
+        rt.dispatcher.wake(integration, f"new-{snapshot.feed.version}", in_bulk=in_bulk)
 
 
 def _wake_when_due(rt: Runtime, due: Due) -> None:

@@ -122,7 +122,7 @@ def _wake_if_overdue(rt: Runtime, snapshot: Snapshot) -> bool:
     feed, now_ms = snapshot.feed, rt.clock.now_ms()
     overdue = snapshot.has_work(now_ms - _OVERDUE_MS) and not feed.leased(now_ms)
     if overdue:
-        rt.dispatcher.wake(feed.id, f"sweep-{feed.version}")
+        rt.dispatcher.wake(feed.id, f"sweep-{feed.version}", in_bulk=True)
     return overdue
 
 

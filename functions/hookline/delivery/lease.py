@@ -53,9 +53,9 @@ class Claim:
 
 
 class LeasedFeed:
-    def __init__(self, rt: Runtime, snapshot: Snapshot, deadline_ms: int, owner_prefix: str = "") -> None:
+    def __init__(self, rt: Runtime, snapshot: Snapshot, deadline_ms: int, queue: str = "") -> None:
         self._rt = rt
-        self._owner = owner_prefix + rt.clock.token()
+        self._owner = Lease.owner_from(queue, rt.clock.token())
         self._deadline_ms = deadline_ms
         self.snapshot = snapshot
         self.read_ms = rt.clock.now_ms()

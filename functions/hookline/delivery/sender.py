@@ -45,29 +45,29 @@ def serve(
     integration: str,
     deadline_ms: int,
     pass_on: Callable[[Snapshot], bool] = lambda snapshot: False,
-    owner_prefix: str = "",
+    queue: str = "",
 ) -> None:
     """Returns when the wake-up may be acknowledged. Raises `Busy` while another sender holds the feed.
 
-    Before each turn, `pass_on` may leave the work to another wake-up. `owner_prefix` marks this sender's leases.
+    Before each turn, `pass_on` may leave the work to another wake-up. `queue` names the queue of this wake-up.
     """
     slice_end_ms = rt.clock.now_ms() + SLICE_MS
     with suppress(NotFound):
         # The feed is read again after each release, since the relay wakes nobody for events that come under a lease.
         while (snapshot := rt.existing(integration)).has_work(rt.clock.now_ms() + EARLY_MS):
-            if pass_on(snapshot) or _Turn(rt, snapshot, slice_end_ms, deadline_ms, owner_prefix).run():
+            if pass_on(snapshot) or _Turn(rt, snapshot, slice_end_ms, deadline_ms, queue).run():
                 return
 
 
 class _Turn:
     """One sender's work on a feed, from reading the feed to releasing its lease."""
 
-    def __init__(self, rt: Runtime, snapshot: Snapshot, slice_end_ms: int, deadline_ms: int, owner_prefix: str) -> None:
+    def __init__(self, rt: Runtime, snapshot: Snapshot, slice_end_ms: int, deadline_ms: int, queue: str) -> None:
         self._rt = rt
         self._clock = rt.clock
         self._slice_end_ms = slice_end_ms
         self._deadline_ms = deadline_ms
-        self._leased = LeasedFeed(rt, snapshot, deadline_ms, owner_prefix)
+        self._leased = LeasedFeed(rt, snapshot, deadline_ms, queue)
         self._picker = Picker(rt, self._leased)
         self._flights = Flights(rt, self._leased.pace)
         self._receipts = Receipts(rt, self._leased)

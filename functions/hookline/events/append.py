@@ -13,8 +13,9 @@ from hookline.store.table import MAX_WRITE_BYTES, MAX_WRITES, Write
 class Append:
     """A transaction that commits only if the counter is still as in `snapshot`, so no other append came between."""
 
-    def __init__(self, rt: Runtime, snapshot: Snapshot) -> None:
+    def __init__(self, rt: Runtime, snapshot: Snapshot, *, in_bulk: bool = False) -> None:
         self._rt = rt
+        self._in_bulk = in_bulk
         self._snapshot = snapshot
         self._integration = snapshot.integration.id
         self._events: list[Event] = []
@@ -38,7 +39,8 @@ class Append:
         if not self._events:
             return
         rt = self._rt
-        rt.table.write(rt.integrations.count_to(self._snapshot, self._events[-1]), *self._writes, *also)
+        counting = rt.integrations.count_to(self._snapshot, self._events[-1], in_bulk=self._in_bulk)
+        rt.table.write(counting, *self._writes, *also)
         rt.telemetry.count(Metric.RECORDED, len(self._events))
         for event in self._events:
             rt.telemetry.log(

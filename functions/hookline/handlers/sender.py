@@ -18,15 +18,14 @@ def handle(rt: Runtime, event: LambdaEvent, context: Context) -> dict[str, Any]:
     (record,) = event["Records"]
     wakeup, at = json.loads(record["body"]), rt.infrastructure
     deadline_ms = rt.clock.now_ms() + context.get_remaining_time_in_millis()
-    slow = came_from(record, at.slow_wakeups_url)
+    others = {"slow": at.slow_wakeups_url, "bulk": at.bulk_wakeups_url}
+    queue = next((name for name, url in others.items() if came_from(record, url)), "")
+    pass_on = partial(_is_spare, rt, wakeup) if queue == "slow" else partial(_pass_on, rt)
     try:
-        if slow:
-            serve(rt, wakeup["integration"], deadline_ms, partial(_is_spare, rt, wakeup), slow_feeds.OWNER_PREFIX)
-        else:
-            serve(rt, wakeup["integration"], deadline_ms, partial(_pass_on, rt))
+        serve(rt, wakeup["integration"], deadline_ms, pass_on, queue)
     except Busy as busy:
-        if busy.lease.owner.startswith(slow_feeds.OWNER_PREFIX) != slow:
-            # The holder has its own wake-up in the other queue. Putting this one off would block the feed's next one.
+        if busy.lease.queue != queue:
+            # The holder has its own wake-up in another queue. Putting this one off would block the partner's next one.
             return answer([])
         seconds = max(busy.lease.until_ms - rt.clock.now_ms(), 0) // 1000 + 1
     except Exception as error:
@@ -34,7 +33,7 @@ def handle(rt: Runtime, event: LambdaEvent, context: Context) -> dict[str, Any]:
         seconds = backoff_seconds(record, WAKEUP_VISIBILITY_SECONDS)
     else:
         return answer([])
-    return answer([put_off(rt, at.slow_wakeups_url if slow else at.wakeups_url, record, seconds)])
+    return answer([put_off(rt, others.get(queue, at.wakeups_url), record, seconds)])
 
 
 def _pass_on(rt: Runtime, snapshot: Snapshot) -> bool:

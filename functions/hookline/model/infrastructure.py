@@ -5,6 +5,18 @@ from dataclasses import asdict, dataclass, fields
 
 SETTINGS_VARIABLE = "HOOKLINE_SETTINGS"
 
+WHOLE_CORE_MB = 1769
+MEMORY_MB = {
+    "sender": 512,
+    "sweeper": 512,
+    **dict.fromkeys(("ingest", "relay", "partner_api", "partner_changes", "staff_api"), 1024),
+    "worker": WHOLE_CORE_MB,
+}
+"""Each function's memory. Lambda gives CPU in proportion to it, and bills it also while the function waits.
+
+So the sender, which mostly waits for partners, has little. The others have events queueing or people waiting for them.
+"""
+
 WAKEUP_VISIBILITY_SECONDS = 80
 """How long a feed waits after its sender is killed: just over the longest lease, of 45 + 30 seconds.
 
@@ -30,6 +42,8 @@ class Infrastructure:
     intake_url: str
     """A queue with no order, for the bus events that were queued before there were lanes, or never reached one."""
     wakeups_url: str
+    bulk_wakeups_url: str
+    """The queue for wake-ups that may come by the thousand: those of a large fan-out, and the sweeper's."""
     jobs_url: str
     lanes_dead_url: str
     intake_dead_url: str

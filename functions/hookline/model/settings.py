@@ -18,6 +18,7 @@ class Settings:
     retention_days: int = 30
     partner_networks: tuple[str, ...] = ()
     backlog_alarm_minutes: int = 30
+    fan_out_write_units: int = 2000
 
     def __post_init__(self) -> None:
         if not re.fullmatch(r"[A-Za-z][A-Za-z0-9-]{0,39}", self.brand):

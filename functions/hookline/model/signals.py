@@ -13,6 +13,11 @@ class Recorded:
 
 
 @dataclass(frozen=True, slots=True)
+class RecordedInBulk(Recorded):
+    """A feed has new events, as have many others, from one fan-out."""
+
+
+@dataclass(frozen=True, slots=True)
 class Due:
     """A feed needs a sender at this time."""
 
@@ -43,7 +48,13 @@ class Alert:
 
 
 Signal = Recorded | Due | Work | Alert
-_KINDS: dict[str, type[Signal]] = {"recorded": Recorded, "due": Due, "work": Work, "alert": Alert}
+_KINDS: dict[str, type[Signal]] = {
+    "recorded": Recorded,
+    "bulk": RecordedInBulk,
+    "due": Due,
+    "work": Work,
+    "alert": Alert,
+}
 _NAMES = {kind: name for name, kind in _KINDS.items()}
 
 

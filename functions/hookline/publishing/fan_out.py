@@ -1,7 +1,7 @@
 """Records an audience's queued events for each member, in order.
 
 A *pass* takes the audience's first few events to many members at once, in one transaction for each. No later event
-begins until those have reached the last member.
+begins until those have reached the last member. A pass is paced, so that it leaves the table room for other feeds.
 """
 
 from collections.abc import Sequence
@@ -16,9 +16,12 @@ from hookline.model.jobs import FanOut
 from hookline.model.times import MINUTE_MS
 from hookline.publishing import recording, rejecting
 from hookline.runtime import Runtime
+from hookline.store import units
 from hookline.store.dynamo import Refused
 
 _MEMBERS_PER_PAGE = 500
+_BULK_FROM = 50
+"""An audience with this many members has them woken through the bulk queue, so that other feeds need not wait."""
 _MAX_WEIGHT = 49
 """How many plain events one member's transaction holds. It keeps a member's work well within an invocation."""
 _PATIENCE_MS = MINUTE_MS
@@ -75,10 +78,17 @@ def _serve(rt: Runtime, jobs: Sequence[FanOut], members: Sequence[str], budget: 
     failing_ms, whole = jobs[0].failing_ms, [job for job in jobs if not job.content.erased]
     apart = failing_ms is not None and rt.clock.now_ms() >= failing_ms + _PATIENCE_MS
 
+    in_bulk = len(members) >= _BULK_FROM or jobs[0].after is not None
+    each_ms = units.recording_ms([job.content for job in whole], rt.settings.fan_out_write_units)
+    starts_ms = {member: rt.clock.now_ms() + round(place * each_ms) for place, member in enumerate(members)}
+
     def record(member: str) -> bool | Exception:
-        if budget.spent and member != members[0]:
-            return False
-        owed = [Publication(member, False, job.key, job.content) for job in whole if job.has_yet_to_reach(member)]
+        if member != members[0]:
+            if not budget.lasts_until(starts_ms[member]):
+                return False
+            rt.clock.sleep_ms(starts_ms[member] - rt.clock.now_ms())
+        reaching = (job for job in whole if job.has_yet_to_reach(member))
+        owed = [Publication(member, False, job.key, job.content, in_bulk=in_bulk) for job in reaching]
         try:
             with suppress(NotFound):
                 for some in [[each] for each in owed] if apart else [owed]:

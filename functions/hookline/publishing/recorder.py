@@ -190,7 +190,8 @@ class FeedRecorder(Recorder):
         for position, each in enumerate(publications):
             if each.content in erased:
                 unwanted[position] = unwanted[position] or Fate(Result.ERASED)
-        return self._commit(IndexedAppend(self._rt, snapshot), keys, publications, unwanted)
+        append = IndexedAppend(self._rt, snapshot, in_bulk=all(each.in_bulk for each in publications))
+        return self._commit(append, keys, publications, unwanted)
 
     def _why_unwanted(self, snapshot: Snapshot, content: Content) -> Fate | None:
         if content.erased:

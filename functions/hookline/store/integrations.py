@@ -8,7 +8,7 @@ from hookline.model.event import Event
 from hookline.model.feed.feed import Counter, Feed, Snapshot
 from hookline.model.names import is_endpoint, main_of
 from hookline.model.partner.integration import Integration
-from hookline.model.signals import Recorded, dump_signals
+from hookline.model.signals import Recorded, RecordedInBulk, dump_signals
 from hookline.store.codec import changes
 from hookline.store.dynamo import Refused
 from hookline.store.feeds import feed_values, read_feed
@@ -161,13 +161,15 @@ class IntegrationStore(Store):
         update = self.save_feed(old, new)
         return replace(update, expect={**update.expect, "saves": old.saves or None})
 
-    def count_to(self, old: Snapshot, last: Event) -> Write:
+    def count_to(self, old: Snapshot, last: Event, *, in_bulk: bool = False) -> Write:
         """Returns the write that takes the sequences up to `last`. Any append, revision or fence since refuses it."""
         integration, version = old.integration.id, old.counter.version
         values = {"version": version + 1, "last": last.sequence, "recorded": last.created_ms}
         return Update(
             (_pk(integration), "COUNTER"),
-            values | _mark(integration) | {"signal": dump_signals([Recorded(integration)])},
+            values
+            | _mark(integration)
+            | {"signal": dump_signals([(RecordedInBulk if in_bulk else Recorded)(integration)])},
             {"version": version, "revision": old.revision},
         )
 

@@ -29,7 +29,7 @@ from hookline.cdk.rules import Rules
 from hookline.cdk.storage import Storage
 from hookline.model.errors import Invalid
 from hookline.model.feed.slow_feeds import slow_senders
-from hookline.model.infrastructure import SETTINGS_VARIABLE, Infrastructure
+from hookline.model.infrastructure import MEMORY_MB, SETTINGS_VARIABLE, Infrastructure
 from hookline.model.intake.routes import Routes
 from hookline.model.intake.sources import DEFAULT_SOURCE
 from hookline.model.outputs import Output
@@ -66,6 +66,8 @@ class Hookline(Construct):
         allow_networks: Sequence[str] = (),
         partner_networks: Sequence[str] = (),
         max_senders: int = 8,
+        sender_memory_mb: int = MEMORY_MB["sender"],
+        fan_out_write_units: int = 2000,
         retention_days: int = 30,
         state_provider: lambda_.IFunction | None = None,
         alert_email: str | None = None,
@@ -75,7 +77,11 @@ class Hookline(Construct):
         key: kms.IKey | None = None,
     ) -> None:
         super().__init__(scope, id)
-        _check_numbers(max_senders, retention_days, backlog_alarm_minutes)
+        _check_number("max_senders", max_senders, 2, 1000)
+        _check_number("sender_memory_mb", sender_memory_mb, 256, 10_240)
+        _check_number("fan_out_write_units", fan_out_write_units, 500, 1_000_000)
+        _check_number("retention_days", retention_days, 1, 3650)
+        _check_number("backlog_alarm_minutes", backlog_alarm_minutes, 1, 43_200)
         _check_lists(sources=sources, allow_networks=allow_networks, partner_networks=partner_networks)
         routed = Routes(routes)
         _check_surroundings(self, event_bus, [*sources, *routed.sources], vpc, alert_email, alert_topic)
@@ -89,6 +95,7 @@ class Hookline(Construct):
             retention_days,
             tuple(partner_networks),
             backlog_alarm_minutes,
+            fan_out_write_units,
         )
         emulator = for_emulator(self)
 
@@ -107,7 +114,9 @@ class Hookline(Construct):
         environment = {SETTINGS_VARIABLE: settings.dump(), **infrastructure.as_environment()}
         check_variables(environment)
         code = function_code(with_wheels=not emulator, routes=json.dumps(routes, default=dict))
-        functions = Functions(self, "Functions", code=code, environment=environment, vpc=vpc)
+        functions = Functions(
+            self, "Functions", code=code, environment=environment, vpc=vpc, sender_mb=sender_memory_mb
+        )
         functions.connect(storage, messaging, max_senders=max_senders)
         grants.grant_functions(functions, storage, messaging, alert_topic, topic_key)
         if state_provider:
@@ -195,6 +204,7 @@ def _infrastructure(
         lanes_url=messaging.lanes.queue_url,
         intake_url=messaging.intake.queue_url,
         wakeups_url=messaging.wakeups.queue_url,
+        bulk_wakeups_url=messaging.bulk_wakeups.queue_url,
         jobs_url=messaging.jobs.queue_url,
         lanes_dead_url=messaging.lanes_dead.queue_url,
         intake_dead_url=messaging.intake_dead.queue_url,
@@ -206,14 +216,9 @@ def _infrastructure(
     )
 
 
-def _check_numbers(max_senders: int, retention_days: int, backlog_alarm_minutes: int) -> None:
-    for name, value, least, most in (
-        ("max_senders", max_senders, 2, 1000),
-        ("retention_days", retention_days, 1, 3650),
-        ("backlog_alarm_minutes", backlog_alarm_minutes, 1, 43200),
-    ):
-        if type(value) is not int or not least <= value <= most:
-            raise Invalid(f"{name} must be a whole number from {least} to {most}, not {value!r}")
+def _check_number(name: str, value: int, least: int, most: int) -> None:
+    if type(value) is not int or not least <= value <= most:
+        raise Invalid(f"{name} must be a whole number from {least} to {most}, not {value!r}")
 
 
 def _check_lists(**lists: Sequence[str]) -> None:

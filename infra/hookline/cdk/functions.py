@@ -17,11 +17,10 @@ from hookline.cdk.messaging import CONSUMER_TIMEOUT, Messaging
 from hookline.cdk.storage import Storage
 from hookline.handlers.wiring import KEEP_ACTIVE
 from hookline.model.feed.slow_feeds import slow_senders
+from hookline.model.infrastructure import MEMORY_MB
 from hookline.store.schema import SIGNAL
 
 _API_TIMEOUT = Duration.seconds(29)
-_WHOLE_CORE_MB = 1769
-"""Lambda gives CPU in proportion to memory. A fan-out has so many calls on their way that it waits only for CPU."""
 _VPC_ACTIONS = [
     *("ec2:CreateNetworkInterface", "ec2:DescribeNetworkInterfaces", "ec2:DescribeSubnets"),
     *("ec2:DeleteNetworkInterface", "ec2:AssignPrivateIpAddresses", "ec2:UnassignPrivateIpAddresses"),
@@ -30,25 +29,31 @@ _VPC_ACTIONS = [
 
 class Functions(Construct):
     def __init__(
-        self, scope: Construct, id: str, *, code: lambda_.Code, environment: Mapping[str, str], vpc: ec2.IVpc | None
+        self,
+        scope: Construct,
+        id: str,
+        *,
+        code: lambda_.Code,
+        environment: Mapping[str, str],
+        vpc: ec2.IVpc | None,
+        sender_mb: int,
     ) -> None:
         super().__init__(scope, id)
         self._code = code
+        self._memory_mb = MEMORY_MB | {"sender": sender_mb}
         self._environment = environment
         self.log_group = logs.LogGroup(
             self, "Logs", retention=logs.RetentionDays.ONE_MONTH, removal_policy=RemovalPolicy.DESTROY
         )
         self.ingest = self._function("Ingest", "ingest", CONSUMER_TIMEOUT)
         self.relay = self._function("Relay", "relay", Duration.seconds(60))
-        self.sender = self._function("Sender", "sender", CONSUMER_TIMEOUT, memory_mb=512, vpc=vpc)
-        self.worker = self._function("Worker", "worker", CONSUMER_TIMEOUT, memory_mb=_WHOLE_CORE_MB)
+        self.sender = self._function("Sender", "sender", CONSUMER_TIMEOUT, vpc=vpc)
+        self.worker = self._function("Worker", "worker", CONSUMER_TIMEOUT)
         self.sweeper = self._function("Sweeper", "sweeper", Duration.minutes(5))
-        self.partner_api = self._function("PartnerApi", "partner_api", _API_TIMEOUT, memory_mb=1024)
+        self.partner_api = self._function("PartnerApi", "partner_api", _API_TIMEOUT)
         # These two are in the VPC too, so that a URL resolves at registration as it will when it is dialled.
-        self.staff_api = self._function("StaffApi", "staff_api", _API_TIMEOUT, memory_mb=1024, vpc=vpc)
-        self.partner_changes = self._function(
-            "PartnerChanges", "partner_changes", _API_TIMEOUT, memory_mb=1024, vpc=vpc
-        )
+        self.staff_api = self._function("StaffApi", "staff_api", _API_TIMEOUT, vpc=vpc)
+        self.partner_changes = self._function("PartnerChanges", "partner_changes", _API_TIMEOUT, vpc=vpc)
         if vpc:
             self._keep_active(self.sender, self.staff_api, self.partner_changes)
 
@@ -67,6 +72,7 @@ class Functions(Construct):
             (self.ingest, messaging.lanes, 10, max_senders),
             (self.ingest, messaging.intake, 10, 2),
             (self.sender, messaging.wakeups, 1, max_senders - slow_senders(max_senders)),
+            (self.sender, messaging.bulk_wakeups, 1, max_senders - slow_senders(max_senders)),
             (self.sender, messaging.slow_wakeups, 1, slow_senders(max_senders)),
             (self.worker, messaging.jobs, 1, max_senders),
         ):
@@ -96,9 +102,7 @@ class Functions(Construct):
         invoked = [targets.LambdaFunction(function, event=nudge) for function in functions]
         events.Rule(self, "KeepActive", schedule=events.Schedule.rate(Duration.days(1)), targets=invoked)
 
-    def _function(
-        self, id: str, module: str, timeout: Duration, *, memory_mb: int = 256, vpc: ec2.IVpc | None = None
-    ) -> lambda_.Function:
+    def _function(self, id: str, module: str, timeout: Duration, *, vpc: ec2.IVpc | None = None) -> lambda_.Function:
         role = iam.Role(self, f"{id}Role", assumed_by=iam.ServicePrincipal("lambda.amazonaws.com"))
         self.log_group.grant_write(role)
         if vpc:
@@ -112,7 +116,7 @@ class Functions(Construct):
             handler=f"hookline.handlers.{module}.handler",
             runtime=lambda_.Runtime.PYTHON_3_13,
             architecture=lambda_.Architecture.ARM_64,
-            memory_size=memory_mb,
+            memory_size=self._memory_mb[module],
             timeout=timeout,
             environment=self._environment,
             role=role,

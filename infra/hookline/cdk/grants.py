@@ -48,7 +48,8 @@ def grant_functions(
         _allow(function, "s3", ["ListBucket"], storage.rejected.bucket_arn)
 
     for function in (functions.relay, functions.sweeper):
-        _allow(function, "sqs", ["SendMessage"], messaging.wakeups.queue_arn, messaging.jobs.queue_arn)
+        _allow(function, "sqs", ["SendMessage"], messaging.bulk_wakeups.queue_arn, messaging.jobs.queue_arn)
+    _allow(functions.relay, "sqs", ["SendMessage"], messaging.wakeups.queue_arn)
     draining = ["GetQueueAttributes", "ReceiveMessage", "DeleteMessage"]
     _allow(functions.sweeper, "sqs", draining, messaging.lanes_dead.queue_arn, messaging.intake_dead.queue_arn)
     _allow(functions.sweeper, "sqs", ["SendMessage"], messaging.lanes.queue_arn)

@@ -39,7 +39,8 @@ class Messaging(Construct):
         self.lanes = self._queue("Lanes", fifo=True, by_content=True, dead=self.lanes_dead, **for_ingest)
         self.intake = self._queue("Intake", dead=self.intake_dead, **for_ingest)
         self.wakeups = self._wakeup_queue("Wakeups")
-        # The slow queue's dead letters are redriven to the usual queue, which passes them on again.
+        # These two queues' dead letters are redriven to the usual queue, which passes a slow feed's on again.
+        self.bulk_wakeups = self._wakeup_queue("BulkWakeups")
         self.slow_wakeups = self._wakeup_queue("SlowWakeups") if slow_queue else None
         self.jobs = self._queue("Jobs", fifo=True, dead=self.jobs_dead)
         self.timer = self._timer()
@@ -89,12 +90,16 @@ class Messaging(Construct):
 
     def _timer(self) -> sfn.StateMachine:
         wait = sfn.Wait(self, "Wait", time=sfn.WaitTime.timestamp_path("$.at"))
+        # The group is the partner's id, which ends at the dot if the feed is a further endpoint's.
+        partner = sfn.JsonPath.array_get_item(
+            sfn.JsonPath.string_split(sfn.JsonPath.string_at("$.wakeup.integration"), "."), 0
+        )
         wake = tasks.SqsSendMessage(
             self,
             "Wake",
             queue=self.wakeups,
             message_body=sfn.TaskInput.from_json_path_at("$.wakeup"),
-            message_group_id=sfn.JsonPath.string_at("$.wakeup.integration"),
+            message_group_id=partner,
             message_deduplication_id=sfn.JsonPath.string_at("$.id"),
         )
         wake.add_retry(max_attempts=6)

@@ -48,6 +48,7 @@ def stack_from_context(app: App) -> Stack:
     from_json: dict[str, Callable[[Any], Any]] = {
         **dict.fromkeys(("sources", "allow_networks", "partner_networks"), _strings),
         **dict.fromkeys(("max_senders", "retention_days", "backlog_alarm_minutes"), _number),
+        **dict.fromkeys(("sender_memory_mb", "fan_out_write_units"), _number),
         "routes": _routes,
     }
     given = {setting: value for setting, value in app.node.get_all_context().items() if value is not None}

@@ -6,21 +6,13 @@ from hookline.model.errors import Invalid, quoted
 from hookline.model.settings import Settings
 
 TAKEN = (
-    *(
-        "brand",
-        "api_version",
-        "sources",
-        "routes",
-        "allow_networks",
-        "partner_networks",
-        "max_senders",
-        "retention_days",
-    ),
-    *("backlog_alarm_minutes", "state_provider", "stack"),
+    *("brand", "api_version", "sources", "routes", "allow_networks", "partner_networks", "max_senders"),
+    *("fan_out_write_units", "retention_days", "backlog_alarm_minutes", "state_provider", "stack"),
 )
 REFUSED = {
     **dict.fromkeys(("event_bus", "alert_topic", "table", "key"), "starts empty, with nothing in it to name"),
     "vpc": "sends from this machine",
+    "sender_memory_mb": "gives every function a whole core",
     "alert_email": "sends no email",
 }
 

@@ -1,6 +1,7 @@
 """Deploys a cloud assembly to the emulator, as `cdk deploy` would but with nothing to download."""
 
 import json
+import re
 import shutil
 from collections import Counter
 from collections.abc import Iterator
@@ -73,8 +74,8 @@ class LocalStack:
         for function in self.outputs[Output.CONSUMERS].split(","):
             mappings = client.list_event_source_mappings(FunctionName=function)["EventSourceMappings"]
             made = Counter(mapping["EventSourceArn"] for mapping in mappings)
-            # Each mapping slows every write, so jobs, which are few, keep their one.
-            for mapping in (each for each in mappings if "Wakeups" in each["EventSourceArn"]):
+            # Each mapping slows every write, so jobs and bulk wake-ups, which are few here, keep their one.
+            for mapping in (each for each in mappings if re.search("(?<!Bulk)Wakeups", each["EventSourceArn"])):
                 wanted = mapping.get("ScalingConfig", {}).get("MaximumConcurrency", 0)
                 for _ in range(wanted - made[mapping["EventSourceArn"]]):
                     client.create_event_source_mapping(

@@ -1,5 +1,8 @@
 """Fan-outs that wait together go together."""
 
+import json
+from collections import Counter
+from dataclasses import replace
 from string import ascii_lowercase
 
 import pytest
@@ -48,15 +51,40 @@ def test_large_events_do_not_go_together(world):
     assert keys(world, "p0") == "a"
 
 
-@pytest.mark.parametrize(("members", "rounds"), [(32, 1), (96, 3)])
-def test_thirty_two_members_are_recorded_at_once(members, rounds):
+def fanned_out(members, events=1, units=2000, **fields):
     model = Modelled()
+    model.rt.settings = replace(model.rt.settings, fan_out_write_units=units)
     for n in range(members):
-        model.create(f"p{n}", audiences=["all"], held=True)
-    model.record(['{"type": "t", "audience": "all", "data": 1}'])
+        model.create(f"p{n}", audiences=["all"])
+    model.record([json.dumps({"type": "t", "audience": "all", "data": n, **fields}) for n in range(events)])
     model.run()
-    starts_ms = [call.start_ms for call in model.calls if call.operation == "TransactWriteItems"]
-    assert (len(starts_ms), len(set(starts_ms))) == (members, rounds)
+    assert len(model.arrivals) == members * events
+    return model
+
+
+def busiest_second(model, weight):
+    calls = [call for call in model.calls if call.operation == "TransactWriteItems"]
+    seconds = Counter()
+    for call in calls:
+        seconds[(call.start_ms - calls[0].start_ms) // 1000] += weight(call.request["TransactItems"])
+    return max(seconds.values())
+
+
+@pytest.mark.parametrize("units", [500, 2000])
+def test_a_fan_out_uses_most_of_its_write_units_and_no_more(units):
+    model = fanned_out(120, events=10, units=units)
+    assert 0.8 * units < busiest_second(model, lambda writes: 2 * len(writes)) <= units + 42
+
+
+def test_the_copies_of_one_resource_stay_within_one_key_of_the_index():
+    model = fanned_out(80, events=20, units=1_000_000, resource="r")
+    assert 400 < busiest_second(model, lambda writes: sum("resource" in str(each) for each in writes[1:])) <= 520
+
+
+@pytest.mark.parametrize(("members", "queue"), [(49, "wakeups"), (50, "bulk_wakeups")])
+def test_a_large_audiences_members_are_woken_through_the_bulk_queue(members, queue):
+    queues = fanned_out(members).cloud.queues
+    assert {name: len(each.most_queued) for name, each in queues.items() if each.most_queued} == {queue: members}
 
 
 def test_jobs_that_have_come_unequally_far_come_to_no_member_twice(world):

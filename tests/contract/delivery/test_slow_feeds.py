@@ -10,7 +10,14 @@ from hookline.egress.guard import Guard
 from hookline.handlers import sweeper
 from hookline.model.event import Outcome
 from hookline.model.feed.slow_feeds import is_slow, slow_senders
-from tests.support.isolation import HANGING, RELENTLESS, TIMED_OUT, modelled_latencies_ms, wait_after_kill_ms
+from tests.support.isolation import (
+    HANGING,
+    RELENTLESS,
+    TIMED_OUT,
+    beside_a_greedy_partner_ms,
+    modelled_latencies_ms,
+    wait_after_kill_ms,
+)
 from tests.support.modelled import MAX_SENDERS, Modelled
 
 
@@ -48,6 +55,15 @@ def test_partners_that_hang_do_not_delay_a_healthy_one():
     assert max(busy) <= 3 * median(quiet)
     starts = [each.start_ms for each in model.arrivals]
     assert max(sum(each.start_ms <= at < each.end_ms for each in model.arrivals) for at in starts) <= MAX_SENDERS
+
+
+@pytest.mark.parametrize("hanging", [True, False], ids=["pinged while they hang", "answering in 9 seconds"])
+def test_one_partners_endpoints_do_not_delay_a_healthy_one(hanging):
+    model = Modelled()
+    quiet, busy = modelled_latencies_ms(Modelled(), 0), beside_a_greedy_partner_ms(model, hanging=hanging)
+    assert max(busy) <= 3 * median(quiet)
+    model.run(for_ms=300_000)
+    assert len({each.request.endpoint.host for each in model.arrivals}) == 12
 
 
 def test_without_the_slow_queue_they_do():
@@ -174,7 +190,7 @@ def test_the_sweepers_wakeups_do_not_pile_up_in_a_long_wait(world):
         world.run_usual_sender()
         world.clock.sleep_ms(6 * 60_000)
         world.invoke(sweeper, {})
-        world.run_usual_sender()
+        world.run_bulk_sender()
         most, attempts = max(most, queued(world)[1]), world.rt.existing("acme").feed.streak.failures
         while world.rt.existing("acme").feed.streak.failures == attempts:
             assert world.run_slow_sender()

@@ -13,8 +13,8 @@ from hookline.store.table import Write
 
 
 class IndexedAppend(Append):
-    def __init__(self, rt: Runtime, snapshot: Snapshot) -> None:
-        super().__init__(rt, snapshot)
+    def __init__(self, rt: Runtime, snapshot: Snapshot, *, in_bulk: bool = False) -> None:
+        super().__init__(rt, snapshot, in_bulk=in_bulk)
         self._index = IndexChange(rt, snapshot.integration.id, snapshot.counter.last_sequence)
 
     def fits(self, content: Content, beside: int = 0) -> bool:

@@ -43,6 +43,15 @@ class Lease:
     owner: str
     until_ms: int
 
+    @staticmethod
+    def owner_from(queue: str, token: str) -> str:
+        return f"{queue}-{token}" if queue else token
+
+    @property
+    def queue(self) -> str:
+        """The name of the queue whose wake-up started the holder. The usual queue's name is empty."""
+        return self.owner.rpartition("-")[0]
+
 
 @dataclass(frozen=True, slots=True)
 class Touch:

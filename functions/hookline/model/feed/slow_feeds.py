@@ -1,14 +1,11 @@
 """Which feeds wait in the slow queue. It has few senders, so endpoints that hang cannot occupy the others.
 
-Every wake-up goes to the usual queue, and a sender there passes a slow feed's on. None is ever passed back: the slow
+Every wake-up goes first to another queue, whose sender passes a slow feed's on. None is ever passed back: the slow
 queue gives a feed one turn, and the next is asked for through the table. So Lambda's loop detection sees no chain
 longer than two.
 """
 
 from hookline.model.feed.feed import Feed
-
-OWNER_PREFIX = "slow-"
-"""Marks the lease of a sender that the slow queue started."""
 
 
 def slow_senders(max_senders: int) -> int:

@@ -59,6 +59,8 @@ class Publication:
     """Whether its producer stated `occurred_at`."""
     after: str | None = None
     """The key of its *predecessor*, an earlier event for its target that must be dealt with first."""
+    in_bulk: bool = False
+    """Whether it is one member's copy in the fan-out to a large audience."""
 
     @property
     def audiences(self) -> tuple[str, ...]:

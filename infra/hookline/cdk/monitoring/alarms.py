@@ -80,18 +80,18 @@ class Alarms(Construct):
             )
             stalled = f"{_STALLED[queue.node.id]} for {_STALLED_MINUTES} minutes or more."
             self._alarm(f"{queue.node.id}Stalled", age, stalled, "doctor", threshold=_STALLED_MINUTES * 60)
-        if messaging.slow_wakeups:
-            self._watch_slow_queue(messaging.slow_wakeups)
+        for patient in filter(None, (messaging.slow_wakeups, messaging.bulk_wakeups)):
+            self._watch_patient_queue(patient)
 
-    def _watch_slow_queue(self, queue: sqs.Queue) -> None:
-        """Adds the slow queue's alarm. Its wake-ups are meant to wait, so age counts only while none is taken."""
+    def _watch_patient_queue(self, queue: sqs.Queue) -> None:
+        """Adds the alarm of a queue whose wake-ups are meant to wait, so that age counts only while none is taken."""
         age = self._math(
             "IF(FILL(taken, 0) > 0, 0, age)",
             age=queue.metric_approximate_age_of_oldest_message(period=PERIOD),
             taken=queue.metric_number_of_messages_received(period=PERIOD),
         )
-        stalled = f"A slow feed has waited for {_STALLED_MINUTES} minutes or more, and no sender is taking any."
-        self._alarm("SlowWakeupsStalled", age, stalled, "doctor", threshold=_STALLED_MINUTES * 60)
+        stalled = f"A feed has waited for {_STALLED_MINUTES} minutes or more, and no sender is taking any."
+        self._alarm(f"{queue.node.id}Stalled", age, stalled, "doctor", threshold=_STALLED_MINUTES * 60)
 
     def _watch_errors(self, functions: Functions, api: Api) -> None:
         for function in functions.all:

@@ -122,7 +122,8 @@ class Dashboard(Construct):
     def _health(self, functions: Functions, messaging: Messaging, api: Api) -> list[cloudwatch.IWidget]:
         errors = [function.metric_errors(label=function.node.id) for function in functions.all]
         refused = api.http_api.metric_server_error(statistic="Sum", label="API 5xx")
-        queues = filter(None, (messaging.lanes, messaging.wakeups, messaging.slow_wakeups, messaging.jobs))
+        wakeups = messaging.wakeups, messaging.bulk_wakeups, messaging.slow_wakeups
+        queues = filter(None, (messaging.lanes, *wakeups, messaging.jobs))
         dead = messaging.dead_letter_queues.items()
         return [
             _graph("Errors", [*errors, emitted(self, Metric.ERRORS), emitted(self, Metric.FINDINGS), refused]),
