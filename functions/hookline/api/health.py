@@ -70,7 +70,7 @@ class Health(Vitals):
             last_error=feed.last_error or (first.last_error if first else None),
             next_attempt_at=shown_time(next_ms),
             next_ping_at=shown_time(feed.due_ms if feed.status is FeedStatus.PAUSED else None),
-            ping_pending=feed.pings.wanted,
+            ping_pending=feed.pings.is_asked,
             last_ping=AttemptView.of(feed.pings.last) if feed.pings.last else None,
         )
 

@@ -34,5 +34,5 @@ def ping(rt: Runtime, integration: str, *, limited: bool) -> tuple[Feed, Attempt
         feed = rt.existing(integration).feed
         if feed.status in (FeedStatus.HELD, FeedStatus.DISCONNECTED):
             raise Conflict(f"{integration} became {feed.status} before the ping was answered")
-        if not feed.pings.wanted or budget.spent:
-            return feed, None if feed.pings.wanted else feed.pings.last
+        if not feed.pings.is_asked or budget.spent:
+            return feed, None if feed.pings.is_asked else feed.pings.last

@@ -106,6 +106,7 @@ _FIELDS = Fields(
         "token_generation": Field("renewal.generation", absent=0),
         "repeating": Field("renewal.repeating", " ".join, _read_words, absent=()),
         "ping_wanted": Field("pings.wanted"),
+        "ping_for_brake": Field("pings.for_brake", absent=False),
         "ping_asked": Field("pings.asked_ms"),
         "last_ping": Field("pings.last", lambda ping: dump_attempts([ping]), lambda text: read_attempts(text)[0]),
         "check": Field("pings.check"),

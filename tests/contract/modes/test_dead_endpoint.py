@@ -15,11 +15,17 @@ def dead(resources, status=500, **policy):
     return model
 
 
-def test_thousands_of_resources_get_rounds_on_the_ladder_and_one_probe_a_minute():
+def per_minute(model, *, pings):
+    timed = zip(model.minutes, model.sent, strict=True)
+    return Counter(minute for minute, each in timed if (each.sequences == [0]) == pings)
+
+
+def test_thousands_of_resources_get_rounds_on_the_ladder_and_one_probe_and_one_ping_a_minute():
     model = dead(2000)
     model.run_for(22.5 * 60)
     rounds = dict.fromkeys([0, 1, 6, 21], 16)
-    assert Counter(model.minutes) == dict.fromkeys(range(23), 1) | rounds
+    assert per_minute(model, pings=False) == dict.fromkeys(range(23), 1) | rounds
+    assert per_minute(model, pings=True) == dict.fromkeys(range(23), 1)
     probes = [each for each, minute in zip(model.sent, model.minutes, strict=True) if minute not in rounds]
     assert {each.request.headers["X-Hookline-Delivery-Attempt"] for each in probes} == {"1"}
 
@@ -27,7 +33,7 @@ def test_thousands_of_resources_get_rounds_on_the_ladder_and_one_probe_a_minute(
 def test_with_no_untried_resource_only_the_rounds_go_and_the_feed_pauses_as_an_ordered_one_does():
     model = dead(4, parallel=4)
     model.run_for(8 * HOUR)
-    assert Counter(model.minutes) == dict.fromkeys([0, 1, 6, 21, 51, 111, 231, 351, 471], 4)
+    assert per_minute(model, pings=False) == dict.fromkeys([0, 1, 6, 21, 51, 111, 231, 351, 471], 4)
     assert (model.show("status"), model.alerts) == ("paused", ["acme paused"])
     model.fail()
     model.run()
@@ -48,7 +54,7 @@ def test_one_resource_that_fails_again_and_again_brakes_nothing():
     model.run_for(400)
     model.publish("x")
     model.run_for(1)
-    assert model.sequences == [1, 1, 1, 2]
+    assert model.sequences == [1, 1, 1, 2, 0]
 
 
 def test_failures_with_a_2xx_between_them_are_not_in_a_row():
@@ -75,7 +81,8 @@ def test_the_brake_waits_from_the_latest_failure_though_an_earlier_one_is_stored
     stored, model.status = model.cloud.store.answer, status
     model.cloud.store.answer = stall_on_the_first_failure
     model.run_for(80)
-    assert model.sent[3].start_ms >= model.sent[1].end_ms + 60_000
+    assert model.sequences[3] == 0
+    assert model.sent[4].start_ms >= model.sent[1].end_ms + 60_000
 
 
 def test_refusals_do_not_brake():
@@ -93,7 +100,7 @@ def test_poisoned_resources_hide_a_healthy_endpoint_for_only_the_first_wait():
     assert model.show("backlog") == 5
     assert model.show("why").startswith("Many resources have failed in a row, the last with HTTP 500.")
     model.run_for(15)
-    assert (model.sequences[6:], model.minutes[6:]) == ([3, 4, 5], [7, 7, 7])
+    assert (model.sequences[9:], model.minutes[9:]) == ([3, 4, 5], [7, 7, 7])
 
 
 def test_a_probe_is_found_behind_hundreds_of_blocked_events():
@@ -102,7 +109,7 @@ def test_a_probe_is_found_behind_hundreds_of_blocked_events():
     model.fail(1, 2)
     model.publish("01" * 300 + "x")
     model.run_for(45)
-    assert model.sequences[6:] == [603]
+    assert model.sequences[9:] == [603]
 
 
 def test_the_first_2xx_frees_the_whole_feed():
@@ -110,7 +117,7 @@ def test_the_first_2xx_frees_the_whole_feed():
     model.run_for(30)
     model.fail()
     model.run_for(40)
-    assert (model.statuses(), len(model.sent), model.stored("LINE")) == (["delivered"] * 40, 44, [])
+    assert (model.statuses(), len(model.sent), model.stored("LINE")) == (["delivered"] * 40, 45, [])
 
 
 def test_retry_now_tries_parallel_resources_and_no_more():
@@ -118,7 +125,7 @@ def test_retry_now_tries_parallel_resources_and_no_more():
     model.run_for(10)
     model.admin.retry_now("acme")
     model.run_for(10)
-    assert len(model.sent) == 8
+    assert [bool(sequence) for sequence in model.sequences] == [True, True, True, True, False] * 2
 
 
 def test_skip_does_not_lift_the_brake():
@@ -126,7 +133,7 @@ def test_skip_does_not_lift_the_brake():
     model.run_for(10)
     model.admin.skip("acme", 1)
     model.run_for(40)
-    assert len(model.sent) == 4
+    assert model.sequences == [1, 2, 3, 4, 0]
 
 
 def test_failures_that_overlap_count_as_one_towards_a_pause():
@@ -160,12 +167,13 @@ def test_poisoned_resources_do_not_take_every_round_from_those_that_failed_in_an
 
 def test_a_test_pings_2xx_lifts_the_brake():
     model = by_resource(parallel=2)
-    model.fail(1, 2)
+    model.fail(0, 1, 2)
     model.publish("abc")
     model.run_for(5)
+    model.fail(1, 2)
     model.ask_for_ping()
     model.run_for(5)
-    assert model.sequences == [1, 2, 0, 3]
+    assert model.sequences == [1, 2, 0, 0, 3]
 
 
 def fail_unevenly(model, slow):
@@ -180,7 +188,7 @@ def test_quick_failures_do_not_run_through_the_backlog_while_a_slow_one_is_out()
     model = dead(40, parallel=4)
     fail_unevenly(model, slow=1)
     model.run_for(30)
-    assert model.sequences == span(1, 4)
+    assert model.sequences == [1, 2, 3, 4, 0]
 
 
 def test_a_rounds_wait_counts_from_its_last_failure():
@@ -229,3 +237,44 @@ def test_one_resource_whose_events_are_refused_does_not_take_every_probe():
     model.publish("c" * 40 + "d")
     model.run_for(10 * 60)
     assert model.sequences_of("d") == [43], (model.sequences, model.minutes)
+
+
+@pytest.mark.parametrize("poisoned", [100, 500])
+def test_a_good_event_behind_poisoned_resources_goes_within_a_minute(poisoned):
+    model = by_resource()
+    model.fail(*span(1, poisoned))
+    model.publish(map(str, range(poisoned + 1)))
+    model.run_for(60)
+    assert [sequence for sequence in model.sequences if sequence] == span(1, poisoned + 1)
+    assert model.statuses()[-1] == "delivered"
+
+
+def test_an_endpoint_that_answers_only_pings_gets_each_resource_once_and_then_rounds():
+    model = by_resource(parallel=4)
+    model.status = lambda sequences: 500 if sequences[0] else 200
+    model.publish(map(str, range(100)))
+    model.run_for(22.5 * 60)
+    assert per_minute(model, pings=False) == {0: 100, 1: 4, 6: 4, 21: 4}
+
+
+def test_an_endpoint_that_dies_after_its_ping_gets_no_more_than_parallel_probes():
+    model = by_resource(parallel=4)
+    model.status = lambda sequences: 200 if len(model.sent) == 4 else 500
+    model.publish(map(str, range(100)))
+    model.run_for(50)
+    assert model.sequences == [1, 2, 3, 4, 0, 5, 6, 7, 8, 0]
+
+
+@pytest.mark.parametrize(("status", "policy"), [(429, {}), (500, {"check_after_refusals": "off"})])
+def test_the_brake_asks_for_no_ping_after_a_429_or_where_checks_are_off(status, policy):
+    model = dead(40, status, parallel=4, **policy)
+    model.run_for(150)
+    assert (0 in model.sequences, len(model.sent)) == (False, 9)
+
+
+def test_an_endpoint_that_refuses_the_brakes_ping_is_not_paused():
+    model = by_resource(parallel=2)
+    model.status = lambda sequences: 500 if sequences[0] else 400
+    model.publish("abc")
+    model.run_for(10)
+    assert (model.sequences, model.show("status", "ping_pending")) == ([1, 2, 0], ("active", False))

@@ -1,6 +1,7 @@
 """Keeps a feed that is ordered by resource from trying a dead endpoint once for each of its resources."""
 
 from dataclasses import dataclass, replace
+from http import HTTPStatus
 
 from hookline.model.event import Attempt
 from hookline.model.feed.lines import MARK_LENGTH
@@ -12,12 +13,17 @@ class Brake:
     """Makes the whole feed follow the policy's retry waits, trying its resources in *rounds*.
 
     Between rounds a *probe* may go, which is one request about a resource that has not been tried.
+
+    A failure under the brake calls for a ping. If the endpoint answers it, the fault may lie with the resources, so
+    more probes go at once. Retries still wait for their round, since an endpoint may answer pings and nothing else.
     """
 
     rounds: int
     """How many rounds have failed."""
     round_ms: int
     probe_ms: int
+    spare: int = 0
+    """How many more probes may fail without a wait, because a ping was answered."""
 
     @classmethod
     def after_first_round(cls, policy: Policy, attempt: Attempt, latest_ms: int) -> "Brake":
@@ -27,7 +33,7 @@ class Brake:
 
     @property
     def opens_ms(self) -> int:
-        return min(self.round_ms, self.probe_ms)
+        return 0 if self.spare else min(self.round_ms, self.probe_ms)
 
     def after_failure(self, policy: Policy, attempt: Attempt) -> "Brake":
         def after_wait(number: int) -> int:
@@ -35,8 +41,9 @@ class Brake:
 
         if attempt.started_ms >= self.round_ms:  # A round's first failure ends it, so no more of its attempts start.
             return Brake(self.rounds + 1, after_wait(self.rounds + 1), after_wait(1))
-        if attempt.started_ms >= self.probe_ms:
-            return replace(self, probe_ms=after_wait(1))
+        if self.spare or attempt.started_ms >= self.probe_ms:
+            spare = 0 if asks_for_patience(attempt) else max(self.spare - 1, 0)
+            return replace(self, probe_ms=after_wait(1), spare=spare)
         return Brake(self.rounds, max(self.round_ms, after_wait(self.rounds)), max(self.probe_ms, after_wait(1)))
 
 
@@ -63,6 +70,14 @@ class Braking:
     def released(self) -> "Braking":
         return replace(self, brake=None, failing=()) if self.brake or self.failing else self
 
+    def after_ping(self, policy: Policy) -> "Braking":
+        return replace(self, brake=self.brake and replace(self.brake, spare=policy.parallel))
+
+    def calls_for_ping(self, policy: Policy, failed: Attempt) -> bool:
+        """Returns whether a ping should follow this failure. A policy that has no checks has no such pings either."""
+        is_shut = self.brake is not None and not self.brake.spare
+        return is_shut and policy.check_after_refusals is not None and not asks_for_patience(failed)
+
     def after_failure(self, policy: Policy, line_name: str, attempt: Attempt) -> "Braking":
         if self.brake:
             return replace(self, brake=self.brake.after_failure(policy, attempt))
@@ -73,3 +88,7 @@ class Braking:
         if len(failing) < policy.parallel:
             return replace(self, failing=failing, failing_ms=latest_ms)
         return replace(self, failing=(), brake=Brake.after_first_round(policy, attempt, latest_ms))
+
+
+def asks_for_patience(failed: Attempt) -> bool:
+    return failed.outcome.status == HTTPStatus.TOO_MANY_REQUESTS

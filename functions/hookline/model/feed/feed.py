@@ -68,12 +68,18 @@ class Touch:
 @dataclass(frozen=True, slots=True)
 class Pings:
     wanted: bool = False
-    """Someone has asked for a test ping that is still to be sent."""
+    """A ping is still to be sent, which someone has asked for as a test, or the brake has."""
+    for_brake: bool = False
     asked_ms: int | None = None
     last: Attempt | None = None
     check: int | None = None
     """Set while a ping must go before the next event. The value is the version that asked for the check, so that a
     ping which was sent before a later change does not count for that change."""
+
+    @property
+    def is_asked(self) -> bool:
+        """Whether someone is waiting for a test ping."""
+        return self.wanted and not self.for_brake
 
 
 @dataclass(frozen=True, slots=True)

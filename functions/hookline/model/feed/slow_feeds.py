@@ -24,7 +24,7 @@ def belongs_in_slow_queue(feed: Feed, now_ms: int) -> bool:
 
     It is not while someone waits for a test ping, nor while a lease's holder may count on the wake-up coming back.
     """
-    return is_slow(feed) and not feed.pings.wanted and not feed.leased(now_ms)
+    return is_slow(feed) and not feed.pings.is_asked and not feed.leased(now_ms)
 
 
 def is_spare(feed: Feed, failures_when_passed_on: int, now_ms: int) -> bool:

@@ -159,6 +159,8 @@ def fail(
     # If staff cleared the waits meanwhile, this failure says nothing about what comes next.
     if epoch == feed.epoch:
         feed = _after_failure(_count_failure(feed, policy, line_name, attempt), policy, attempt, wait_ms, gone=gone)
+        if feed.status is FeedStatus.ACTIVE and not feed.pings.wanted and feed.braking.calls_for_ping(policy, attempt):
+            feed = _with_pings(feed, wanted=True, for_brake=True)
     return Failed(feed, event, line)
 
 
@@ -195,7 +197,8 @@ def pinged(feed: Feed, policy: Policy, attempt: Attempt, claimed: Feed, *, is_ch
     still_wanted = feed.pings.wanted and feed.pings.asked_ms != claimed.pings.asked_ms
     feed = _with_pings(feed, last=attempt, wanted=still_wanted, check=None if settled else feed.pings.check)
     if outcome.ok:
-        feed = replace(feed, braking=feed.braking.released())
+        is_the_brakes = claimed.pings.wanted and claimed.pings.for_brake
+        feed = replace(feed, braking=feed.braking.after_ping(policy) if is_the_brakes else feed.braking.released())
     if is_current and refused and stops and feed.status is FeedStatus.ACTIVE:
         reason = f"the endpoint refused a ping with {outcome}, as it would with a wrong secret or URL"
         return _pause(replace(feed, streak=feed.streak.noting(outcome)), policy, reason, now_ms)
@@ -300,8 +303,8 @@ def ask_for_ping(feed: Feed, now_ms: int, *, limited: bool) -> Feed:
     _refuse_if_stopped(feed)
     if limited and feed.pings.asked_ms is not None and now_ms < feed.pings.asked_ms + PING_REQUEST_EVERY_MS:
         raise RateLimited(f"one test ping is allowed every {PING_REQUEST_EVERY_MS // SECOND_MS} seconds")
-    asked = _with_pings(feed, wanted=True, asked_ms=now_ms)
-    return asked if feed.pings.wanted else _wake(asked, now_ms)
+    asked = _with_pings(feed, wanted=True, for_brake=False, asked_ms=now_ms)
+    return asked if feed.pings.is_asked else _wake(asked, now_ms)
 
 
 def _refuse_if_stopped(feed: Feed) -> None:

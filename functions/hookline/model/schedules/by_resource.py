@@ -75,7 +75,7 @@ class ByResource(Schedule):
             # A line that has failed keeps its room until a 2xx, so a dead endpoint gets `parallel` attempts in all.
             return max(self._policy.parallel - len(feed.braking.failing), 1) - self._in_flight
         if _between_rounds(feed, now_ms):
-            return int(now_ms >= brake.probe_ms and not self._out)
+            return brake.spare - len(self._out) if brake.spare else int(now_ms >= brake.probe_ms and not self._out)
         return super().room(feed, now_ms)
 
     def at_hand(self) -> int:
