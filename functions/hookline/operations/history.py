@@ -23,8 +23,8 @@ SKEW_MS = MINUTE_MS
 """The most by which functions' clocks differ, and so by which the times in a log can be out of order."""
 
 _SEARCH_MS = 10_000
-_MAX_PASSED_OVER_BYTES = 5_000_000
-"""The most unmatched payload that one search reads. It bounds the cost of a call, which any partner can make."""
+_MAX_PASSED_OVER_BYTES = 3_800_000
+"""The most unmatched payload that one search passes. With the page in hand, no partner's call reads over 5 MB more."""
 _BYTES_BESIDE_PAYLOAD = 1000
 _NEAR = 25
 
@@ -80,12 +80,16 @@ def get(rt: Runtime, snapshot: Snapshot, sequence: int) -> Event:
     return found[0]
 
 
-def walk(
+def _walk(
     rt: Runtime, snapshot: Snapshot, low: int, high: int, size: int, *, reverse: bool = False, payloads: bool = True
 ) -> Iterator[Event]:
-    """Yields the kept events from `low` to `high` with their true status. The first page has `size` of them."""
+    """Yields the stored events from `low` to `high` with their true status. The first page has `size` of them.
+
+    Expired events are among them, since reading those costs a search as much as any other.
+    """
     for events in rt.log.pages(snapshot.feed.id, low, high, size, reverse=reverse, payloads=payloads):
-        yield from with_true_status(rt, snapshot, events)
+        kept = {event.sequence: event for event in with_true_status(rt, snapshot, events)}
+        yield from (kept.get(event.sequence, event) for event in events)
 
 
 def fetch(rt: Runtime, snapshot: Snapshot, sequences: Iterable[int], *, payloads: bool = False) -> Iterator[Event]:
@@ -116,13 +120,14 @@ def search(
     found: list[Event] = []
     passed_over = looked_at = 0
     for event in _candidates(rt, snapshot, wanted, low, high, limit + 1, reverse=reverse, payloads=payloads):
-        if not wanted.matches(event):
+        is_kept = not event.expired(rt.clock.now_ms())
+        if not (is_kept and wanted.matches(event)):
             passed_over += (_BYTES_BESIDE_PAYLOAD + len(event.content.payload)) * payloads
         elif len(found) == limit or (fits and not fits(event)):
             return Found(found, start, looked_at)
         else:
             found.append(event)
-        start, looked_at = event.sequence, looked_at + 1
+        start, looked_at = event.sequence, looked_at + is_kept
         if wanted.id and found:
             break
         if passed_over > _MAX_PASSED_OVER_BYTES or budget.spent:
@@ -199,7 +204,7 @@ def _candidates(
     elif wanted.status is EventStatus.DEAD:
         yield from fetch(rt, snapshot, rt.log.maybe_dead(integration, low, high, reverse=reverse), payloads=payloads)
     else:
-        yield from walk(rt, snapshot, low, high, size, reverse=reverse, payloads=payloads)
+        yield from _walk(rt, snapshot, low, high, size, reverse=reverse, payloads=payloads)
     yield from fetch(rt, snapshot, latest_use, payloads=payloads)
 
 
@@ -227,7 +232,7 @@ def _around(rt: Runtime, snapshot: Snapshot, event_id: str, low: int, high: int)
         return rt.log.first_recorded_from(snapshot.feed.id, low, high, time_ms)
 
     first = reaching(at_ms)
-    for event in walk(rt, snapshot, first, min(first + _NEAR, high), _NEAR + 1, payloads=False):
+    for event in _walk(rt, snapshot, first, min(first + _NEAR, high), _NEAR + 1, payloads=False):
         if event.id == event_id:
             return event.sequence, event.sequence
     return reaching(at_ms - SKEW_MS), reaching(at_ms + SKEW_MS) - 1

@@ -140,3 +140,23 @@ def test_deletion_removes_the_list(world):
     world.admin.delete("acme", wait_seconds=0)
     world.settle()
     assert listed(world) == {}
+
+
+@pytest.mark.parametrize("gone", ["superseded", "expired"])
+def test_a_partners_page_reads_at_most_5_mb_and_its_cursor_moves_on(gone):
+    feed, rng = History(), random.Random(0)
+    for _ in range(4):
+        feed.record([event(data_json=f'"{rng.randbytes(9000).hex()}"', resource="r", window="all")] * 250)
+    if gone == "expired":
+        feed.kill(*range(1, 1000))
+        feed.wait(31 * DAY_MS)
+    cursors, found = [0], []
+
+    def page():
+        take = lambda event: not found.append(event.sequence)  # noqa: E731
+        cursors.append(history.catch_up(feed.rt, feed.rt.existing("acme"), cursors[-1], 1, take, None)[0])
+
+    while cursors[-1] < 1000:
+        assert feed.spent(page).bytes <= 5_000_000
+        assert cursors[-1] > cursors[-2]
+    assert (found, len(cursors) > 3) == ([1000], True)
