@@ -22,7 +22,7 @@ from hookline.model.infrastructure import Infrastructure
 from hookline.model.schedules import by_resource, in_sequence, unordered
 from hookline.model.settings import Settings
 from hookline.model.times import DAY_MS, MINUTE_MS
-from hookline.operations import replay, sync
+from hookline.operations import overtaking, redelivery, replay, sync
 from hookline.publishing import admission, fan_out, rejecting
 from hookline.runtime import Runtime
 from hookline.store.dynamo import DynamoError
@@ -89,6 +89,8 @@ class Run:
             patch.multiple(in_sequence, PAGE=page, _BATCH_PAGE=page),
             patch.multiple(unordered, PAGE=page),
             patch.multiple(replay, _PAGE=page),
+            patch.multiple(redelivery, _PAGE=page),
+            patch.multiple(overtaking, _BUSY_FROM=1),
             patch.multiple(sync, _PAGE=page, _GLANCE=page),
             patch.multiple(fan_out, _BULK_FROM=page),
             patch.multiple(admission, _PER_ROUND=page),

@@ -199,7 +199,7 @@ class Store:
             return [
                 {"pk": {"S": pk}, "sk": {"S": sk}, "resource": resource}
                 for (pk, sk), (_, resource) in self._index.items()
-                if resource == {"S": values[":r"]} and values.get(":pk", pk) == pk
+                if resource == {"S": values[":r"]} and values[":low"] <= pk <= values[":high"]
             ]
         partition = self._partitions[values[":pk"]]
         return [item for sk, item in partition.items() if values.get(":low", sk) <= sk <= values.get(":high", sk)]

@@ -170,7 +170,9 @@ class _SteadyStore(Store):
 
     def _Query(self, request):
         if "IndexName" in request:
-            return super()._Query(request)
+            page = super()._Query(request)
+            self.bytes_read += sum(100 + _item_size(item) for item in page["Items"]) if self._clock.task else 0
+            return page
         items, size = [], 0
         for item in self._in_range(request):
             items.append(projected(item, request))
@@ -190,9 +192,13 @@ class _SteadyStore(Store):
 
     def _count(self, key):
         item = self.get((key["pk"]["S"], key["sk"]["S"])) or {}
-        size = sum(len(name) + _size(value) for name, value in item.items())
+        size = _item_size(item)
         self.bytes_read += size if self._clock.task else 0
         return size
+
+
+def _item_size(item):
+    return sum(len(name) + _size(value) for name, value in item.items())
 
 
 def _size(value):

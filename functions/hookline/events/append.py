@@ -1,13 +1,36 @@
 """One transaction that adds events to a feed. Any that may be state events need its subclass, `IndexedAppend`."""
 
+from collections.abc import Callable
 from dataclasses import replace
+from typing import TypeVar
 
 from hookline.model.event import Content, Event
 from hookline.model.feed.feed import Snapshot
 from hookline.model.observability import LogMessage, Metric
 from hookline.model.partner.shape import ID_RANDOM_BYTES
 from hookline.runtime import Runtime
+from hookline.store.dynamo import Refused
 from hookline.store.table import MAX_WRITE_BYTES, MAX_WRITES, Write
+
+_RESERVED_MS = 1000
+
+T = TypeVar("T")
+
+
+def with_right_of_way(rt: Runtime, integration: str, append: Callable[[], T]) -> T:
+    """Runs one of staff's appends, again after each refusal. It reads too much to fit between a busy feed's events.
+
+    So a refusal *reserves* the counter, and producers' events wait. No promise rests on that wait.
+    """
+
+    def attempt() -> T:
+        try:
+            return append()
+        except Refused:
+            rt.integrations.reserve(integration, rt.clock.now_ms() + _RESERVED_MS)
+            raise
+
+    return rt.optimistically(attempt)
 
 
 class Append:

@@ -29,6 +29,8 @@ class Gate:
         self._own = snapshot.integration.subscription
         main = rt.existing(main_of(snapshot.feed.id)) if is_endpoint(snapshot.feed.id) else None
         self._main = main.integration.subscription if main else None
+        self.revisions = snapshot.revision, main.revision if main else 0
+        """Two gates of one feed judge alike if these are the same."""
 
     @property
     def has_filter(self) -> bool:

@@ -2,8 +2,10 @@
 
 from collections import defaultdict
 from collections.abc import Iterator
-from itertools import chain, takewhile
+from itertools import chain, groupby, islice, takewhile
+from operator import itemgetter
 
+from hookline.aws.threads import MAX_CALLS
 from hookline.model.event import Event, Label
 from hookline.model.times import MINUTE_MS
 from hookline.runtime import Runtime
@@ -22,6 +24,22 @@ def events(rt: Runtime, label: Label, integration: str | None) -> dict[str, list
         for owner, sequence in rt.log.about(label.text, integration):
             found[owner].append(sequence)
     return {owner: sorted(sequences) for owner, sequences in found.items() if sequences}
+
+
+def places(rt: Runtime, label: Label, after: tuple[str, int]) -> Iterator[tuple[str, int]]:
+    """Yields the integration and sequence of the label's events in order. It reads feeds only as they are needed."""
+    for owner, sequences in _by_feed(rt, label, after[0]):
+        yield from (place for sequence in sequences if (place := (owner, sequence)) > after)
+
+
+def _by_feed(rt: Runtime, label: Label, first: str) -> Iterator[tuple[str, list[int]]]:
+    if not label.is_subject:
+        for owner, found in groupby(rt.log.about(label.text, None, from_integration=first), itemgetter(0)):
+            yield owner, sorted(sequence for _, sequence in found)
+        return
+    ids = chain([first] * bool(first), rt.integrations.ids(first or None, size=4 * MAX_CALLS))
+    while some := list(islice(ids, MAX_CALLS)):
+        yield from zip(some, rt.threads.each(lambda each: rt.subjects.events(each, label.text), some), strict=True)
 
 
 def recorded_since(rt: Runtime, integration: str, low: int, high: int, since_ms: int) -> Iterator[Event]:

@@ -161,8 +161,7 @@ def search_everywhere(
     """Returns a page of matches from every feed, and where to go on. It needs a label, to avoid reading every log."""
     if wanted.label is None:
         raise Invalid("a search of every integration needs a resource or a subject")
-    named = labelled.events(rt, wanted.label, None)
-    places = sorted(place for owner, sequences in named.items() for n in sequences if (place := (owner, n)) > after)
+    places = list(islice(labelled.places(rt, wanted.label, after), limit + 1))
     sequences = {owner: [n for _, n in group] for owner, group in groupby(places[:limit], itemgetter(0))}
 
     def matching(snapshot: Snapshot) -> list[tuple[Snapshot, Event]]:

@@ -4,6 +4,7 @@ from dataclasses import dataclass, field, replace
 from functools import partial
 
 from hookline.aws.clock import Budget
+from hookline.events.append import with_right_of_way
 from hookline.events.gate import Bar, Gate
 from hookline.events.state import truth
 from hookline.events.state.arrival import IndexedAppend
@@ -41,17 +42,17 @@ def redeliver(
     rt: Runtime, integration: str, sequence: int, *, same_data: bool, force: bool = False, key: str | None = None
 ) -> Redelivered:
     """Records a new event in place of an old one. A repeated `key` records nothing more."""
-    return _Redelivery(rt, integration, same_data=same_data, force=force).of(sequence, key)
+    return _Redelivery(rt, integration, Later(rt), same_data=same_data, force=force).of(sequence, key)
 
 
 def redeliver_dead(
-    rt: Runtime, integration: str, *, since_ms: int | None, same_data: bool, after: int, force: bool = False
-) -> tuple[list[Redelivered], int | None]:
+    rt: Runtime, integration: str, *, since_ms: int | None, same_data: bool, after: int | str, force: bool = False
+) -> tuple[list[Redelivered], int | str | None]:
     """Redelivers a page of the dead events that have not been redelivered, and says where to go on."""
-    budget = Budget(rt.clock, _PAGE_MS)
-    wanted = history.Search(status=EventStatus.DEAD, since_ms=since_ms)
-    dead, next_after, _ = history.search(rt, connected(rt, integration), wanted, after, _PAGE)
-    redelivery, results = _Redelivery(rt, integration, same_data=same_data, force=force, all_dead=True), []
+    budget, (start, _, memo) = Budget(rt.clock, _PAGE_MS), str(after).partition("/")
+    wanted, later = history.Search(status=EventStatus.DEAD, since_ms=since_ms), Later(rt, memo)
+    dead, reached, _looked_at = history.search(rt, connected(rt, integration), wanted, int(start), _PAGE)
+    redelivery, results = _Redelivery(rt, integration, later, same_data=same_data, force=force, all_dead=True), []
     for event in dead:
         if event.redelivered_as is None:
             try:
@@ -61,20 +62,23 @@ def redeliver_dead(
             except HooklineError as error:
                 results.append(Redelivered(event.sequence, error=str(error)))
         if budget.spent:
-            return results, event.sequence
-    return results, next_after
+            reached = event.sequence
+            break
+    return results, f"{reached}/{later.memo}" if reached is not None and later.memo else reached
 
 
 class _Redelivery:
     """One command's redeliveries. With `all_dead`, the command goes on to each later dead event."""
 
-    def __init__(self, rt: Runtime, integration: str, *, same_data: bool, force: bool, all_dead: bool = False) -> None:
+    def __init__(
+        self, rt: Runtime, integration: str, later: Later, *, same_data: bool, force: bool, all_dead: bool = False
+    ) -> None:
         self._rt = rt
         self._integration = integration
         self._same_data = same_data
         self._force = force
         self._all_dead = all_dead
-        self._later = Later(rt)
+        self._later = later
 
     def of(self, sequence: int, key: str | None) -> Redelivered:
         rt, snapshot = self._rt, connected(self._rt, self._integration)
@@ -85,9 +89,8 @@ class _Redelivery:
             raise _barred(event, Bar.ERASED)
         if not Gate(rt, snapshot).takes_type(event.content):  # This check spares the provider a needless call.
             raise _barred(event, Bar.TYPE)
-        return rt.optimistically(
-            partial(self._write, event, _todays_content(rt, event, same_data=self._same_data), key)
-        )
+        given = _todays_content(rt, event, same_data=self._same_data)
+        return with_right_of_way(rt, self._integration, partial(self._write, event, given, key))
 
     def _write(self, event: Event, given: Content | None, key: str | None) -> Redelivered:
         rt, snapshot = self._rt, connected(self._rt, self._integration)
@@ -100,7 +103,7 @@ class _Redelivery:
         append, gate = IndexedAppend(rt, snapshot), Gate(rt, snapshot)
         entry, content = (None, given) if given else _stored_state(rt, append, event)
         origin, last = entry.origin if entry else event.first_sequence, snapshot.counter.last_sequence
-        self._later.catch_up(snapshot, gate, last, all_go=not content.resource or origin == last)
+        self._later.catch_up(snapshot, gate, last, all_go_after=last if content.resource and origin < last else 0)
         overtaken = self._later.overtaken(content, origin, partial(self._goes_after, event))
         is_old = content is event.content or entry is not None
         result = self._result(snapshot, event, overtaken, is_old=is_old)

@@ -12,20 +12,21 @@ from functools import partial
 from typing import NamedTuple
 
 from hookline.aws.clock import Budget
+from hookline.events.append import with_right_of_way
 from hookline.events.backlog import with_true_status
 from hookline.events.gate import Bar, Gate
 from hookline.events.state import truth
 from hookline.events.state.arrival import IndexedAppend
 from hookline.model.event import Content, Event, EventStatus
 from hookline.model.feed.feed import Snapshot
+from hookline.model.feed.overtaking import undoes
 from hookline.model.feed.replays import Run, Scope
 from hookline.model.jobs import digest
 from hookline.model.state.index import Entry
 from hookline.operations import history, overtaking
-from hookline.operations.overtaking import Later, Overtaken
+from hookline.operations.overtaking import CopiesMade, Later, Overtaken
 from hookline.operations.redelivery import connected
 from hookline.runtime import Runtime
-from hookline.store.dynamo import Refused
 from hookline.store.table import Write
 
 _STRETCH_MS = 5000
@@ -45,10 +46,11 @@ class Counted:
 
 def replay(rt: Runtime, integration: str, scope: Scope, name: str, caller: str, *, force: bool = False) -> Run:
     """Advances the named run for a few seconds, and returns it. A finished run starts afresh for a new `caller`."""
-    budget, page, later = Budget(rt.clock, _STRETCH_MS), _PAGE, Later(rt)
+    budget, refusals, copies = Budget(rt.clock, _STRETCH_MS), 0, CopiesMade(rt, integration)
+    later: Later | None = None
 
     def step() -> Run:
-        nonlocal page
+        nonlocal later, refusals
         snapshot = connected(rt, integration)
         key = digest(integration, str(snapshot.integration.created_ms), name, repr((scope.type, scope.resource)))
         run, token = rt.replays.get(key, rt.clock.now_ms())
@@ -56,17 +58,16 @@ def replay(rt: Runtime, integration: str, scope: Scope, name: str, caller: str, 
             return run
         if run is None or run.done:
             run = _new_run(rt, snapshot, scope)
-        stepping = _Step(rt, snapshot, scope, replace(run, caller=caller), later, force=force)
-        try:
-            if run.surveyed < run.through and not (force or scope.skip_overtaking):
-                return stepping.survey(budget, key, token)
-            return stepping.commit(page, key, token)
-        except Refused:
-            page = max(page // 2, 1)  # On a busy feed, only a short step gets in between two publishers.
-            raise
+        later = later or Later(rt, run.memo)
+        stepping = _Step(rt, snapshot, scope, replace(run, caller=caller), later, copies, force=force)
+        # A step that is refused even with the right of way has outlasted it, so the next is shorter.
+        page, refusals = max(_PAGE >> max(refusals - 1, 0), 1), refusals + 1
+        if run.surveyed < run.through and not (force or scope.skip_overtaking):
+            return stepping.survey(budget, key, token)
+        return stepping.commit(page, key, token)
 
-    while not (run := rt.optimistically(step)).done and not budget.spent:
-        pass
+    while not (run := with_right_of_way(rt, integration, step)).done and not budget.spent:
+        refusals = 0
     return run
 
 
@@ -77,7 +78,7 @@ def count(rt: Runtime, integration: str, scope: Scope, after: int) -> Counted:
 def _count(rt: Runtime, integration: str, scope: Scope, after: int) -> Counted:
     snapshot, budget = connected(rt, integration), Budget(rt.clock, _STRETCH_MS)
     run = _new_run(rt, snapshot, scope)
-    step = _Step(rt, snapshot, scope, run, Later(rt), force=not scope.skip_overtaking)
+    step = _Step(rt, snapshot, scope, run, Later(rt), CopiesMade(rt, integration), force=not scope.skip_overtaking)
     copies, reached = step.look_ahead(max(run.after, after), budget)
     states = {copy.entry.sequence for copy in copies if copy.entry}
     step.run = replace(step.run, without_resource=any(not copy.content.resource for copy in copies))
@@ -93,7 +94,8 @@ def instead(integration: str, scope: Scope, run: Run) -> str | None:
 
 def _new_run(rt: Runtime, snapshot: Snapshot, scope: Scope) -> Run:
     low, through = history.recorded_from(rt, snapshot, scope.since_ms), snapshot.counter.last_sequence
-    return Run("", "", scope.since_ms, scope.until_ms, low, through, surveyed=low - 1, after=low - 1)
+    run = Run("", "", scope.since_ms, scope.until_ms, low, through, surveyed=low - 1, after=low - 1)
+    return replace(run, revisions=Gate(rt, snapshot).revisions)
 
 
 class _Copy(NamedTuple):
@@ -105,7 +107,9 @@ class _Copy(NamedTuple):
 class _Step:
     """One transaction of a run. It is refused if an event was recorded meanwhile, so none slips before its copies."""
 
-    def __init__(self, rt: Runtime, snapshot: Snapshot, scope: Scope, run: Run, later: Later, *, force: bool) -> None:
+    def __init__(
+        self, rt: Runtime, snapshot: Snapshot, scope: Scope, run: Run, later: Later, copies: CopiesMade, *, force: bool
+    ) -> None:
         self._rt = rt
         self._snapshot = snapshot
         self._scope = replace(scope, since_ms=run.since_ms, until_ms=run.until_ms)
@@ -113,11 +117,16 @@ class _Step:
         self._force = force
         self._gate = Gate(rt, snapshot)
         self._later = later
+        self._copies = copies
+        self._last_stored_copy = run.last_copy
+        self._own_copies: list[Event] = []
         all_go = not self._scope.is_narrowed and self._gate.lets_all_through(run.low)
         last = max(snapshot.counter.last_sequence, run.last_copy)  # The run may be newer than the snapshot.
         # Past `through` lie the run's own copies, which are read only if other events lie among them.
         self._high = last if last - run.through > run.replayed else run.through
-        later.catch_up(snapshot, self._gate, self._high, all_go=all_go)
+        # An event that was published during the run can follow its copies, unless the settings have changed since.
+        all_go_after = run.through if run.revisions == self._gate.revisions else self._high
+        later.catch_up(snapshot, self._gate, self._high, all_go_after=0 if all_go else all_go_after)
         self._append = IndexedAppend(rt, snapshot)
         self._append.reserve(1)
         self._marks: list[Write] = []
@@ -161,7 +170,7 @@ class _Step:
         return run
 
     def _saving(self, run: Run, key: str, token: str | None) -> Write:
-        return self._rt.replays.save(key, run, token, self._rt.clock.now_ms())
+        return self._rt.replays.save(key, replace(run, memo=self._later.memo), token, self._rt.clock.now_ms())
 
     def _page(self, after: int, high: int, size: int, *, payloads: bool) -> tuple[list[Event], int]:
         """Returns the next page of stored events, and the sequence up to which the run is then done."""
@@ -187,7 +196,7 @@ class _Step:
 
     def _copy_of(self, event: Event, bar: Bar | None) -> _Copy | None:
         """Returns the copy to record for this event, if any, and notes in the run what is left out or overtaken."""
-        if bar is Bar.ERASED or not self.run.takes(self._scope, event):
+        if bar is Bar.ERASED or not self._takes(event):
             return None
         copy = _Copy(event.content, None)
         if event.content.is_state:
@@ -205,6 +214,14 @@ class _Step:
         overtaken |= Overtaken(frozenset(self.run.overtakes), self.run.overtakes_for_good)
         self.run = replace(self.run, overtakes=tuple(overtaken.named), overtakes_for_good=overtaken.for_good)
         return copy
+
+    def _takes(self, event: Event) -> bool:
+        """Returns whether to copy the event. The run's marks are inexact, so the log decides for a live event."""
+        if not self.run.takes(self._scope, event):
+            return False
+        if event.sequence <= self.run.through or any(undoes(each.content, event.content) for each in self._own_copies):
+            return True
+        return self._copies.follow(event, self.run.through, self._last_stored_copy)
 
     def _goes_too(self, event: Event) -> bool:
         return event.sequence > self.run.through or self._scope.includes(event)
@@ -236,7 +253,7 @@ class _Step:
                 return event.sequence - 1
             if copy := self._copy_of(event, bar):
                 self._mark_redelivered(as_stored[event.sequence], self._add(event, copy))
-            elif not bar and self.run.takes(self._scope, event) and (entry := self._entry_for(event)):
+            elif not bar and self._takes(event) and (entry := self._entry_for(event)):
                 self._mark_redelivered(as_stored[event.sequence], entry.sequence)
         return None
 
@@ -246,6 +263,7 @@ class _Step:
         else:
             new = self._append.add(copy.content, None, event.sequence)
         self.run = self.run.with_copy(new)
+        self._own_copies.append(new)
         return new.sequence
 
     def _mark_redelivered(self, event: Event, carrier: int) -> None:

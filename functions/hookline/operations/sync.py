@@ -12,6 +12,7 @@ from functools import partial
 from typing import NamedTuple
 
 from hookline.aws.clock import Budget
+from hookline.events.append import with_right_of_way
 from hookline.events.gate import Gate
 from hookline.events.state.arrival import IndexedAppend
 from hookline.model.errors import Invalid
@@ -74,7 +75,8 @@ class Sync:
         while self._sources:
             states = self._read()
             while states:
-                states = states[self._rt.optimistically(partial(self._step, states[:_PER_STEP])) :]
+                step = partial(self._step, states[:_PER_STEP])
+                states = states[with_right_of_way(self._rt, self._id, step) :]
             if budget.spent:
                 break
         # A place begins with a topic's id, which is a hash, and so shows how far through its source it is.

@@ -14,6 +14,7 @@ from hookline.model.event import Content, Event
 from hookline.model.feed.feed import Snapshot
 from hookline.model.intake.publication import Publication, Target
 from hookline.runtime import Runtime
+from hookline.store.dynamo import Refused
 from hookline.store.keys import KeyItem, KnownKeys, scope_of
 from hookline.store.table import Write
 
@@ -172,6 +173,8 @@ class FeedRecorder(Recorder):
     def record_some(self, publications: Sequence[Publication]) -> list[Fate]:
         snapshot, keys = self.read(), self.look_up(publication.key for publication in publications)
         self._snapshot, self._known = None, {}
+        if self._rt.clock.now_ms() < snapshot.counter.reserved_ms:
+            raise Refused
         self._main = self._main or endpoints.main_for(self._rt, self.target.name)
         if self._main and endpoints.is_namesake(self._main.integration, snapshot.integration):
             raise NotFound(f"{self.target.name} was deleted meanwhile")

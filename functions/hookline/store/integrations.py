@@ -1,6 +1,7 @@
 """An integration's three items (settings, feed and counter), and the indexes that lead to them."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import replace
 from zlib import crc32
 
@@ -75,8 +76,8 @@ class IntegrationStore(Store):
         own = (self._table.get((_pk(integration), "SETTINGS"), only=("contact",)) or {}).get("contact")
         return own or (self.contact(main_of(integration)) if is_endpoint(integration) else None)
 
-    def ids(self, after: str | None = None) -> Iterator[str]:
-        return (item["sk"] for page in self._table.pages(Partition.DIRECTORY, after=after) for item in page)
+    def ids(self, after: str | None = None, size: int | None = None) -> Iterator[str]:
+        return (item["sk"] for page in self._table.pages(Partition.DIRECTORY, after=after, size=size) for item in page)
 
     def family(self, integration: str) -> list[str]:
         """Returns the ids of the integration and its further endpoints, including any that are being deleted."""
@@ -88,8 +89,8 @@ class IntegrationStore(Store):
 
     def marked(self, mark: str) -> list[str]:
         """Returns the ids that carry a mark. Other items are passed over, since an event may name the same resource."""
-        pks = (pk for pk, _ in self._table.keys_about(mark) if pk.startswith(Partition.INTEGRATION))
-        return [pk.removeprefix(Partition.INTEGRATION) for pk in pks]
+        keys = self._table.keys_about(mark, (_pk(""), _pk("~")))
+        return [pk.removeprefix(Partition.INTEGRATION) for pk, _ in keys]
 
     def unmark(self, old: Snapshot) -> list[Write]:
         """Returns writes that take the marks off, to commit one by one. An item changed since `old` keeps its mark."""
@@ -165,13 +166,20 @@ class IntegrationStore(Store):
         """Returns the write that takes the sequences up to `last`. Any append, revision or fence since refuses it."""
         integration, version = old.integration.id, old.counter.version
         values = {"version": version + 1, "last": last.sequence, "recorded": last.created_ms}
+        ended = {"reserved": None} if old.counter.reserved_ms else {}
         return Update(
             (_pk(integration), "COUNTER"),
             values
+            | ended
             | _mark(integration)
             | {"signal": dump_signals([(RecordedInBulk if in_bulk else Recorded)(integration)])},
             {"version": version, "revision": old.revision},
         )
+
+    def reserve(self, integration: str, until_ms: int) -> None:
+        with suppress(Refused):  # The integration has been deleted.
+            values = {"reserved": until_ms, "signal": None}
+            self._table.write(Update((_pk(integration), "COUNTER"), values, {"sk": "COUNTER"}))
 
     def fence(self, integration: str, now_ms: int) -> Counter | None:
         """Refuses every append that was decided before now, and returns the counter. No append can refuse this."""
@@ -221,4 +229,5 @@ def _counter_values(counter: Counter) -> Item:
 
 
 def _read_counter(item: Item) -> Counter:
-    return Counter(item["version"], item["first"], item["last"], item.get("recorded"), item.get("fenced", 0))
+    times = item.get("recorded"), item.get("fenced", 0), item.get("reserved", 0)
+    return Counter(item["version"], item["first"], item["last"], *times)

@@ -63,11 +63,11 @@ class LogStore(Store):
             if events := list(self._with_latecomers(integration, items, covered, only).values()):
                 yield events[::-1] if reverse else events
 
-    def about(self, resource: str, integration: str | None) -> Iterator[tuple[str, int]]:
-        """Yields the integration and sequence of each event about a resource."""
-        for pk, sk in self._table.keys_about(resource, integration and Partition.LOG + integration):
-            if pk.startswith(Partition.LOG):
-                yield pk.removeprefix(Partition.LOG), int(sk)
+    def about(self, resource: str, integration: str | None, *, from_integration: str = "") -> Iterator[tuple[str, int]]:
+        """Yields the integration and sequence of each event about a resource, in order of integration."""
+        low, high = (integration, integration) if integration else (from_integration, "~")
+        for pk, sk in self._table.keys_about(resource, (Partition.LOG + low, Partition.LOG + high)):
+            yield pk.removeprefix(Partition.LOG), int(sk)
 
     def first_recorded_from(self, integration: str, low: int, high: int, at_ms: int) -> int:
         """Returns where, from `low` to `high` + 1, the times of recording reach `at_ms`. It bisects the log.

@@ -29,9 +29,8 @@ class StateStore(Store):
 
     def about(self, resource: str, integration: str | None) -> Iterator[tuple[str, str]]:
         """Yields the integration and id of each topic about a resource."""
-        for pk, sk in self._table.keys_about(resource, integration and _pk(integration)):
-            if pk.startswith(Partition.STATE):
-                yield pk.removeprefix(Partition.STATE), sk
+        for pk, sk in self._table.keys_about(resource, (_pk(integration or ""), _pk(integration or "~"))):
+            yield pk.removeprefix(Partition.STATE), sk
 
     def has_any(self, integration: str) -> bool:
         return any(self._table.pages(_pk(integration), size=1, only=("v",)))

@@ -24,6 +24,7 @@ MAX_WRITE_BYTES = 3_500_000  # A transaction takes 4 MB, and the rest is left fo
 _MAX_READS = 100
 _MAX_STATEMENTS = 25
 _MAX_PAGE = 10_000
+_INDEX_PAGE = 250
 _MAX_IDLE_ROUNDS = 6
 
 T = TypeVar("T")
@@ -154,16 +155,16 @@ class Table:
         """Returns the first `count` items after `after`, and fewer only if there are no more."""
         return list(islice(chain.from_iterable(self.pages(pk, after=after, size=count)), count))
 
-    def keys_about(self, resource: str, pk: str | None = None) -> Iterator[Key]:
-        """Yields the keys of the items that name a resource, from an index that usually trails by under a second."""
+    def keys_about(self, resource: str, between: tuple[str, str]) -> Iterator[Key]:
+        """Yields the keys of the items in these partitions that name a resource, from an index that trails a little."""
         request = {
             "TableName": self._name,
             "IndexName": RESOURCE_INDEX,
-            "KeyConditionExpression": "#r = :r" + (" AND pk = :pk" if pk else ""),
+            "KeyConditionExpression": "#r = :r AND pk BETWEEN :low AND :high",
             "ExpressionAttributeNames": {"#r": "resource"},
-            "ExpressionAttributeValues": encode_item({":r": resource, ":pk": pk}),
+            "ExpressionAttributeValues": encode_item({":r": resource, ":low": between[0], ":high": between[1]}),
         }
-        return map(key_of, chain.from_iterable(self._query(request, None)))
+        return map(key_of, chain.from_iterable(self._query(request, _INDEX_PAGE)))
 
     def _query(self, request: dict[str, Any], size: int | None) -> Iterator[list[Item]]:
         """Yields the pages that hold items. A short or empty page is not the end: only no `LastEvaluatedKey` is."""

@@ -97,7 +97,7 @@ def test_any_search_answers_as_the_whole_log_does(seed):
     if seed % 2:
         migrate(rt)
     snapshot = rt.existing("acme")
-    everything = list(history.walk(rt, snapshot, 1, last, 1000))
+    everything = list(history.fetch(rt, snapshot, range(1, last + 1), payloads=True))
     for _ in range(100):
         some = rng.choice(everything)
         options = {"status": DEAD, "key": some.key, "since_ms": some.created_ms, "resource": some.content.resource}

@@ -99,7 +99,9 @@ class Redelivered(BaseModel):
 
 class DeadRedelivery(Redelivery):
     since: str | None = None
-    after: int = Field(0, ge=0, le=2**53)
+    after: (
+        Annotated[int, Field(ge=0, le=2**53)] | Annotated[str, Field(pattern=r"^[0-9]{1,16}/", max_length=20_000)]
+    ) = 0
 
 
 class Erase(Strict):

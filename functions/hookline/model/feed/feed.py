@@ -198,6 +198,8 @@ class Counter:
     """When the latest event was recorded, if that is known."""
     fenced_ms: int = 0
     """When an erasure last fenced this counter."""
+    reserved_ms: int = 0
+    """Until then producers' events wait, so that staff's copies can be recorded. Any append ends that wait."""
 
 
 @dataclass(frozen=True, slots=True)

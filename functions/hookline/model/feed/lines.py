@@ -38,4 +38,4 @@ def line_of(event: Event) -> str:
 
     The name is a hash, so that an erasure leaves no resource's name behind.
     """
-    return resource_hash(event.content)
+    return resource_hash(event.content.resource)

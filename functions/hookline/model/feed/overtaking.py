@@ -25,7 +25,7 @@ class Trace:
     @classmethod
     def of(cls, event: Event) -> "Trace":
         content = event.content
-        return cls(event.sequence, resource_hash(content), content.type, content.occurred_us, content.window)
+        return cls(event.sequence, resource_hash(content.resource), content.type, content.occurred_us, content.window)
 
     def is_overtaken_by(self, copy: Content, origin: int) -> bool:
         """Returns whether a copy would overtake the erased event. `origin` is the copied content's first sequence."""
@@ -38,20 +38,31 @@ class Trace:
         )
 
 
-def resource_hash(content: Content) -> str:
-    return hashlib.sha256((content.resource or "").encode()).hexdigest()[:32]
+def resource_hash(resource: str | None) -> str:
+    return hashlib.sha256((resource or "").encode()).hexdigest()[:32]
 
 
-def open_to_overtaking(latest_first: Iterable[Event]) -> Iterator[Event]:
-    """Yields the published events that the partner has or should have, if only as a copy that superseded one."""
-    sent_states = set()
+def open_to_overtaking(latest_first: Iterable[Event], known: Iterable[int] = ()) -> Iterator[Event]:
+    """Yields the published events that the partner has or should have, if only as a copy that superseded one.
+
+    `known` names the events that an earlier look has found to be such.
+    """
+    sent: set[int | None] = set(known)
     for event in latest_first:
         if event.status in _SENT and event.content.is_state:
-            sent_states.add(event.origin)
-        if event.is_original and (event.status in _SENT or event.sequence in sent_states):
+            sent.add(event.origin)
+        if event.is_original and (event.status in _SENT or event.sequence in sent):
             yield event
 
 
 def is_overtaken(later: Event, copy: Content, origin: int) -> bool:
     """Returns whether the copy would overtake `later`. States never overtake each other, since repair orders them."""
     return later.sequence > origin and not (later.content.is_state and copy.is_state)
+
+
+def undoes(copy: Content, earlier: Content) -> bool:
+    """Returns whether a copy may leave the partner on old data, if it is recorded behind that event.
+
+    Events with no resource count as one resource.
+    """
+    return copy.resource == earlier.resource and not (copy.is_state and earlier.is_state)

@@ -57,6 +57,10 @@ class Run:
     without_resource: bool = False
     """Whether the run has copied an event that has no resource."""
     done: bool = False
+    revisions: tuple[int, ...] = ()
+    """The revisions of the settings that judge its copies, when it began."""
+    memo: str = ""
+    """What the last call has learnt about the events that a copy could overtake."""
 
     def takes(self, scope: Scope, event: Event) -> bool:
         """Returns whether to copy the event. One published during the run is copied only if a copy may undo it."""
@@ -84,7 +88,7 @@ def _is_copyable(event: Event) -> bool:
 
 
 def _mark(content: Content, *, is_state: bool) -> int:
-    return 1 << (2 * int(resource_hash(content), 16) + is_state) % _MARKS
+    return 1 << (2 * int(resource_hash(content.resource), 16) + is_state) % _MARKS
 
 
 def _undone_by(content: Content) -> int:
