@@ -31,8 +31,8 @@ def modelled_rows():
         f"without `after`: {unlinked}",
     )
     for what, feeds in (("one feed", ["p0"] * 2000), ("100 feeds", [f"p{n % 100}" for n in range(5000)])):
-        per_second = 1000 * len(feeds) / max(ordering.recording_ms(feeds).values())
-        yield f"Events a second from the bus, to {what} (modelled)", f"{per_second:,.0f}"
+        new, grown = (1000 * len(feeds) / max(ordering.recording_ms(feeds, each).values()) for each in (4000, 40_000))
+        yield f"Events a second from the bus, to {what} (modelled)", f"{new:,.0f}", f"on a grown table: {grown:,.0f}"
     behind, alone = (ordering.recording_ms(["p0"] * count + ["p1"])["p1"] for count in (5000, 0))
     yield "One bus event behind 5,000 for a feed in another lane (modelled)", f"{behind} ms", f"behind none: {alone} ms"
     yield "`sync` of 5,000 states of an audience (modelled)", *_sync(5000)

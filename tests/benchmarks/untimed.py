@@ -1,14 +1,16 @@
-"""The rows that read no wall clock: modelled times, counts, prices and memory. So they may run side by side."""
+"""The rows that read no wall clock: modelled times, counts, prices and memory. Only CPU time is measured for them."""
 
 import logging
 from concurrent.futures import ProcessPoolExecutor
+from functools import partial
 from multiprocessing import get_context
 
 from hookline.local.environment import isolated, replaced_environment
-from tests.benchmarks import order
-from tests.benchmarks.modes import memory, poisoned, round_trips
-from tests.benchmarks.size import background, fleet, history, resume
-from tests.support import cost
+from tests.benchmarks import fairness, order
+from tests.benchmarks.modes import deployed, memory, poisoned, round_trips
+from tests.benchmarks.size import background, fleet, history, publishing, resending, resume
+from tests.support import cost, cpu
+from tests.support.modelled import Modelled
 
 
 def line(measure, result, reference=""):
@@ -17,16 +19,20 @@ def line(measure, result, reference=""):
 
 def lines(parts):
     jobs = [job for part in parts for job in _JOBS.get(part, ())]
+    costs = cpu.measure_costs()
+    measured = ", ".join(f"{name.replace('_', ' ')} {ms:.3f}" for name, ms in costs._asdict().items())
+    yield line("The CPU that the model charges, in ms", measured)
     with (
         replaced_environment(isolated("http://127.0.0.1:9")),
         ProcessPoolExecutor(2, get_context("spawn"), max_tasks_per_child=1) as pool,
     ):
-        for found in pool.map(_run, jobs):
+        for found in pool.map(partial(_run, costs), jobs):
             yield from found
 
 
-def _run(job):
+def _run(costs, job):
     logging.getLogger().addHandler(logging.NullHandler())
+    Modelled.costs = costs
     return [each if isinstance(each, str) else line(*each) for each in job()]
 
 
@@ -58,8 +64,9 @@ def _costs():
 
 
 _JOBS = {
-    "modes": (memory.rows, round_trips.rows, poisoned.rows, cost.batched_rows),
+    "modes": (memory.rows, deployed.rows, round_trips.rows, poisoned.rows),
     "order": (order.modelled_rows,),
-    "size": (background.rows, resume.rows, history.rows, fleet.rows),
-    "cost": (_costs,),
+    "fairness": (fairness.rows,),
+    "size": (background.rows, resume.rows, history.rows, fleet.rows, resending.rows, publishing.modelled_rows),
+    "cost": (cost.batched_rows, _costs),
 }

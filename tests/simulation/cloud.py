@@ -146,6 +146,7 @@ class Cloud:
 
         task = self.clock.spawn(work, deadline_ms=self.clock.now_ms() + FUNCTION_TIMEOUT_MS)
         task.handler, task.role = handler, "job" if handler is self._worker else None
+        return task
 
     # DynamoDB and its stream
 

@@ -31,6 +31,8 @@ class Task:
         self.writing_until_ms = 0
         self.ended_ms = 0
         self.turn = 0
+        self.cpu_free_ms = 0
+        """Where CPU is charged, when the invocation's work so far will have been done."""
         self.greenlet = greenlet(work, scheduler.main)
         self.greenlet.task = self
 

@@ -1,13 +1,17 @@
 """The real handlers on a virtual clock, where each AWS call takes what it is assumed to take on AWS.
 
-It is the simulation's cloud with no faults. CPU time, the stream and the queues take no time at all.
+It is the simulation's cloud with no faults, and with the write limits and the stream's shards of a new table. Handing
+a record or a message on takes no time. Neither does CPU, so that a test repeats exactly, unless `costs` are set.
 """
 
 import random
 from bisect import bisect_left, bisect_right, insort
-from collections import Counter, defaultdict
+from collections import Counter, defaultdict, deque
 from dataclasses import dataclass, replace
+from functools import partial
+from math import ceil
 from types import SimpleNamespace
+from zlib import crc32
 
 from hookline.integrations import registry
 from hookline.integrations.specs import NewIntegration
@@ -19,15 +23,19 @@ from hookline.model.settings import Settings
 from hookline.model.times import DAY_MS
 from hookline.publishing import recording
 from hookline.runtime import Runtime
+from hookline.store.integrations import MARKS
 from tests.simulation.cloud import Cloud, Faults, in_base64
 from tests.simulation.history import START_MS
 from tests.simulation.scenario import HANDLERS
 from tests.simulation.scheduler import Scheduler, Threads
-from tests.simulation.store import READS, Store, projected
+from tests.simulation.store import READS, Failure, Store, key_of, projected
+from tests.support.cpu import ChargingScheduler
 from tests.support.doubles import RecordedTelemetry
+from tests.support.write_limits import WriteLimits
 
 CALL_MS, TRANSACTION_MS, OTHER_AWS_MS = 8, 25, 20
 MAX_SENDERS = 8
+SHARDS = 4
 _PAGE_BYTES = 1024 * 1024
 
 
@@ -49,9 +57,11 @@ class Arrival:
 class Modelled:
     """Whatever is called outside `run` takes no time and is not counted, which is how a case is set up."""
 
+    costs = None
+
     def __init__(self, seed=0):
         rng = random.Random(seed)
-        self.clock = Scheduler(rng, START_MS)
+        self.clock = ChargingScheduler(rng, START_MS, self.costs) if self.costs else _FreeScheduler(rng, START_MS)
         self.cloud = _SteadyCloud(rng, self.clock)
         self.calls = self.cloud.calls
         self.arrivals = []
@@ -66,7 +76,7 @@ class Modelled:
             clock=self.clock,
             threads=Threads(self.clock),
             guard=SimpleNamespace(addresses=lambda endpoint, timeout: []),
-            telemetry=RecordedTelemetry(),
+            telemetry=_ChargedTelemetry(self.clock),
         )
         self.rt.courier = SimpleNamespace(send=self._receive)
 
@@ -102,16 +112,36 @@ class Modelled:
         return Counter(call.operation for call in self.calls)
 
     def _receive(self, request):
+        self.clock.pay(self.clock.costs.request)
         (outcome, duration_ms), now_ms = self.answer(request), self.clock.now_ms()
         self.arrivals.append(Arrival(now_ms, now_ms + duration_ms, request))
+        self.clock.start_timing()
         self.clock.sleep_ms(duration_ms)
         return outcome
 
 
+class _FreeScheduler(Scheduler):
+    costs = SimpleNamespace(request=0, other_call=0, log_line=0, of_call=lambda request, answer: 0)
+    charge = pay = start_timing = lambda *_: None
+
+
+class _ChargedTelemetry(RecordedTelemetry):
+    def __init__(self, clock):
+        super().__init__()
+        self._clock = clock
+
+    def log(self, line, **fields):
+        self._clock.charge(self._clock.costs.log_line)
+        super().log(line, **fields)
+
+
 class _NoFaults(Faults):
     def call(self, perform, refusal, lost_answer):
+        self._clock.pay(self._clock.costs.other_call)
         self._clock.sleep_ms(OTHER_AWS_MS)
-        return perform()
+        answer = perform()
+        self._clock.start_timing()
+        return answer
 
 
 class _SteadyCloud(Cloud):
@@ -119,6 +149,7 @@ class _SteadyCloud(Cloud):
         super().__init__(rng, clock, _NoFaults(rng, clock, {}), HANDLERS, None)
         self.store = _SteadyStore(rng, clock, self.faults, lambda *change: None, self._stream)
         self.calls = []
+        self._shards, self._reading = [deque() for _ in range(SHARDS)], set()
         for queue in self.queues.values():
             queue.free = MAX_SENDERS
         usual, bulk, slow = self.wakeup_queues
@@ -128,15 +159,47 @@ class _SteadyCloud(Cloud):
     def lag_ms(self, most_ms):
         return 0
 
+    def invoke(self, handler, event, finished):
+        def once_paid(answer):
+            self.clock.at(int(task.cpu_free_ms), lambda: finished(answer))
+
+        task = super().invoke(handler, event, once_paid)
+
     def transport(self, operation, request):
-        began_ms = self.clock.now_ms()
-        took_ms = TRANSACTION_MS if operation.startswith("Transact") else CALL_MS
-        if self.clock.task:
+        clock = self.clock
+        clock.charge()
+        cpu_ms = clock.costs.of_call(request, {})
+        clock.start_timing()
+        clock.pay(cpu_ms)
+        began_ms, took_ms = clock.now_ms(), TRANSACTION_MS if operation.startswith("Transact") else CALL_MS
+        if clock.task:
             self.calls.append(Call(began_ms, began_ms + took_ms, operation, request))
-        self.clock.sleep_ms(CALL_MS // 2)
+        clock.sleep_ms(CALL_MS // 2)
         status, answer, _ = self.store.answer(operation, request if operation in READS else in_base64(request))
-        self.clock.sleep_ms(took_ms - CALL_MS // 2)
+        cpu_ms = clock.costs.of_call({}, answer) - clock.costs.of_call({}, {})
+        clock.start_timing()
+        clock.sleep_ms(took_ms - CALL_MS // 2)
+        clock.charge(cpu_ms)
         return self.returned(operation, status, answer)
+
+    def _stream(self, item):
+        if "signal" in item:
+            shard = crc32(item["pk"]["S"].encode()) % SHARDS
+            self._shards[shard].append({"dynamodb": {"NewImage": item}})
+            self.clock.at(self.clock.now_ms(), partial(self._read_shard, shard))
+
+    def _read_shard(self, shard):
+        """One relay at a time reads a shard, in batches of up to 100."""
+
+        def finished(answer):
+            self._reading.remove(shard)
+            self._shards[shard].extendleft(reversed(batch) if answer is None else ())
+            self.clock.at(self.clock.now_ms() + 1000 * (answer is None), partial(self._read_shard, shard))
+
+        if shard not in self._reading and (records := self._shards[shard]):
+            batch = [records.popleft() for _ in range(min(len(records), 100))]
+            self._reading.add(shard)
+            self.invoke(self._relay, {"Records": batch}, finished)
 
 
 class _SteadyStore(Store):
@@ -147,6 +210,32 @@ class _SteadyStore(Store):
         self.bytes_read = 0
         """Of whole items, as DynamoDB bills them."""
         self._sorted = defaultdict(list)
+        self.limits = WriteLimits(self._clock)
+
+    def _write(self, operation, request):
+        self._admit([request], 1)
+        return super()._write(operation, request)
+
+    def _execute(self, statement):
+        answer = super()._execute(statement)
+        return {"Error": {"Code": "ThrottlingError"}} if answer.get("Error") == {"Code": "Throttling"} else answer
+
+    def _transact(self, request):
+        self._admit([next(iter(action.values())) for action in request["TransactItems"]], 2)
+        return super()._transact(request)
+
+    def _admit(self, actions, times):
+        def charged(action):
+            key = key_of(action.get("Item") or action["Key"])
+            old, values = self.get(key) or {}, action.get("ExpressionAttributeValues", {})
+            new = action.get("Item") or {}
+            marks = (each for each in values.values() if each.get("S") in MARKS)
+            resource = new.get("resource") or next(marks, None)
+            indexed = resource["S"] if resource and resource != old.get("resource") else None
+            return key[0], times * max(ceil(max(_item_size(old), _item_size(new)) / 1024), 1), indexed
+
+        if self._clock.task and not self.limits.admit(list(map(charged, actions))):
+            raise Failure("ThrottlingException")
 
     def _delays_ms(self, items):
         return [TRANSACTION_MS - CALL_MS if self._clock.task else 0] * len(items)

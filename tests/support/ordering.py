@@ -14,6 +14,7 @@ from hookline.handlers import ingest
 from hookline.model.times import MINUTE_MS
 from tests.support.doubles import Crash, bus_event
 from tests.support.modelled import Modelled
+from tests.support.write_limits import TABLE_UNITS
 
 STEPS = ("created", "changed", "paid", "cancelled")
 
@@ -57,9 +58,10 @@ def shuffled_bookings(count, *, linked=True, seed=0):
     return sum(steps != list(STEPS) for steps in got.values()), len(crashes)
 
 
-def recording_ms(feeds):
+def recording_ms(feeds, table_units=TABLE_UNITS):
     """Puts an event on the bus for each of these feeds, all at once. Returns when each feed had its last one."""
     model, last_keys = Modelled(), {}
+    model.cloud.store.limits.table_units = table_units
     for feed in dict.fromkeys(feeds):
         model.create(feed, held=True)
     model.rest(10 * MINUTE_MS)  # In its first minutes a feed also looks for erasures.

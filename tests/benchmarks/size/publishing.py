@@ -68,8 +68,3 @@ def local_rows():
         Admin(session=stack.session).create("acme", url="http://127.0.0.1:9/", held=True)
         local_crowd(stack, 1, 1)  # Each publisher gets a warm function.
         yield _crowd_row("local stack", 10, local_crowd(stack, 10, 5))
-
-
-def rows():
-    yield from modelled_rows()
-    yield from local_rows()
