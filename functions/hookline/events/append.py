@@ -9,6 +9,7 @@ from hookline.model.feed.feed import Snapshot
 from hookline.model.observability import LogMessage, Metric
 from hookline.model.partner.shape import ID_RANDOM_BYTES
 from hookline.runtime import Runtime
+from hookline.store import units
 from hookline.store.dynamo import Refused
 from hookline.store.table import MAX_WRITE_BYTES, MAX_WRITES, Write
 
@@ -45,6 +46,7 @@ class Append:
         self._writes: list[Write] = []
         self._reserved = 0
         self._bytes = 0
+        self._began_ms = rt.clock.now_ms()
 
     def fits(self, content: Content, beside: int = 0) -> bool:
         """Returns whether the transaction has room for this event, and for `beside` more writes."""
@@ -73,6 +75,11 @@ class Append:
                 sequence=event.sequence,
                 type=event.content.type,
             )
+
+    def pace(self) -> None:
+        """Waits after the commit, so that a long row of copies does not throttle the feed's live events."""
+        clock = self._rt.clock
+        clock.sleep_ms(self._began_ms + int(units.copying_ms([each.content for each in self._events])) - clock.now_ms())
 
     def _append(self, content: Content, key: str | None, origin: int | None, redelivery_of: int | None = None) -> Event:
         sequence = self._snapshot.counter.last_sequence + len(self._events) + 1

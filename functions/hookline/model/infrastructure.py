@@ -8,9 +8,8 @@ SETTINGS_VARIABLE = "HOOKLINE_SETTINGS"
 WHOLE_CORE_MB = 1769
 MEMORY_MB = {
     "sender": 512,
-    "sweeper": 512,
-    **dict.fromkeys(("ingest", "relay", "partner_api", "partner_changes", "staff_api"), 1024),
-    "worker": WHOLE_CORE_MB,
+    **dict.fromkeys(("relay", "partner_api", "partner_changes"), 1024),
+    **dict.fromkeys(("ingest", "worker", "sweeper", "staff_api"), WHOLE_CORE_MB),
 }
 """Each function's memory. Lambda gives CPU in proportion to it, and bills it also while the function waits.
 

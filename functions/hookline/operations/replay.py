@@ -165,6 +165,7 @@ class _Step:
         run = replace(self.run, token=rt.clock.token(), surveyed=before.through, after=reached, done=done)
         if run.replayed > before.replayed:
             self._append.commit(self._saving(run, key, token), *self._marks)
+            self._append.pace()
         else:
             rt.table.write(self._saving(run, key, token), *self._marks)
         return run

@@ -117,6 +117,7 @@ class Sync:
                 )
         if not self._dry_run:
             append.commit()
+            append.pace()
         self._synced, self._left_out = self._synced + synced, self._left_out + left_out
         return taken
 
