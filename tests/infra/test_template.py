@@ -201,7 +201,7 @@ def test_only_admin_routes_reach_the_staff_function_and_they_need_iam(default):
     staff = {
         (route["RouteKey"], route["AuthorizationType"]) for route in routes if "Staff" in json.dumps(route["Target"])
     }
-    assert staff == {("ANY /admin/{proxy+}", "AWS_IAM")}
+    assert staff == {("ANY /admin/{proxy+}", "AWS_IAM"), ("POST /admin/events", "AWS_IAM")}
     changing = {route["RouteKey"] for route in routes if "PartnerChanges" in json.dumps(route["Target"])}
     assert changing == {
         f"{methods[0]} {path}".replace("<name>", "{name}") for path, methods, *_ in changes.router._routes

@@ -42,15 +42,13 @@ class Api(Construct):
         )
         acknowledge(rest, "APIG4", _KEYED)
         self._add_routes(HttpLambdaIntegration("PartnerChanges", functions.partner_changes), _CHANGES)
-        self.http_api.add_routes(
-            path="/admin/{proxy+}",
-            integration=HttpLambdaIntegration("Staff", functions.staff_api),
-            authorizer=HttpIamAuthorizer(),
-        )
+        staff, by_iam = HttpLambdaIntegration("Staff", functions.staff_api), HttpIamAuthorizer()
+        for method, path in ((gateway.HttpMethod.ANY, "/admin/{proxy+}"), (gateway.HttpMethod.POST, "/admin/events")):
+            self.http_api.add_routes(path=path, methods=[method], integration=staff, authorizer=by_iam)
         access_logs = logs.LogGroup(
             self, "AccessLogs", retention=logs.RetentionDays.ONE_MONTH, removal_policy=RemovalPolicy.DESTROY
         )
-        # Each route has its own allowance, so partners cannot use up staff's.
+        # Each route has its own allowance, so neither partners nor producers can use up staff's.
         gateway.CfnStage(
             self,
             "Stage",
