@@ -23,6 +23,7 @@ class Access(NamedTuple):
     partition: str | None = None
     transaction: str | None = None
     attributes: tuple[str, ...] = ()
+    returning: str | None = None
 
 
 class Policies:
@@ -70,6 +71,7 @@ class Policies:
             "dynamodb:LeadingKeys": access.partition and [access.partition],
             "dynamodb:Attributes": list(access.attributes),
             "dynamodb:EnclosingOperation": access.transaction,
+            "dynamodb:ReturnValues": access.returning,
         }
         policy = {"Version": "2012-10-17", "Statement": statements}
         return {

@@ -144,10 +144,15 @@ def test_iam_keeps_partners_from_staffs_settings(policies):
         *(writing("partner_changes", "UpdateItem", each, name) for name in staffs for each in (main, endpoint)),
         *(writing("partner_api", "UpdateItem", main, name) for name in (*staffs, "url", "secret", "chosen_types")),
         writing("partner_changes", "UpdateItem", main, "deleting"),
-        writing("partner_changes", "PutItem", endpoint, "api_key"),
+        *(
+            writing("partner_changes", "PutItem", endpoint, name)
+            for name in ("api_key", "audiences", "filter", "oauth")
+        ),
+        writing("partner_changes", "PutItem", "JOBS", "queued")._replace(returning="ALL_OLD"),
         writing("partner_changes", "PutItem", "JOBS", "payload"),
     }
     allowed = {writing("partner_changes", "UpdateItem", *each) for each in ((main, "url"), (endpoint, "deleting"))}
+    allowed.add(writing("partner_changes", "PutItem", "JOBS", "queued")._replace(returning="NONE"))
     assert policies.refused(forbidden | allowed) == forbidden
 
 

@@ -17,6 +17,11 @@ STAFF_SETTINGS = (
     *("event_types", "allowed_types", "filter", "audiences", API_KEY, "link_generation"),
     *("headers", "header_names", "user_agent", "oauth", "oauth_secret", "authorities", "certificate"),
 )
+NEVER_INHERITED = (
+    *("allowed_types", "filter", "audiences", API_KEY, "link_generation"),
+    *("oauth", "oauth_secret", "authorities", "certificate"),
+)
+"""Those of staff's settings that an endpoint lacks when its partner adds it."""
 PARTNERS_SETTINGS = (
     *("url", "password", "partners_url", "chosen_types", "secret", "old_secret", "old_secret_until"),
     *("older_secret", "older_secret_until", "endpoints", DELETING),

@@ -124,14 +124,22 @@ def _grant_partners(functions: Functions, table: str) -> None:
         (reader, "UpdateItem", (*schema.STAFF_SETTINGS, *schema.PARTNERS_SETTINGS), {}),
         (changer, "UpdateItem", schema.STAFF_SETTINGS, {}),
         (changer, "UpdateItem", (schema.DELETING,), of_a_main_one),
-        (changer, "PutItem", (schema.API_KEY, schema.PAYLOAD), {}),  # A job with a payload would publish an event.
+        (changer, "PutItem", schema.NEVER_INHERITED, {}),
+        (changer, "PutItem", (schema.PAYLOAD,), {}),  # A job with a payload would publish an event.
     ):
-        conditions = {"ForAnyValue:StringEquals": {"dynamodb:Attributes": list(attributes)}, **where}
-        function.add_to_role_policy(
-            iam.PolicyStatement(
-                effect=iam.Effect.DENY, actions=[f"dynamodb:{action}"], resources=[table], conditions=conditions
-            )
+        _deny(
+            function, [action], table, {"ForAnyValue:StringEquals": {"dynamodb:Attributes": list(attributes)}, **where}
         )
+    # A write could otherwise read back an item that the function may not read, such as a fan-out with its payload.
+    asking_back = {"StringEquals": {"dynamodb:ReturnValues": ["ALL_OLD", "ALL_NEW", "UPDATED_OLD", "UPDATED_NEW"]}}
+    _deny(changer, ["PutItem", "UpdateItem"], table, asking_back)
+
+
+def _deny(function: lambda_.Function, actions: Sequence[str], table: str, conditions: Mapping[str, Any]) -> None:
+    qualified = [f"dynamodb:{action}" for action in actions]
+    function.add_to_role_policy(
+        iam.PolicyStatement(effect=iam.Effect.DENY, actions=qualified, resources=[table], conditions=conditions)
+    )
 
 
 def _only(*patterns: str) -> dict[str, Any]:
