@@ -16,7 +16,7 @@ from tests.benchmarks.modes import local
 from tests.benchmarks.sink import Sink
 from tests.benchmarks.size import isolation, publishing
 
-PARTS = ("modes", "drains", "start", "order", "scale", "size", "fitting", "cost")
+PARTS = ("modes", "drains", "start", "order", "fairness", "scale", "size", "fitting", "cost")
 
 
 def row(*cells):
@@ -51,16 +51,30 @@ class Benchmark:
             f"{ours.per_second:.0f}/s, {ours.per_second / peer.per_second:.2f} of peer",
             f"bare {bare.per_second:.0f}/s; peer {peer.per_second:.0f}/s",
         )
-        self._share_of_bare("Unordered, parallel 8, 50 ms receiver", (1600, 640, 640), delay_ms=50, parallel=8)
         row(
-            "Sender CPU per delivery",
+            "Sender CPU per delivery, one at a time",
             f"{ours.cpu_ms:.2f} ms, {ours.cpu_ms / peer.cpu_ms:.2f} of peer",
             f"bare {bare.cpu_ms:.2f} ms; peer {peer.cpu_ms:.2f} ms",
         )
+        ours, bare, peer = self._three_ways((1600, 640, 640), self.repeats, delay_ms=50, parallel=8)
+        row(
+            "Unordered, parallel 8, 50 ms receiver",
+            f"{ours.per_second:.1f}/s, {ours.per_second / bare.per_second:.2f} of bare",
+            f"bare {bare.per_second:.1f}/s; peer {peer.per_second / bare.per_second:.2f} of bare",
+        )
+        by_resource = drains.hookline(
+            self.stack, self.admin, self.sink, 1600, 400, policy=local.POLICY, resource=local.resource_of("r0")
+        )
+        row(
+            "Sender CPU per delivery, unordered; by resource",
+            "; ".join(f"{each.cpu_ms:.2f} ms, {each.cpu_ms / peer.cpu_ms:.2f} of peer" for each in (ours, by_resource)),
+            f"8 at once: bare {bare.cpu_ms:.2f} ms; peer {peer.cpu_ms:.2f} ms",
+        )
 
     def start(self):
-        ours, reference = timings.cold_start_ms()
-        times_row("Sender cold start", ours, "boto3, requests and one client", reference)
+        ours, reference, uncompiled = timings.cold_start_ms()
+        times_row("Sender cold start, from the bundle", ours, "boto3, requests and one client", reference)
+        times_row("The same without bytecode", uncompiled, "with it", ours)
 
     def scale(self):
         small, large = (
@@ -85,15 +99,11 @@ class Benchmark:
             for each in zip(*rounds, strict=True)
         ]
 
-    def _share_of_bare(self, measure, counts, **load):
-        ours, bare, peer = (drain.per_second for drain in self._three_ways(counts, self.paced_repeats, **load))
-        row(measure, f"{ours:.1f}/s, {ours / bare:.2f} of bare", f"bare {bare:.1f}/s; peer {peer / bare:.2f} of bare")
-
 
 def run_timed(part, repeats):
     if part == "size":
         print_rows(isolation.rows())
-        print_rows(publishing.rows())
+        print_rows(publishing.local_rows())
     elif part == "order":
         print_rows(order.local_rows())
     elif part == "fitting":
@@ -120,7 +130,7 @@ if __name__ == "__main__":
     logging.getLogger().addHandler(logging.NullHandler())  # Or importing ministack would add one that prints.
     print("| Measure | Hookline | Reference, same run |\n|---|---|---|")
     parts = [part for part in PARTS if part in (options.parts or PARTS)]
-    for part in (part for part in parts if part != "cost"):
+    for part in (part for part in parts if part not in ("fairness", "cost")):
         with stopwatch(part):
             run_timed(part, options.repeats)
     with stopwatch("the untimed rows"):

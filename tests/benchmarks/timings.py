@@ -1,11 +1,15 @@
 """Cold start, latency and scale, on the deployed local stack."""
 
 import os
+import platform
 import subprocess
 import sys
 import time
+from pathlib import Path
 from statistics import median
+from tempfile import TemporaryDirectory
 
+from hookline.cdk import bundling
 from hookline.model.infrastructure import SETTINGS_VARIABLE
 from hookline.model.settings import Settings
 from tests.benchmarks.drains import bookings, fresh_name, measure, peak_mb, senders_of
@@ -20,17 +24,24 @@ rt.vault._aws.kms, rt.courier._adapter._contexts.of(None)
 
 
 def cold_start_ms():
-    """The sender's, with all that its first delivery sets up, and the reference's."""
+    """The sender's, with all that its first delivery sets up; the reference's; and the sender's with no bytecode.
 
-    def run(script):
+    Each runs on Lambda's Python from the bundle, built for this machine, in which nothing can be cached.
+    """
+    python = bundling.lambdas_python() or sys.exit("error: the cold start needs Python 3.13")
+
+    def run(script, bundle):
         started = time.monotonic()
-        subprocess.run(
-            [sys.executable, "-c", script], env=os.environ | {SETTINGS_VARIABLE: Settings().dump()}, check=True
-        )
+        variables = os.environ | {SETTINGS_VARIABLE: Settings().dump(), "PYTHONPATH": str(bundle)}
+        subprocess.run([python, "-B", "-S", "-P", "-c", script], env=variables, check=True)
         return (time.monotonic() - started) * 1000
 
-    pairs = [(run(_SENDER_START), run(_REFERENCE_START)) for _ in range(7)]
-    return tuple(median(times) for times in zip(*pairs, strict=True))
+    with TemporaryDirectory() as folder:
+        deployed, uncompiled = Path(folder, "deployed"), Path(folder, "uncompiled")
+        bundling.build(deployed, machine=platform.machine(), python=python)
+        bundling.build(uncompiled, machine=platform.machine(), python=None)
+        runs = (_SENDER_START, deployed), (_REFERENCE_START, deployed), (_SENDER_START, uncompiled)
+        return tuple(map(median, zip(*([run(*each) for each in runs] for _ in range(9)), strict=True)))
 
 
 def latencies_ms(publisher, sink, feeds, count, gap_seconds):

@@ -3,6 +3,7 @@
 import json
 import random
 import string
+from unittest.mock import DEFAULT, patch
 
 import pytest
 from moto.events.models import EventPattern
@@ -28,7 +29,8 @@ def lanes_taking(rules, detail, source="any", detail_type="t"):
 
 
 def routed(tmp_path, **context):
-    return synthesise(tmp_path, {"routes": json.dumps([ROUTE])} | context)
+    with patch.multiple("hookline.cdk.bundling", _install_wheels=DEFAULT, _compile=DEFAULT):  # They take seconds.
+        return synthesise(tmp_path, {"routes": json.dumps([ROUTE])} | context)
 
 
 def test_a_target_has_exactly_one_lane_however_its_producer_spells_the_other_field(default):

@@ -6,7 +6,7 @@ import subprocess
 import sys
 from contextlib import nullcontext
 from importlib import import_module
-from importlib.metadata import requires, version
+from importlib.metadata import version
 from pathlib import Path
 
 import pytest
@@ -61,9 +61,8 @@ def test_the_bundle_has_arm64_wheels_and_all_that_the_handlers_import(default, t
     assert {binary.name.partition(".")[2] for binary in binaries} == {"cpython-313-aarch64-linux-gnu.so", "abi3.so"}
     assert {binary.read_bytes()[18] for binary in binaries} == {183}  # ELF's number for arm64.
     assert (bundle / "hookline/api/portal/index.html").exists()
-    # What the Lambda runtime brings, and this machine's build of the packages that cannot run uncompiled.
-    compiled = ("pydantic_core", "cryptography", "_cffi_backend")
-    for package in ("boto3", "botocore", "s3transfer", "dateutil", "six", *compiled):
+    # This machine's build of the packages that cannot run uncompiled.
+    for package in ("pydantic_core", "cryptography", "_cffi_backend"):
         source = Path(__import__(package).__file__)
         source = source.parent if source.stem == "__init__" else source
         (tmp_path / source.name).symlink_to(source)
@@ -72,6 +71,7 @@ def test_the_bundle_has_arm64_wheels_and_all_that_the_handlers_import(default, t
     modules.append("hookline.egress.courier")  # Imported only for the first request.
     assert list(bundle.glob("jsonschema_rs/*.so"))  # Imported only by the process that checks a catalog.
     script = f"import sys; sys.path[:0] = {[str(tmp_path), str(bundle)]}; import {', '.join(modules)}"
+    script += "; import boto3; from hookline.aws.clients import SERVICES; list(map(boto3.client, SERVICES))"
     subprocess.run([sys.executable, "-I", "-S", "-B", "-c", script], check=True)
     assert {(function["Runtime"], *function["Architectures"]) for function in functions} == {("python3.13", "arm64")}
 
@@ -103,9 +103,28 @@ def test_the_bundle_pins_the_versions_that_the_tests_ran_with():
     assert pins == {package: version(package) for package in pins}
 
 
-def test_botocore_admits_the_urllib3_that_the_bundle_puts_before_its_own():
-    (needed,) = (needed for needed in map(Requirement, requires("botocore")) if needed.name == "urllib3")
-    assert version("urllib3") in needed.specifier
+def test_the_bundle_has_bytecode_for_lambdas_python_or_the_synthesis_warns(default):
+    from hookline.cdk.bundling import lambdas_python
+
+    (bundle,) = default.directory.glob("asset.*")
+    compiled = list(bundle.rglob("*.cpython-313.pyc"))
+    warned = any("without bytecode" in path.read_text() for path in default.directory.glob("*.json"))
+    assert (len(compiled), warned) == ((len(list(bundle.rglob("*.py"))), False) if lambdas_python() else (0, True))
+    assert {path.read_bytes()[4] for path in compiled} <= {
+        1
+    }  # This flag has Python load it with no look at the source.
+
+
+def test_without_lambdas_python_the_synthesis_warns(monkeypatch):
+    from aws_cdk import App, Stack
+    from aws_cdk.assertions import Annotations, Match
+
+    from hookline.cdk import Hookline, bundling
+
+    monkeypatch.setattr(bundling, "lambdas_python", lambda: None)
+    stack = Stack(App(context={"aws:cdk:bundling-stacks": []}))
+    Hookline(stack, "Hookline")
+    assert Annotations.from_stack(stack).find_warning("*", Match.string_like_regexp("uv python install 3.13"))
 
 
 def test_what_holds_data_keeps_its_logical_id_in_every_release(default, fitted):

@@ -17,6 +17,9 @@ if TYPE_CHECKING:
     from types_boto3_sqs import SQSClient
     from types_boto3_stepfunctions import SFNClient
 
+SERVICES = ("dynamodb", "dynamodbstreams", "kms", "lambda", "s3", "sns", "sqs", "stepfunctions")
+"""The services that the functions call. The bundle keeps botocore's models of these alone."""
+
 _QUICK = Config(
     connect_timeout=2,
     read_timeout=5,
@@ -74,5 +77,6 @@ class Aws:
 
     def _client(self, service: Any, config: Config) -> Any:
         """Makes a client under a lock, because threads may share a client but not the session that makes it."""
+        assert service in SERVICES
         with self._making_client:
             return self.session.client(service, config=config)

@@ -108,8 +108,7 @@ def _read_answer(response_dict: dict[str, Any], customized_response_dict: dict[s
     answer, which would read as a missing item, and it spends CPU on the service's model for every attribute.
 
     botocore has no public way to replace its parser, so this empties the body that the parser is about to read.
-    `test_dynamo_connection.py` proves that for the version in `uv.lock`. Lambda supplies its own botocore, which no pin
-    reaches. If that one parsed the body after all, the values given here would still replace the parser's.
+    `test_dynamo_connection.py` proves that for the version in `uv.lock`, which is the one in the bundle.
     """
     body, checksum = response_dict["body"], response_dict["headers"].get("x-amz-crc32")
     if checksum is not None and checksum != str(crc32(body)):

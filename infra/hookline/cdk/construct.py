@@ -113,7 +113,7 @@ class Hookline(Construct):
         infrastructure = _infrastructure(storage, messaging, alert_topic, state_provider)
         environment = {SETTINGS_VARIABLE: settings.dump(), **infrastructure.as_environment()}
         check_variables(environment)
-        code = function_code(with_wheels=not emulator, routes=json.dumps(routes, default=dict))
+        code = function_code(self, with_wheels=not emulator, routes=json.dumps(routes, default=dict))
         functions = Functions(
             self, "Functions", code=code, environment=environment, vpc=vpc, sender_mb=sender_memory_mb
         )

@@ -52,7 +52,7 @@ def rows(stack, admin, sink, repeats):
     storing = per_second(drains.bare, 100, 50, table=stack.outputs[Output.TABLE])
     yield (
         "One at a time, 50 ms receiver",
-        f"{one:.1f}/s, {one / bare[50]:.2f} of bare",
+        f"{one:.1f}/s, {one / bare[50]:.2f} of bare, {one / storing:.2f} of bare with one write",
         f"bare {bare[50]:.1f}/s; with one write between requests {storing / bare[50]:.2f}; "
         f"peer {peer / bare[50]:.2f}; target 0.90",
     )

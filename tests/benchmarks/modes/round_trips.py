@@ -23,7 +23,7 @@ def rows():
     yield (
         f"One at a time, {_RECEIVER_MS} ms receiver (modelled)",
         f"{1000 / each_ms:.1f}/s, {_RECEIVER_MS / each_ms:.3f} of bare",
-        f"{CALL_MS} ms for a DynamoDB call, and no CPU time; target 0.85",
+        f"{CALL_MS} ms for a DynamoDB call, and the deployed memory",
     )
     trips = [in_series(model.calls, one.end_ms, following.start_ms) for one, following in pairwise(arrivals)]
     yield (
