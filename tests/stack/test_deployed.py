@@ -147,6 +147,22 @@ def test_delivery_retry_dead_letter_pause_and_recovery_by_ping(stack, admin, pro
     eventually(lambda: alerts() == [f"Hookline: acme {what}" for what in ("has a dead event", "paused", "resumed")])
 
 
+@pytest.mark.parametrize("feed", ["acme", "acme.billing"])
+def test_the_timer_puts_a_wakeup_in_its_partners_group(stack, feed):
+    """It runs a copy of the deployed timer, which sends to a queue that no sender reads."""
+    machines, sqs, name = stack.session.client("stepfunctions"), stack.session.client("sqs"), f"copy-{len(feed)}"
+    (arn,) = (m["stateMachineArn"] for m in machines.list_state_machines()["stateMachines"] if "Timer" in m["name"])
+    timer = machines.describe_state_machine(stateMachineArn=arn)
+    definition = json.loads(timer["definition"])
+    url = sqs.create_queue(QueueName=f"{name}.fifo", Attributes={"FifoQueue": "true"})["QueueUrl"]
+    definition["States"]["Wake"]["Parameters"]["QueueUrl"] = url
+    copy = machines.create_state_machine(name=name, definition=json.dumps(definition), roleArn=timer["roleArn"])
+    wanted = {"at": "2020-01-01T00:00:00Z", "id": name, "wakeup": {"integration": feed}}
+    machines.start_execution(stateMachineArn=copy["stateMachineArn"], input=json.dumps(wanted))
+    (got,) = eventually(lambda: sqs.receive_message(QueueUrl=url, MessageSystemAttributeNames=["All"]).get("Messages"))
+    assert (got["Attributes"]["MessageGroupId"], json.loads(got["Body"])) == ("acme", wanted["wakeup"])
+
+
 def test_the_unordered_policy_and_an_audience(stack, admin, producer, partners):
     admin.create(
         "loose", url=partners.url, policy={"extends": "unordered", "retry_waits_seconds": [4]}, audiences=["all"]

@@ -15,6 +15,7 @@ from ministack.services.dynamodb import _item_size_bytes
 from hookline.aws.telemetry import Telemetry
 from hookline.aws.threads import MAX_CALLS
 from hookline.handlers import ingest, relay, sender, staff_api, sweeper, worker
+from hookline.model.infrastructure import MEMORY_MB, WHOLE_CORE_MB
 from hookline.model.times import format_us
 from tests.support import emulated
 from tests.support.payloads import booking_text
@@ -48,9 +49,14 @@ FIXED_MONTHLY = {
     "Lambda polling 6 queues": 15 * 43_200 * (PRICES["standard queue calls"] + 5 * PRICES["FIFO queue calls"]),
 }
 
-# What the emulator cannot measure, and is assumed: how long AWS and a partner take, CPU time included.
+# What the emulator cannot measure, and is assumed: how long AWS and a partner take.
 CALL_SECONDS, TRANSACTION_SECONDS, OTHER_AWS_SECONDS, PARTNER_SECONDS = 0.008, 0.025, 0.020, 0.100
-MEMORY_GB = {ingest: 0.25, relay: 0.25, sender: 0.5, worker: 1769 / 1024, sweeper: 0.25, staff_api: 1}
+CPU_SECONDS = {"call": 0.0012, "event": 0.0002, "request": 0.0012}
+"""Of a whole core, rounded up from what the benchmark measures. A core is billed as the memory that brings it."""
+MEMORY_GB = {
+    handler: MEMORY_MB[handler.__name__.rpartition(".")[2]] / 1024
+    for handler in (ingest, relay, sender, worker, sweeper, staff_api)
+}
 PLATFORM_LOG_BYTES = 300
 ACCESS_LOG_BYTES = 170
 API_REQUEST_BYTES = 512 * 1024  # A larger request is billed as several.
@@ -124,7 +130,7 @@ class MeteredWorld(World):
         def on_call(model, **_):
             if self._memory_gb and model.name in ("SendMessage", "Decrypt"):
                 self.used["FIFO queue calls" if model.name == "SendMessage" else "KMS calls"] += 1
-                self._spend(OTHER_AWS_SECONDS)
+                self._spend(OTHER_AWS_SECONDS, CPU_SECONDS["call"])
 
         self._output.seek(0)
         self.used.clear()
@@ -145,7 +151,8 @@ class MeteredWorld(World):
             (_item_size_bytes(i) + 100) * (7 / 30 if i["pk"]["S"].startswith("KEY#") else 1) for i in self.table.items()
         )
 
-    def _spend(self, seconds):
+    def _spend(self, seconds, cpu_seconds=0):
+        self.used["GB-seconds"] += cpu_seconds * WHOLE_CORE_MB / 1024 * bool(self._memory_gb)
         if getattr(self._side_by_side, "seconds", None) is None:
             self.used["GB-seconds"] += seconds * self._memory_gb
         else:
@@ -172,7 +179,7 @@ class MeteredWorld(World):
         return max(ceil(_item_size_bytes(item) / 1024), 1)
 
     def _respond(self, request):
-        self._spend(PARTNER_SECONDS)
+        self._spend(PARTNER_SECONDS, CPU_SECONDS["request"])
         self.used["bytes sent"] += len(request.body) + sum(
             len(name) + len(value) + 4 for name, value in request.headers.items()
         )
@@ -192,7 +199,8 @@ class MeteredWorld(World):
             items = json.loads(emulated.dynamo_transport(operation, json.dumps(whole).encode())[1])["Items"]
             units = ceil(sum(map(_item_size_bytes, items)) / 4096)
         self.used["read units" if operation in _READS else "write units"] += max(units, 1)
-        self._spend(TRANSACTION_SECONDS if operation.startswith("Transact") else CALL_SECONDS)
+        cpu_seconds = CPU_SECONDS["call"] + CPU_SECONDS["event"] * (body + answer).count(b'"status"')
+        self._spend(TRANSACTION_SECONDS if operation.startswith("Transact") else CALL_SECONDS, cpu_seconds)
         return status, answer
 
 

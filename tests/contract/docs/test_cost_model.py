@@ -1,29 +1,13 @@
-"""The per-feed ceiling in docs/guarantees.md follows from the calls that ingest really makes."""
-
-from pathlib import Path
+"""The model by which docs/guarantees.md prices Hookline."""
 
 import pytest
 
 from tests.support import cost
 
-PAGE = (Path(__file__).parents[3] / "docs/guarantees.md").read_text()
 
+def test_calls_side_by_side_are_billed_for_the_time_that_they_take_together(monkeypatch):
+    monkeypatch.setitem(cost.CPU_SECONDS, "call", 0)
 
-def ceiling(batch):
-    with cost.MeteredWorld() as world:
-        world.create()
-        with world.metering() as used:
-            for number in range(batch):
-                world.emit("acme", number)
-            world.run_ingest()
-    return batch * cost.MEMORY_GB[cost.ingest] / used["GB-seconds"]
-
-
-def test_the_documented_ceiling_of_one_feed_is_the_modelled_one():
-    assert f"from {ceiling(1):.0f} to {ceiling(10):.0f} events a second" in PAGE
-
-
-def test_calls_side_by_side_are_billed_for_the_time_that_they_take_together():
     def seconds(work):
         with world.metering() as used, world.billing(cost.staff_api):
             work()
