@@ -3,6 +3,7 @@
 import json
 import re
 from collections import Counter
+from dataclasses import replace
 
 import pytest
 
@@ -11,6 +12,7 @@ from hookline.console.receiver import Receiver, Reply
 from hookline.model.event import Outcome, Timeout
 from hookline.model.feed import slow_feeds
 from hookline.model.feed.oauth import Token, read_token
+from hookline.model.feed.renewal import Renewal
 from hookline.model.infrastructure import WAKEUP_VISIBILITY_SECONDS
 from hookline.store.dynamo import DynamoError
 from tests.support import emulated
@@ -218,6 +220,17 @@ def test_an_event_that_is_superseded_or_held_during_a_fetch_is_not_sent(world, a
     meanwhile(lambda: world.admin.pause("acme"))
     deliver(world)
     assert (world.sequences, world.statuses()) == ([2], ["superseded", "delivered", "pending"])
+
+
+def test_a_check_earns_its_own_repeat_though_an_earlier_ping_never_used_its_one(world, authority):
+    authority.create(policy={"check_after_refusals": 1})
+    feed = world.rt.existing("acme").feed
+    world.rt.table.write(world.rt.integrations.save_feed(feed, replace(feed, renewal=Renewal(1, ("ping",)))))
+    answers = iter([403, 401])
+    world.answer = lambda request: next(answers, 400)
+    world.publish(2)
+    world.settle()
+    assert (world.statuses(), world.admin.show("acme")["status"]) == (["dead", "pending"], "paused")
 
 
 def test_a_ping_renews_its_token_too_and_resumes_the_feed(world, authority):

@@ -24,6 +24,10 @@ class Renewal:
         # The list is bounded, because a place stays in it if its event ends before the repeat.
         return Renewal(max(self.generation, generation + 1), repeating[-2 * policy.parallel :])
 
+    def for_a_check(self) -> "Renewal":
+        """Returns the state in which the next ping earns a repeat, whatever became of an earlier ping."""
+        return Renewal(self.generation, tuple(each for each in self.repeating if each != PING))
+
     def after_repeats(self, policy: Policy, firsts: Sequence[Event]) -> "Renewal":
         places = {_place(policy, first) for first in firsts}
         return Renewal(self.generation, tuple(each for each in self.repeating if each not in places))

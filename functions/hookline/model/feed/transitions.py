@@ -378,7 +378,9 @@ def _count_death(feed: Feed, policy: Policy, outcome: Outcome, *, may_pause: boo
     feed = replace(feed, streak=feed.streak.after_death(outcome))
     refusals = feed.streak.recent_refusals
     every = None if may_pause and policy.pauses_for(refusals) else policy.check_after_refusals
-    return owe_check(feed, policy) if refusals and every and refusals % every == 0 else feed
+    if refusals and every and refusals % every == 0:
+        return owe_check(replace(feed, renewal=feed.renewal.for_a_check()), policy)
+    return feed
 
 
 def _attempted(event: Event, attempt: Attempt) -> Event:
