@@ -119,6 +119,8 @@ class Hookline(Construct):
         )
         functions.connect(storage, messaging, max_senders=max_senders)
         grants.grant_functions(functions, storage, messaging, alert_topic, topic_key)
+        if emulator:
+            grants.grant_for_emulator(functions, storage)
         if state_provider:
             grants.grant_state_provider(functions, state_provider)
 

@@ -68,6 +68,12 @@ def grant_functions(
     _allow(functions.staff_api, "sqs", ["ReceiveMessage", "DeleteMessage"], *dead)
 
 
+def grant_for_emulator(functions: Functions, storage: Storage) -> None:
+    """The emulator checks a batch of statements by the operation's name, where AWS checks `PartiQLUpdate`."""
+    for function in (functions.sender, functions.worker):
+        _allow(function, "dynamodb", ["BatchExecuteStatement"], storage.table.table_arn)
+
+
 def grant_state_provider(functions: Functions, provider: lambda_.IFunction) -> None:
     _allow(functions.staff_api, "lambda", ["InvokeFunction"], provider.function_arn)
 
