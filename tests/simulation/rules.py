@@ -102,7 +102,7 @@ BY_RESOURCE = {
     "a superseded failure holds its line": Rule("fail", ", EventStatus.SUPERSEDED)", ",)", "waits"),
     "a dead endpoint brakes the feed": Rule("Braking.after_failure", "len(failing) < policy.parallel", "True", "brake"),
     "only an answered ping frees the probes": Rule(
-        "pinged", "if outcome.ok:\n        is_the", "if True:\n        is_the", "brake"
+        "pinged", "if outcome.ok: is_the_brakes", "if True:\n        is_the_brakes", "brake"
     ),
     "a disconnect stamps the lines": Rule(
         "_waiting", "return rt.lines.cancelled(", "return ([], []) or (", "endings false_alarm"

@@ -169,7 +169,7 @@ class RedeliveryBehindAnErasedEvent(Scripted):
 class RedeliveryBeforeTheIndexKnows(Scripted):
     """The later event is in the log, and not yet in the index by resource."""
 
-    rule = Rule("Later._latest_about", "self._recent[resource]", "set()", "overtaking")
+    rule = Rule("Later._latest_about", "self._recent.pop(resource, set())", "set()", "overtaking")
 
     def script(self):
         update = self.cloud.store._update_index

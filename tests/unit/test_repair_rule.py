@@ -72,7 +72,7 @@ class Stored:
 
     def events(self):
         snapshot = self.rt.existing("acme")
-        return list(history.walk(self.rt, snapshot, 1, snapshot.counter.last_sequence, 1000))
+        return list(history.fetch(self.rt, snapshot, range(1, snapshot.counter.last_sequence + 1), payloads=True))
 
     def topic(self):
         return self.rt.states.topic("acme", topic_id(self.rt.log.get("acme", 1).content))

@@ -1,37 +1,13 @@
 """One transaction that adds events to a feed. Any that may be state events need its subclass, `IndexedAppend`."""
 
-from collections.abc import Callable
 from dataclasses import replace
-from typing import TypeVar
 
 from hookline.model.event import Content, Event
 from hookline.model.feed.feed import Snapshot
 from hookline.model.observability import LogMessage, Metric
 from hookline.model.partner.shape import ID_RANDOM_BYTES
 from hookline.runtime import Runtime
-from hookline.store import units
-from hookline.store.dynamo import Refused
 from hookline.store.table import MAX_WRITE_BYTES, MAX_WRITES, Write
-
-_RESERVED_MS = 1000
-
-T = TypeVar("T")
-
-
-def with_right_of_way(rt: Runtime, integration: str, append: Callable[[], T]) -> T:
-    """Runs one of staff's appends, again after each refusal. It reads too much to fit between a busy feed's events.
-
-    So a refusal *reserves* the counter, and producers' events wait. No promise rests on that wait.
-    """
-
-    def attempt() -> T:
-        try:
-            return append()
-        except Refused:
-            rt.integrations.reserve(integration, rt.clock.now_ms() + _RESERVED_MS)
-            raise
-
-    return rt.optimistically(attempt)
 
 
 class Append:
@@ -46,7 +22,10 @@ class Append:
         self._writes: list[Write] = []
         self._reserved = 0
         self._bytes = 0
-        self._began_ms = rt.clock.now_ms()
+
+    @property
+    def contents(self) -> list[Content]:
+        return [event.content for event in self._events]
 
     def fits(self, content: Content, beside: int = 0) -> bool:
         """Returns whether the transaction has room for this event, and for `beside` more writes."""
@@ -75,11 +54,6 @@ class Append:
                 sequence=event.sequence,
                 type=event.content.type,
             )
-
-    def pace(self) -> None:
-        """Waits after the commit, so that a long row of copies does not throttle the feed's live events."""
-        clock = self._rt.clock
-        clock.sleep_ms(self._began_ms + int(units.copying_ms([each.content for each in self._events])) - clock.now_ms())
 
     def _append(self, content: Content, key: str | None, origin: int | None, redelivery_of: int | None = None) -> Event:
         sequence = self._snapshot.counter.last_sequence + len(self._events) + 1

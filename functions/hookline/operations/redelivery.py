@@ -4,7 +4,6 @@ from dataclasses import dataclass, field, replace
 from functools import partial
 
 from hookline.aws.clock import Budget
-from hookline.events.append import with_right_of_way
 from hookline.events.gate import Bar, Gate
 from hookline.events.state import truth
 from hookline.events.state.arrival import IndexedAppend
@@ -14,6 +13,7 @@ from hookline.model.feed.feed import FeedStatus, Snapshot
 from hookline.model.feed.overtaking import NO_RESOURCE
 from hookline.model.state.index import Entry
 from hookline.operations import history, overtaking
+from hookline.operations.copying import Copying
 from hookline.operations.overtaking import Later, Overtaken
 from hookline.runtime import Runtime
 from hookline.store.keys import KeyItem, scope_of
@@ -79,6 +79,7 @@ class _Redelivery:
         self._force = force
         self._all_dead = all_dead
         self._later = later
+        self._copying = Copying(rt, integration)
 
     def of(self, sequence: int, key: str | None) -> Redelivered:
         rt, snapshot = self._rt, connected(self._rt, self._integration)
@@ -90,7 +91,7 @@ class _Redelivery:
         if not Gate(rt, snapshot).takes_type(event.content):  # This check spares the provider a needless call.
             raise _barred(event, Bar.TYPE)
         given = _todays_content(rt, event, same_data=self._same_data)
-        return with_right_of_way(rt, self._integration, partial(self._write, event, given, key))
+        return self._copying.run(partial(self._write, event, given, key))
 
     def _write(self, event: Event, given: Content | None, key: str | None) -> Redelivered:
         rt, snapshot = self._rt, connected(self._rt, self._integration)
@@ -118,7 +119,7 @@ class _Redelivery:
         else:
             new = append.add(truth.as_newest(rt, self._integration, content), None, event.first_sequence)
         remembered = [rt.keys.remember(scope, key, new, item)] if key else []
-        append.commit(*remembered, *rt.log.revise(stored, replace(stored, redelivered_as=new.sequence)))
+        self._copying.commit(append, *remembered, *rt.log.revise(stored, replace(stored, redelivered_as=new.sequence)))
         return replace(result, redelivered_as=new.sequence)
 
     def _goes_after(self, event: Event, other: Event) -> bool:

@@ -12,7 +12,6 @@ from functools import partial
 from typing import NamedTuple
 
 from hookline.aws.clock import Budget
-from hookline.events.append import with_right_of_way
 from hookline.events.backlog import with_true_status
 from hookline.events.gate import Bar, Gate
 from hookline.events.state import truth
@@ -24,6 +23,7 @@ from hookline.model.feed.replays import Run, Scope
 from hookline.model.jobs import digest
 from hookline.model.state.index import Entry
 from hookline.operations import history, overtaking
+from hookline.operations.copying import Copying
 from hookline.operations.overtaking import CopiesMade, Later, Overtaken
 from hookline.operations.redelivery import connected
 from hookline.runtime import Runtime
@@ -46,11 +46,12 @@ class Counted:
 
 def replay(rt: Runtime, integration: str, scope: Scope, name: str, caller: str, *, force: bool = False) -> Run:
     """Advances the named run for a few seconds, and returns it. A finished run starts afresh for a new `caller`."""
-    budget, refusals, copies = Budget(rt.clock, _STRETCH_MS), 0, CopiesMade(rt, integration)
+    budget, copying, copies = Budget(rt.clock, _STRETCH_MS), Copying(rt, integration), CopiesMade(rt, integration)
+    page, tries = _PAGE, 0
     later: Later | None = None
 
     def step() -> Run:
-        nonlocal later, refusals
+        nonlocal later, page, tries
         snapshot = connected(rt, integration)
         key = digest(integration, str(snapshot.integration.created_ms), name, repr((scope.type, scope.resource)))
         run, token = rt.replays.get(key, rt.clock.now_ms())
@@ -58,16 +59,17 @@ def replay(rt: Runtime, integration: str, scope: Scope, name: str, caller: str, 
             return run
         if run is None or run.done:
             run = _new_run(rt, snapshot, scope)
-        later = later or Later(rt, run.memo)
+        later, tries = later or Later(rt, run.memo), tries + 1
         stepping = _Step(rt, snapshot, scope, replace(run, caller=caller), later, copies, force=force)
-        # A step that is refused even with the right of way has outlasted it, so the next is shorter.
-        page, refusals = max(_PAGE >> max(refusals - 1, 0), 1), refusals + 1
         if run.surveyed < run.through and not (force or scope.skip_overtaking):
             return stepping.survey(budget, key, token)
-        return stepping.commit(page, key, token)
+        # A step that is refused again has outlasted its reservation, so the next is shorter.
+        done = stepping.commit(max(page >> max(tries - 2, 0), 1), key, token, copying)
+        page = min(2 * max(done.after - run.after, 1), _PAGE)  # A transaction holds far fewer states than other events.
+        return done
 
-    while not (run := with_right_of_way(rt, integration, step)).done and not budget.spent:
-        refusals = 0
+    while not (run := copying.run(step)).done and not budget.spent:
+        tries = 0
     return run
 
 
@@ -155,7 +157,7 @@ class _Step:
                 break
         return copies, after
 
-    def commit(self, page: int, key: str, token: str | None) -> Run:
+    def commit(self, page: int, key: str, token: str | None, copying: Copying) -> Run:
         rt, before = self._rt, self.run
         high = self._high if before.after >= before.through else before.through
         stored, reached = self._page(before.after, high, page, payloads=True)
@@ -164,8 +166,7 @@ class _Step:
         done = reached >= self._high
         run = replace(self.run, token=rt.clock.token(), surveyed=before.through, after=reached, done=done)
         if run.replayed > before.replayed:
-            self._append.commit(self._saving(run, key, token), *self._marks)
-            self._append.pace()
+            copying.commit(self._append, self._saving(run, key, token), *self._marks)
         else:
             rt.table.write(self._saving(run, key, token), *self._marks)
         return run

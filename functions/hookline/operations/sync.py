@@ -12,7 +12,6 @@ from functools import partial
 from typing import NamedTuple
 
 from hookline.aws.clock import Budget
-from hookline.events.append import with_right_of_way
 from hookline.events.gate import Gate
 from hookline.events.state.arrival import IndexedAppend
 from hookline.model.errors import Invalid
@@ -22,6 +21,7 @@ from hookline.model.names import audience_id, is_audience, main_of
 from hookline.model.state import adoption
 from hookline.model.state.index import Entry
 from hookline.model.window import Dates
+from hookline.operations.copying import Copying
 from hookline.operations.redelivery import connected
 from hookline.runtime import Runtime
 
@@ -56,6 +56,7 @@ class Sync:
         self._rt = rt
         self._id = integration
         self._dry_run = dry_run
+        self._copying = Copying(rt, integration)
         # The counter is read once it has landed, or a state from just before would pass for one that was synced.
         snapshot = rt.integrations.landed_snapshot(connected(rt, integration).feed.id) or rt.existing(integration)
         if (place := _PLACE.fullmatch(after or f"{snapshot.counter.last_sequence}/{integration}/")) is None:
@@ -75,8 +76,7 @@ class Sync:
         while self._sources:
             states = self._read()
             while states:
-                step = partial(self._step, states[:_PER_STEP])
-                states = states[with_right_of_way(self._rt, self._id, step) :]
+                states = states[self._copying.run(partial(self._step, states[:_PER_STEP])) :]
             if budget.spent:
                 break
         # A place begins with a topic's id, which is a hash, and so shows how far through its source it is.
@@ -116,8 +116,7 @@ class Sync:
                     self._add_own(append, state) if state.source == self._id else self._adopt(append, snapshot, state)
                 )
         if not self._dry_run:
-            append.commit()
-            append.pace()
+            self._copying.commit(append)
         self._synced, self._left_out = self._synced + synced, self._left_out + left_out
         return taken
 

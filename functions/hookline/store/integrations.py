@@ -166,17 +166,15 @@ class IntegrationStore(Store):
         """Returns the write that takes the sequences up to `last`. Any append, revision or fence since refuses it."""
         integration, version = old.integration.id, old.counter.version
         values = {"version": version + 1, "last": last.sequence, "recorded": last.created_ms}
-        ended = {"reserved": None} if old.counter.reserved_ms else {}
         return Update(
             (_pk(integration), "COUNTER"),
             values
-            | ended
             | _mark(integration)
             | {"signal": dump_signals([(RecordedInBulk if in_bulk else Recorded)(integration)])},
             {"version": version, "revision": old.revision},
         )
 
-    def reserve(self, integration: str, until_ms: int) -> None:
+    def reserve(self, integration: str, until_ms: int | None) -> None:
         with suppress(Refused):  # The integration has been deleted.
             values = {"reserved": until_ms, "signal": None}
             self._table.write(Update((_pk(integration), "COUNTER"), values, {"sk": "COUNTER"}))

@@ -26,7 +26,7 @@ def looked_at(world):
     reads = Counter()
 
     def note(operation, request):
-        if operation == "Query" and "INTEGRATION#" in request:
+        if operation == "Query" and "INTEGRATION#" in request and "IndexName" not in request:
             reads[request.partition("INTEGRATION#")[2].partition('"')[0]] += 1
 
     world.on_call = note

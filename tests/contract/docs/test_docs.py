@@ -173,7 +173,7 @@ def test_a_turn_moves_the_version_as_its_timeline_says(world, timeline, sent, st
         return world.rt.existing("acme").feed
 
     def answer(request):
-        during.append(feed())
+        during.append((feed().version - offset, feed().lease.until_ms - world.clock.now_ms()))
         if "hold" in timeline:
             world.admin.pause("acme")
         return 200
@@ -186,7 +186,7 @@ def test_a_turn_moves_the_version_as_its_timeline_says(world, timeline, sent, st
     offset = feed().version - 7
     world.settle()
     assert world.sequences == sent
-    assert {(each.version - offset, each.lease.until_ms - world.clock.now_ms()) for each in during} == {(8, 55_000)}
+    assert set(during) == {(8, 55_000)}
     assert (feed().version - offset, feed().lease, world.statuses()) == (int(rows[-1][-1]), None, statuses)
 
 

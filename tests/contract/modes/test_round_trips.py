@@ -41,13 +41,13 @@ def test_one_round_trip_lies_between_two_requests_about_one_resource():
 @pytest.mark.parametrize(
     ("policy", "count", "calls"),
     [
-        ({"batch_size": 100}, 100, {"Query": 5, "BatchGetItem": 1, "UpdateItem": 3, "BatchExecuteStatement": 4}),
-        ({"batch_size": 100}, 400, {"Query": 11, "BatchGetItem": 4, "UpdateItem": 6, "BatchExecuteStatement": 16}),
-        ({"extends": "per-resource"}, 64, {"Query": 5, "BatchGetItem": 4, "UpdateItem": 2, "BatchExecuteStatement": 4}),
+        ({"batch_size": 100}, 100, {"Query": 3, "BatchGetItem": 1, "UpdateItem": 3, "BatchExecuteStatement": 4}),
+        ({"batch_size": 100}, 400, {"Query": 3, "BatchGetItem": 4, "UpdateItem": 6, "BatchExecuteStatement": 16}),
+        ({"extends": "per-resource"}, 64, {"Query": 4, "BatchGetItem": 4, "UpdateItem": 2, "BatchExecuteStatement": 4}),
         (
             {"extends": "per-resource"},
             256,
-            {"Query": 9, "BatchGetItem": 16, "GetItem": 4, "UpdateItem": 4, "BatchExecuteStatement": 16},
+            {"Query": 4, "BatchGetItem": 16, "GetItem": 4, "UpdateItem": 4, "BatchExecuteStatement": 16},
         ),
     ],
 )

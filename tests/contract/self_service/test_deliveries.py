@@ -60,7 +60,7 @@ def test_one_call_passes_over_only_so_much(world, partner):
     world.publish(20, data="x" * 255_000)
     world.publish(10, data="x" * 255_000)
     page = partner("/deliveries", type="rare").json()
-    assert (page["data"], page["next_before_sequence"], found(partner, type="rare")) == ([], 12, [1])
+    assert (page["data"], page["next_before_sequence"], found(partner, type="rare")) == ([], 17, [1])
 
 
 def test_events_since_a_time_miss_nothing_that_had_expired_before_it(world, partner):

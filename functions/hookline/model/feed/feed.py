@@ -199,7 +199,7 @@ class Counter:
     fenced_ms: int = 0
     """When an erasure last fenced this counter."""
     reserved_ms: int = 0
-    """Until then producers' events wait, so that staff's copies can be recorded. Any append ends that wait."""
+    """Until then producers' events wait, so that staff's copies can be recorded."""
 
 
 @dataclass(frozen=True, slots=True)
