@@ -376,3 +376,13 @@ def test_many_due_retries_each_get_one_repeat_after_a_401(world, authority):
     world.answer = lambda request: 401 if len(world.received) < 50 else 200
     world.run_for(60)
     assert Counter(world.sequences) == dict.fromkeys(range(1, 7), 2)
+
+
+def test_a_401_is_counted_though_many_probes_could_go(world, authority):
+    authority.create(policy={"extends": "per-resource", "parallel": 1})
+    world.answer = lambda request: 503 if request.event["sequence"] else 200
+    deliver(world)
+    world.received.clear()
+    world.answer = lambda request: 401 if len(world.received) < 50 else 200
+    deliver(world, 6)
+    assert (world.sequences[:2], attempts(world, 3)) == ([3, 3], ["HTTP 401, also with a new token"])

@@ -109,7 +109,7 @@ class ByResource(Schedule):
         # Visits and new events take turns, so that neither starves the other.
         ready = [each for each in ready if bool(each[1].visiting) == self._visit_turn] or ready
         if feed.braking.brake:  # The longest overdue goes first, or a few bad resources could fill every round.
-            name, queue, event = min(ready, key=lambda each: each[1].due_ms)
+            name, queue, event = min(ready, key=lambda each: (each[1].due_ms, each[2].sequence))
         else:
             name, queue, event = min(ready, key=lambda each: each[2].sequence)
         self._visit_turn = not queue.visiting
