@@ -33,7 +33,7 @@ class Brake:
 
     @property
     def opens_ms(self) -> int:
-        return 0 if self.spare else min(self.round_ms, self.probe_ms)
+        return 0 if self.spare else self.probe_ms
 
     def after_failure(self, policy: Policy, attempt: Attempt) -> "Brake":
         def after_wait(number: int) -> int:
@@ -65,7 +65,10 @@ class Braking:
     @property
     def round_ms(self) -> int:
         """When the brake next lets a retry go, or 0 if it is off."""
-        return self.brake.round_ms if self.brake else 0
+        if self.brake is None:
+            return 0
+        # A probe that has just failed, with no ping answered since, shows that the endpoint is dead now.
+        return self.brake.round_ms if self.brake.spare else max(self.brake.round_ms, self.brake.probe_ms)
 
     def released(self) -> "Braking":
         return replace(self, brake=None, failing=()) if self.brake or self.failing else self
