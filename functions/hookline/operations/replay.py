@@ -230,7 +230,12 @@ class _Step:
 
     def _entry_for(self, event: Event) -> Entry | None:
         """Returns the newest entry that covers a state event's dates, or None if there is none."""
-        return truth.newest_cover(self._append.view(event.content), event) if event.content.is_state else None
+        if not event.content.is_state:
+            return None
+        entry = truth.newest_cover(view := self._append.view(event.content), event)
+        if entry is None or entry.rank < Entry.of(event).rank:  # The event may have landed before its topic's head.
+            view.confirm()
+        return entry
 
     def _is_due(self, event: Event) -> bool:
         """Returns whether to copy the current state at this event's place. Its own event's place is preferred."""

@@ -3,11 +3,12 @@
 import pytest
 
 from hookline.client import ApiError
+from hookline.store.states import StateStore
 from tests.support import emulated
 from tests.support.doubles import Crash
 from tests.support.harsh_table import SlowLanding
 from tests.support.stored import stored_text
-from tests.support.world import START_MS
+from tests.support.world import START, START_MS
 
 
 def test_the_sender_skips_no_event(world, monkeypatch):
@@ -37,6 +38,15 @@ def test_a_copy_is_not_superseded_by_the_event_that_it_copies(world, monkeypatch
     world.admin.redeliver("acme", 1)
     world.wake()
     assert world.statuses() == ["delivered", "delivered"]
+
+
+def test_a_replay_leaves_out_no_state_whose_topic_is_still_landing(world, monkeypatch):
+    world.create(held=True)
+    world.publish(resource="room")
+    SlowLanding(monkeypatch, "STATE#")
+    world.publish(resource="room", window="all")
+    monkeypatch.setattr(StateStore, "covered", lambda *_: set())  # That read would wait for the landing.
+    assert world.admin.replay("acme", since=START)["replayed"] == 2
 
 
 @pytest.mark.parametrize("late", ["LOG#acme 0000000000000001", "LOG#acme 0000000000000002", "LOG#", "STATE#"])

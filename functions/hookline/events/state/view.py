@@ -10,6 +10,7 @@ from hookline.model.state import plan
 from hookline.model.state.index import Entry, Name, Topic
 from hookline.model.window import ALL, Dates, Window
 from hookline.runtime import Runtime
+from hookline.store.dynamo import Refused
 
 _EVERY_DATE = Dates((ALL,))
 
@@ -24,6 +25,7 @@ class TopicView:
         self._rt = rt
         self._integration = integration
         self._as_read = topic
+        self._stored = topic if stored else None
         self._starts_read = Dates() if stored else _EVERY_DATE
         self._entries: dict[Name, Entry | None] = {}
         """The entries known so far, by name. None stands for an entry that is gone."""
@@ -49,6 +51,11 @@ class TopicView:
     def await_latest(self) -> None:
         """Waits for the head's latest entries to land. Call it before adding one, which makes the head forget them."""
         self._read_names(mark[:3] for mark in self._as_read.latest)
+
+    def confirm(self) -> None:
+        """Raises `Refused` if the head was read while a change of it was landing."""
+        if self._rt.states.landed_topic(self._integration, self.topic.id) != self._stored:
+            raise Refused
 
     def change(self, topic: Topic, written: Sequence[Entry], dropped: Sequence[Entry]) -> None:
         self.topic = topic
