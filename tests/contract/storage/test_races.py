@@ -46,7 +46,11 @@ def test_a_failure_from_the_old_url_counts_for_nothing(world, policy, status):
 
 @pytest.mark.parametrize(
     ("policy", "failing"),
-    [("unordered", ["GetItem", '"FEED"']), ("unordered", ["UpdateItem", "LOG#"]), ("ordered", ["UpdateItem", "LOG#"])],
+    [
+        ("unordered", ["GetItem", '"FEED"']),
+        ("unordered", ["BatchExecuteStatement"]),
+        ("ordered", ["UpdateItem", "LOG#"]),
+    ],
 )
 def test_one_failed_call_loses_no_outcome(world, policy, failing):
     def fail():
