@@ -16,7 +16,7 @@ from tests.benchmarks.modes import local
 from tests.benchmarks.sink import Sink
 from tests.benchmarks.size import isolation, publishing
 
-PARTS = ("modes", "drains", "start", "order", "fairness", "scale", "size", "fitting", "cost")
+PARTS = ("modes", "drains", "start", "order", "fairness", "scale", "size", "fitting", "report", "cost")
 
 
 def row(*cells):
@@ -130,7 +130,7 @@ if __name__ == "__main__":
     logging.getLogger().addHandler(logging.NullHandler())  # Or importing ministack would add one that prints.
     print("| Measure | Hookline | Reference, same run |\n|---|---|---|")
     parts = [part for part in PARTS if part in (options.parts or PARTS)]
-    for part in (part for part in parts if part not in ("fairness", "cost")):
+    for part in (part for part in parts if part not in ("fairness", "report", "cost")):
         with stopwatch(part):
             run_timed(part, options.repeats)
     with stopwatch("the untimed rows"):

@@ -8,7 +8,7 @@ from multiprocessing import get_context
 from hookline.local.environment import isolated, replaced_environment
 from tests.benchmarks import fairness, order
 from tests.benchmarks.modes import deployed, memory, poisoned, round_trips
-from tests.benchmarks.size import background, fleet, history, publishing, resending, resume
+from tests.benchmarks.size import background, fleet, history, publishing, report, resending, resume
 from tests.support import cost, cpu
 from tests.support.modelled import Modelled
 
@@ -68,5 +68,6 @@ _JOBS = {
     "order": (order.modelled_rows,),
     "fairness": (fairness.rows,),
     "size": (background.rows, resume.rows, history.rows, fleet.rows, resending.rows, publishing.modelled_rows),
+    "report": (report.rows,),
     "cost": (cost.batched_rows, _costs),
 }

@@ -338,6 +338,8 @@ class FeedHistory:
     replays: list[Replay] = field(default_factory=list)
     dead_counts: list[tuple[int, int, list[dict]]] = field(default_factory=list)
     """When its dead were counted, how many Hookline found, and its events as they were then."""
+    reports: list[tuple[dict[int, dict], list[dict]]] = field(default_factory=list)
+    """What a report gave for each day, and its events as they were then."""
     alerts: list[str] = field(default_factory=list)
     """The text of each that it raised about its dead."""
     leased_until_ms: int = 0

@@ -110,6 +110,7 @@ class Journal:
             event, feed = read_event(new), self._history.latest(integration)
             noted = {"body": event.body(), "key": event.key, "recorded_ms": self._clock.now_ms(), "gone": False}
             noted |= {"settings": feed.settings[-1], "created_ms": event.created_ms, "action": action}
+            noted["received_ms"] = event.content.received_ms
             noted["data"] = json.loads(noted["body"])["data"]
             self._events[event.id] = feed.events[event.sequence] = noted
             self._copies[action].append(event.sequence)

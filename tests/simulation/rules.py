@@ -262,6 +262,13 @@ ON_THE_WAY_IN = {
         "Sync._barred", "stale.get(s.source, 0)", "0", "old_states"
     ),
 }
+TOTALS = {
+    "an end waits for a late answer": Rule(
+        "may_yet_be_delivered", "return ended_otherwise and", "return False and", "totals"
+    ),
+    "an event that is left pending stays open": Rule("Tally.judge", "self.open.add(event.sequence)", "pass", "totals"),
+    "an erased copy is still a copy": Rule("Event.is_copy", " or self.erased_copy", "", "totals"),
+}
 RULES = (
     MOVING_AND_IN_ORDER
     | TORN_READS
@@ -278,4 +285,5 @@ RULES = (
     | COPIES
     | SLIPS
     | ON_THE_WAY_IN
+    | TOTALS
 )

@@ -12,6 +12,8 @@ from unittest.mock import patch
 
 from botocore.exceptions import ClientError
 
+from hookline.api.results import Results
+from hookline.aws.clock import Budget
 from hookline.background import auditor
 from hookline.background import sweeper as sweeping
 from hookline.delivery import skimming
@@ -22,10 +24,10 @@ from hookline.model.infrastructure import Infrastructure
 from hookline.model.schedules import by_resource, in_sequence, unordered
 from hookline.model.settings import Settings
 from hookline.model.times import DAY_MS, MINUTE_MS
-from hookline.operations import overtaking, redelivery, replay, sync
+from hookline.operations import counting, overtaking, redelivery, replay, sync
 from hookline.publishing import admission, fan_out, rejecting
 from hookline.runtime import Runtime
-from hookline.store.dynamo import DynamoError
+from hookline.store.dynamo import DynamoError, Refused
 from tests.simulation.cloud import Cloud, Faults
 from tests.simulation.history import START_MS, History, Resending
 from tests.simulation.journal import Journal
@@ -91,6 +93,7 @@ class Run:
             patch.multiple(replay, _PAGE=page),
             patch.multiple(redelivery, _PAGE=page),
             patch.multiple(overtaking, _BUSY_FROM=1),
+            patch.multiple(counting, _PAGE=page, _OPEN_PER_AUDIT=page),
             patch.multiple(sync, _PAGE=page, _GLANCE=page),
             patch.multiple(fan_out, _BULK_FROM=page),
             patch.multiple(admission, _PER_ROUND=page),
@@ -118,6 +121,7 @@ class Run:
             for feed in self._living():
                 feed.lost_a_wakeup &= not self._stalled(feed)
         self._count_the_dead()
+        self._report()
         for (command, argument), further in product(_CLOSING_COMMANDS, (False, True)):
             for feed in (feed for feed in self._living() if bool(feed.main) == further):
                 self.staff.act(feed.id, command, argument)
@@ -131,6 +135,7 @@ class Run:
             self.clock.at(self.clock.now_ms() + minutes * MINUTE_MS, self._audit)
         self._come_to_rest()
         self._count_the_dead()
+        self._report()
         return self._conclude()
 
     def _runtime(self):
@@ -184,6 +189,9 @@ class Run:
             self.clock.at(self._some_time(), self._delete_some_expired)
         for _ in range(2):
             self.clock.at(near_a_burst(8000), self._audit)
+        for within_ms in (2000, 8000, 8000, 60_000):
+            self.clock.at(near_a_burst(within_ms), self._add_up)
+        self.clock.at(self._some_time(), self._add_up)
         self.clock.at(near_a_burst(30_000), self._keep_dead_letters)
 
     def _some_time(self):
@@ -253,8 +261,31 @@ class Run:
             count = self.rt.log.count_dead(self.rt.existing(feed.id), self.clock.now_ms())
             feed.dead_counts.append((self.clock.now_ms(), count, list(map(dict, feed.events.values()))))
 
+    def _add_up(self):
+        """The audit's counting alone, at any moment, and with time for only a page or two."""
+
+        def work():
+            with suppress(Crash, HooklineError, Refused):
+                for snapshot in filter(None, map(self.rt.integrations.snapshot, list(self.rt.integrations.ids()))):
+                    counting.add_up(self.rt, snapshot, Budget(self.clock, self.rng.choice([0, 50, MINUTE_MS])))
+
+        self.clock.spawn(work)
+
+    def _report(self):
+        days = range(START_MS // DAY_MS, self.clock.now_ms() // DAY_MS + 1)
+        for feed in self._living():
+            (counted,) = counting.up_to_now(self.rt, [self.rt.existing(feed.id)], days)
+            rows = {day: Results.of([totals]).model_dump() for day, totals in counted.days.items()}
+            feed.reports.append((rows, list(map(dict, feed.events.values()))))
+
     def _delete_some_expired(self):
-        """DynamoDB deletes late, and in any order."""
+        """DynamoDB deletes late, and in any order. The audit has had a day in which to count the events."""
+        try:
+            for snapshot in filter(None, (self.rt.integrations.snapshot(feed.id) for feed in self._living())):
+                with patch.object(counting, "_OPEN_PER_AUDIT", 2000):
+                    counting.add_up(self.rt, snapshot, Budget(self.clock, MINUTE_MS))
+        except (Unavailable, Refused):  # An item is landing.
+            return
         for item in self.cloud.store.items():
             if "ttl" in item and int(item["ttl"]["N"]) * 1000 <= self.clock.now_ms() and self.rng.random() < 0.5:
                 self.cloud.store.expire(key_of(item))

@@ -270,6 +270,8 @@ def test_every_command_and_route_works_with_the_production_grants(stack, admin, 
     for route in ("GET /me", "GET /events", "GET /deliveries", "POST /ping", "GET /portal", "GET /openapi.json"):
         assert requests.request(route.split()[0], api + route.split()[1], headers=key).status_code == 200, route
     assert hookline("integration ping p")["ok"]
+    assert requests.get(f"{api}/stats", headers=key).json()["total"]["recorded"] == 3
+    assert hookline("report p --since 7d")[0]["recorded"] == 3
     for path in (
         "/admin/integrations",
         "//admin/integrations",
@@ -351,7 +353,7 @@ def test_doctor_finds_faults_and_sends_a_real_event(stack, admin, hookline, part
     functions.update_event_source_mapping(UUID=mapping["UUID"], Enabled=True)
     cloudwatch.set_alarm_state(AlarmName="Hookline-StreamLag", StateValue="OK", StateReason="test")
     assert hookline("redrive")["intake"] == 1
-    assert len(hookline(f"doctor --url {partners.url}")) == 7
+    assert len(hookline(f"doctor --url {partners.url}")) == 8
     assert partners.seen[-1].event["type"] == "hookline.doctor"
     assert not [each for each in admin.integrations() if each["id"].startswith("doctor")]
 

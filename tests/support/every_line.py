@@ -33,7 +33,8 @@ def written(fresh_logger, capsys):
 def _halve_a_batch(world):
     world.create("batched", policy={"batch_size": 4})
     world.answer = lambda request: 413 if len(request.events) > 2 else 200
-    world.publish(4, "batched")
+    world.publish(4, "batched", subjects=["guest-7"], traceparent=f"00-{'a' * 32}-{'b' * 16}-01")
+    world.publish(1, "batched", traceparent="nonsense")
     world.settle()
     world.manager("batched")("/endpoints/main/rotate-secret", "POST")
 

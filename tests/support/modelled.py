@@ -188,6 +188,10 @@ class _SteadyCloud(Cloud):
             self._shards[shard].append({"dynamodb": {"NewImage": item}})
             self.clock.at(self.clock.now_ms(), partial(self._read_shard, shard))
 
+    def forget_the_stream(self):
+        for shard in self._shards:
+            shard.clear()
+
     def _read_shard(self, shard):
         """One relay at a time reads a shard, in batches of up to 100."""
 

@@ -32,3 +32,14 @@ def test_having_no_subscriber_is_only_a_warning_if_it_was_chosen(subscriptions, 
     outputs = {Output.ALERT_TOPIC: "topic"} | ({Output.ALERTS_DECLINED: "true"} if declined else {})
     deployment = SimpleNamespace(session=SimpleNamespace(client=lambda service: client), outputs=outputs)
     assert doctor._run(lambda: doctor._subscribers(deployment))["result"] == result
+
+
+def test_unhealthy_partners_are_a_warning_that_names_them_worst_first():
+    healths = {"a": "behind", "b": "ok", "c": "held", "d": "refusing", "e": "paused", "f": "disconnected"}
+    listed = [{"id": id, "health": health} for id, health in healths.items()]
+    found = doctor._run(lambda: doctor.partners(listed))
+    assert (found["result"], found["detail"].partition(";")[0]) == (
+        "warning",
+        "d is refusing, e is paused, a is behind",
+    )
+    assert doctor._run(lambda: doctor.partners(listed[1:3]))["result"] == "ok"

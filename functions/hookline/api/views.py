@@ -65,6 +65,7 @@ class EventView(BaseModel):
     next_attempt_at: str | None
     created_at: str
     occurred_at: str
+    delivered_at: str | None
     resource: str | None
 
     @classmethod
@@ -79,6 +80,7 @@ class EventView(BaseModel):
             next_attempt_at=shown_time(next_attempt_ms(snapshot, event, now_ms)),
             created_at=format_ms(event.created_ms),
             occurred_at=format_us(event.content.occurred_us),
+            delivered_at=shown_time(event.delivered_ms),
             resource=event.content.resource,
         )
 
@@ -207,5 +209,5 @@ def shown_time(at_ms: int | None) -> str | None:
     return None if at_ms is None else format_ms(at_ms)
 
 
-def read_since(since: str | None) -> int | None:
-    return None if since is None else parse_us(since, "since") // 1000
+def read_since(since: str | None, name: str = "since") -> int | None:
+    return None if since is None else parse_us(since, name) // 1000

@@ -14,6 +14,7 @@ from hookline.model.feed.findings import Fault, Finding, Position, Progress
 from hookline.model.feed.lines import Line, line_of
 from hookline.model.observability import LogMessage, Metric
 from hookline.model.partner.policy import Order
+from hookline.operations import counting
 from hookline.runtime import Runtime
 from hookline.store.dynamo import Refused
 from hookline.store.table import Write
@@ -75,7 +76,8 @@ class _FeedAudit:
             seen = self._check_log(seen, self._snapshot.counter.last_sequence)
         if progress.is_first_of_day(self._snapshot, self._began_ms):
             expiry.start(self._rt, self._feed.id)
-        reached = Progress(progress.created_ms, self._began_ms, self._feed.cancelled_through, seen, ended)
+        counted = counting.add_up(self._rt, self._snapshot, self._budget)
+        reached = Progress(progress.created_ms, self._began_ms, self._feed.cancelled_through, seen, ended, counted)
         self._rt.table.write(self._rt.audits.save_progress(self._feed.id, reached))
 
     def _is_being_cancelled(self, progress: Progress) -> bool:

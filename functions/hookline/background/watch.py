@@ -72,4 +72,4 @@ def _is_at_rest(snapshot: Snapshot, audited: Progress | None, now_ms: int) -> bo
     if measured or alerting or feed.due_ms is not None or snapshot.has_unsent or snapshot.has_work(now_ms):
         return False
     quiet = now_ms >= max(counter.recorded_ms or 0, feed.streak.healthy_ms) + QUIET_MS
-    return quiet and Progress.of(snapshot, audited).ended.sequence >= counter.last_sequence
+    return quiet and Progress.of(snapshot, audited).is_through(snapshot)

@@ -1,8 +1,9 @@
 """`hookline doctor`: is a deployed stack able to do its job?"""
 
+import json
 import time
-from collections.abc import Callable, Iterator
-from functools import partial
+from collections.abc import Callable, Iterator, Sequence
+from functools import cache, partial
 from typing import Annotated
 from uuid import uuid4
 
@@ -11,8 +12,10 @@ from botocore.exceptions import ClientError
 
 from hookline.cli.session import Session, command, plural
 from hookline.client import Admin, HooklineError, Publisher
-from hookline.client.api import Api
+from hookline.client.api import Api, Json
 from hookline.client.deployment import Deployment
+from hookline.model.encryption import services_without_use
+from hookline.model.feed.health import Condition
 from hookline.model.outputs import Output
 from hookline.store.schema import EXPIRY
 from hookline.store.table import RESOURCE_INDEX
@@ -21,10 +24,12 @@ app = typer.Typer()
 
 _DELIVERY_SECONDS = 60
 _FINDINGS_SHOWN = 5
+_PARTNERS_SHOWN = 20
+_UNHEALTHY = (Condition.REFUSING, Condition.PAUSED, Condition.FAILING, Condition.BEHIND)
 
 
 class _Warning(Exception):
-    """A check found something that staff should know, but that they chose themselves."""
+    """A check found something that staff should know, but that is no fault of the stack's."""
 
 
 @command(app)
@@ -34,8 +39,9 @@ def doctor(
 ) -> None:
     """Check a deployed stack, and say what to do about each fault."""
     deployment = Deployment(cli.stack, None)
+    listed = cache(lambda: list(cli.admin.integrations()))
     checks: dict[str, Callable[[], str]] = {
-        "staff API": partial(_staff_api, cli.admin),
+        "staff API": lambda: plural(len(listed()), "integration"),
         "audit of the feeds": partial(audit_findings, Api(deployment)),
         "event source mappings": partial(_mappings, deployment),
         "dead-letter queues": partial(_dead_letters, deployment),
@@ -45,6 +51,9 @@ def doctor(
     # Reading the outputs here makes a missing stack one error, not one for each check.
     if Output.ADOPTED_STREAM in deployment.outputs:
         checks["adopted table"] = partial(_adopted_table, deployment)
+    if Output.ENCRYPTION_KEY in deployment.outputs:
+        checks["encryption key"] = partial(_encryption_key, deployment)
+    checks["partners"] = lambda: partners(listed())
     if url:
         checks["delivery"] = partial(_delivery, deployment, cli.admin, url)
     rows = [{"check": name} | _run(check) for name, check in cli.out.track(list(checks.items()), "Checking")]
@@ -60,9 +69,13 @@ def _run(check: Callable[[], str]) -> dict[str, str]:
         return {"result": "warning" if isinstance(error, _Warning) else "failed", "detail": str(error)}
 
 
-def _staff_api(admin: Admin) -> str:
-    statuses = [each["status"] for each in admin.integrations()]
-    return f"{plural(len(statuses), 'integration')}, {statuses.count('paused')} paused"
+def partners(listed: Sequence[Json]) -> str:
+    """Names the unhealthy integrations, the worst first. Staff chose a hold or a disconnection, so those are not."""
+    unhealthy = [f"{each['id']} is {health}" for health in _UNHEALTHY for each in listed if each["health"] == health]
+    if unhealthy:
+        more = f", and {len(unhealthy) - _PARTNERS_SHOWN:,} more" if unhealthy[_PARTNERS_SHOWN:] else ""
+        raise _Warning(f"{', '.join(unhealthy[:_PARTNERS_SHOWN])}{more}; see `hookline integration list --unhealthy`")
+    return "none is refusing, paused, failing or behind"
 
 
 def audit_findings(api: Api) -> str:
@@ -121,6 +134,17 @@ def _subscribers(deployment: Deployment) -> str:
     if not confirmed:
         raise HooklineError(f"nobody gets alerts; set alert_email in cdk.json and deploy, or subscribe to {topic}")
     return plural(len(confirmed), "subscription")
+
+
+def _encryption_key(deployment: Deployment) -> str:
+    """Without the bus among the key's users, events would be lost before they reach any queue."""
+    key, session = deployment.outputs[Output.ENCRYPTION_KEY], deployment.session
+    policy = json.loads(session.client("kms").get_key_policy(KeyId=key, PolicyName="default")["Policy"])
+    if lacking := services_without_use(policy, session.region_name):
+        raise HooklineError(
+            f"the key's policy does not let {', '.join(lacking)} use it; docs/deploying.md has the statements"
+        )
+    return "its policy names the bus, the alarms and the logs"
 
 
 def _adopted_table(deployment: Deployment) -> str:

@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 from hookline.cli import inputs, publishing
-from hookline.cli.session import Id, Session, Since, Yes, command, plural
+from hookline.cli.session import Csv, Id, Session, Since, Until, Yes, command, plural
 from hookline.client.api import Json
 from hookline.console.terminal import complain
 from hookline.model import rawjson
@@ -18,7 +18,7 @@ app = typer.Typer()
 
 _Sequence = Annotated[int, typer.Argument(metavar="SEQUENCE", min=0, help="The event's number in the feed.")]
 _DETAIL = (
-    *("id", "sequence", "type", "status", "key", "subjects", "next_attempt_at"),
+    *("id", "sequence", "type", "status", "key", "subjects", "next_attempt_at", "delivered_at"),
     *("superseded_by", "redelivered_as", "redelivery_of", "body"),
 )
 
@@ -71,16 +71,19 @@ def events(
     subject: Annotated[str | None, typer.Option(help="Only events that name this subject.")] = None,
     key: Annotated[str | None, typer.Option(help="Only events with this idempotency key.")] = None,
     since: Since = None,
+    until: Until = None,
+    as_csv: Csv = False,
 ) -> None:
     """List a feed's events, oldest first."""
     if (integration, resource, subject) == (None, None, None):
         raise Invalid("give an integration's ID, or search them all with --resource or --subject")
-    found = cli.admin.events(
-        integration, status=status, type=type, resource=resource, subject=subject, key=key, since=inputs.since(since)
+    search = partial(
+        cli.admin.events, integration, status=status, type=type, resource=resource, subject=subject, key=key
     )
-    columns = ["sequence", "type", "resource", "status", "attempts", "created_at", "last_error"]
-    columns = ["integration"] * (integration is None) + columns
-    cli.out.table(list(cli.out.track(found, "Searching")), columns, "No event matches.")
+    found = list(cli.out.track(search(since=inputs.since(since), until=inputs.until(until)), "Searching"))
+    columns = ["sequence", "type", "resource", "status", "attempts", "created_at", "delivered_at", "last_error"]
+    columns = ["integration"] * (integration is None) + columns + ["id", "key"] * as_csv
+    cli.table(found, columns, "No event matches.", as_csv=as_csv)
 
 
 @command(app)

@@ -183,3 +183,7 @@ def moment(text: str, option: str) -> datetime:
 
 def since(text: str | None) -> datetime | None:
     return None if text is None else moment(text, "--since")
+
+
+def until(text: str | None) -> datetime | None:
+    return None if text is None else moment(text, "--until")

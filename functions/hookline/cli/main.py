@@ -7,7 +7,7 @@ from collections.abc import Sequence
 import typer
 from botocore.exceptions import BotoCoreError, ClientError, NoCredentialsError, NoRegionError
 
-from hookline.cli import audiences, doctor, events, integrations, portal, resending, trying
+from hookline.cli import audiences, doctor, events, integrations, portal, report, resending, trying
 from hookline.console.terminal import complain
 from hookline.model.errors import HooklineError
 
@@ -21,6 +21,7 @@ def build_app() -> typer.Typer:
     app.add_typer(integrations.endpoint_app, name="endpoint")
     app.add_typer(audiences.app, name="audience")
     app.add_typer(events.app)
+    app.add_typer(report.app)
     app.add_typer(resending.app)
     app.add_typer(portal.app)
     app.add_typer(portal.catalog_app, name="catalog")

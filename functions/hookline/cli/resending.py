@@ -62,7 +62,7 @@ def replay(
         result = cli.admin.replay(
             integration,
             since=inputs.moment(since, "--since"),
-            until=inputs.moment(until, "--until") if until is not None else None,
+            until=inputs.until(until),
             type=type,
             resource=resource,
             dry_run=dry_run,

@@ -8,13 +8,16 @@ from typing import Annotated, Any
 import typer
 
 from hookline.cli import inputs
+from hookline.cli.sheets.writing import write_table
 from hookline.client import Admin, ApiError, HooklineError
 from hookline.console.terminal import Terminal, complain
-from hookline.model.errors import NotFound, quoted
+from hookline.model.errors import Invalid, NotFound, quoted
 
 Id = Annotated[str, typer.Argument(metavar="ID", help="The integration's id.")]
 Yes = Annotated[bool, typer.Option("--yes", "-y", help="Do not ask before discarding events.")]
 Since = Annotated[str | None, typer.Option(metavar="T", help="Recorded since: 2h, 7d, a date or a time (UTC).")]
+Until = Annotated[str | None, typer.Option(metavar="T", help="Recorded up to this time, and not at it.")]
+Csv = Annotated[bool, typer.Option("--csv", help="Print CSV, for a spreadsheet.")]
 _Json = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 _Stack = Annotated[str, typer.Option("--stack", envvar="HOOKLINE_STACK", help="The deployment's stack.")]
 
@@ -40,6 +43,14 @@ class Session:
         if credentials:
             self.out.say("These credentials were generated and may be in force. They are not shown again:")
             self.out.table(credentials, ("id", "secret", "api_key"), "")
+
+    def table(self, rows: Sequence[dict[str, Any]], columns: Sequence[str], empty: str, *, as_csv: bool) -> None:
+        if as_csv and self.out.as_json:
+            raise Invalid("give at most one of --csv and --json")
+        if as_csv:
+            typer.echo(write_table(rows, columns), nl=False)
+        else:
+            self.out.table(rows, columns, empty)
 
     def confirm(self, what: str, yes: bool) -> None:
         notice = f"On stack {self.stack}, this {what}."

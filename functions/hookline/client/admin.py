@@ -208,11 +208,20 @@ class Admin:
         subject: str | None = None,
         key: str | None = None,
         since: datetime | None = None,
+        until: datetime | None = None,
     ) -> Iterator[Json]:
         """Yields the events that match. Without an integration, it searches all for a `resource` or a `subject`."""
         query = {"status": status, "type": type, "resource": resource, "subject": subject, "key": key}
         path = "/events" if integration is None else _path(integration, "events")
-        return self._api.pages("GET", path, query | {"since": _time(since)})
+        return self._api.pages("GET", path, query | {"since": _time(since), "until": _time(until)})
+
+    def report(self, integration: str | None = None, *, since: datetime, until: datetime | None = None) -> list[Json]:
+        """Returns each integration's totals, for the whole UTC days that the period touches."""
+        query = {
+            "integration": None if integration is None else names.integration_id(integration),
+            "since": _time(since),
+        }
+        return list(self._api.pages("GET", "/report", query | {"until": _time(until)}))
 
     def event(self, integration: str, sequence: int) -> Json:
         return self._data("GET", _path(integration, "events", sequence))

@@ -52,7 +52,7 @@ class Append:
                 integration=event.integration,
                 event_id=event.id,
                 sequence=event.sequence,
-                type=event.content.type,
+                **event.content.for_log,
             )
 
     def _append(self, content: Content, key: str | None, origin: int | None, redelivery_of: int | None = None) -> Event:

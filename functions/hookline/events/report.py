@@ -20,9 +20,10 @@ def attempt(telemetry: Telemetry, *events: Event) -> None:
     first, latest = events[0], events[0].attempts[-1]
     _count(telemetry, first, len(events))
     telemetry.measure(Metric.ATTEMPT_DURATION, latest.duration_ms)
-    for event in events if latest.outcome.ok else ():
-        telemetry.measure(Metric.DELIVERY_LATENCY, max(latest.ended_ms - event.created_ms, 0))
-    telemetry.log(LogMessage.ATTEMPT, **_about(first), **_batch(events), attempt=len(first.attempts), **_how(latest))
+    about = _about(first) | _batch(events) | {"attempt": len(first.attempts)} | _how(latest)
+    telemetry.log(LogMessage.ATTEMPT, **about, **_latency(telemetry, first))
+    for event in events[1:]:  # Each event of a delivered batch can then be found by its id, and counted.
+        telemetry.log(LogMessage.BATCHED, **_about(event), **_how(latest), **_latency(telemetry, event))
 
 
 def uncounted(telemetry: Telemetry, events: Sequence[Event], made: Attempt) -> None:
@@ -57,7 +58,16 @@ def _about(event: Event) -> dict[str, object]:
         "event_id": event.id,
         "sequence": event.sequence,
         "status": event.status.value,
+        **event.content.for_log,
     }
+
+
+def _latency(telemetry: Telemetry, event: Event) -> dict[str, object]:
+    """Measures the latency if the latest attempt delivered the event, and returns it as a log field."""
+    if not event.attempts[-1].outcome.ok or (latency_ms := event.latency_ms) is None:
+        return {}
+    telemetry.measure(Metric.DELIVERY_LATENCY, latency_ms)
+    return {"latency_ms": latency_ms}
 
 
 def _batch(events: Sequence[Event]) -> dict[str, object]:

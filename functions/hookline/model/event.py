@@ -53,6 +53,12 @@ class Content:
     """When it reached Hookline, by our clock. An erasure covers what was received before the erasure began."""
     subjects: tuple[str, ...] = ()
     """The other people or things that the event names. Subjects are never sent."""
+    traceparent: str | None = None
+
+    @property
+    def for_log(self) -> dict[str, str]:
+        """What a log line may say of it. Erasure cannot reach a log, so that is no label."""
+        return {"type": self.type} | ({"trace_id": self.traceparent[3:35]} if self.traceparent else {})
 
     @property
     def labels(self) -> list[Label]:
@@ -169,6 +175,8 @@ class Event:
     """For a redelivered or replayed event, the sequence of the first that it repeats."""
     responses: tuple[tuple[int, str], ...] = field(default=(), repr=False)
     """The answers that were kept, each with the number of its attempt. They are read only with the payload."""
+    erased_copy: bool = False
+    """It is a copy, though an erasure has removed what showed that."""
 
     @property
     def erased(self) -> bool:
@@ -183,6 +191,21 @@ class Event:
     def is_original(self) -> bool:
         """Whether a producer published it and it has not been erased. Only such an event has a key."""
         return self.key is not None
+
+    @property
+    def is_copy(self) -> bool:
+        """Whether a redelivery, a replay, a sync or a repair recorded it."""
+        return self.key is None and bool(self.redelivery_of or self.origin or self.erased_copy)
+
+    @property
+    def delivered_ms(self) -> int | None:
+        return next((each.ended_ms for each in self.attempts if each.outcome.ok), None)
+
+    @property
+    def latency_ms(self) -> int | None:
+        """The time from its receipt to the 2xx. It runs from the recording for a copy, or if no receipt is stored."""
+        began_ms = self.created_ms if self.is_copy else self.content.received_ms or self.created_ms
+        return None if self.delivered_ms is None else max(self.delivered_ms - began_ms, 0)
 
     @property
     def first_sequence(self) -> int:

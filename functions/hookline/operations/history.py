@@ -41,6 +41,7 @@ class Search:
     since_ms: int | None = None
     subject: str | None = None
     id: str | None = None
+    until_ms: int | None = None
     for_catching_up: bool = False
     """Whether to leave out the events that are superseded, or whose body the partner may not read."""
 
@@ -60,6 +61,7 @@ class Search:
             and self.id in (None, event.id)
             and self.key in (None, event.key)
             and event.created_ms >= (self.since_ms or 0)
+            and (self.until_ms is None or event.created_ms < self.until_ms)
             and not (self.for_catching_up and (event.status is EventStatus.SUPERSEDED or not event.is_for_partner))
         )
 
@@ -189,6 +191,8 @@ def _candidates(
     integration = snapshot.feed.id
     if wanted.since_ms:
         low = recorded_from(rt, snapshot, wanted.since_ms, low - 1)
+    if wanted.until_ms is not None:
+        high = rt.log.first_recorded_from(integration, low, high, wanted.until_ms + SKEW_MS) - 1
     if wanted.status is EventStatus.PENDING and snapshot.order is Order.FEED:
         low = max(low, snapshot.feed.passed + 1)
     if wanted.id:

@@ -177,7 +177,7 @@ class CopiesMade:
         pages = self._rt.log.pages(self._integration, read.stop, high, 1000, payloads=False)
         for copy in (each for each in chain.from_iterable(pages) if each.redelivery_of):
             self._latest[copy.content.resource][copy.content.is_state] = copy
-            if copy.content.received_ms and not copy.content.labels:  # An erasure has taken its resource away.
+            if copy.erased_copy:  # It may have been about any resource.
                 self._last_erased = copy.sequence
         self._read = range(read.start, max(read.stop, high + 1))
         behind = (each for each in self._latest[event.content.resource].values() if each.sequence > event.sequence)

@@ -117,7 +117,7 @@ class Admission:
         if arrival.is_overdue:
             rt.telemetry.count(Metric.OVERDUE)
             rt.telemetry.log(
-                LogMessage.OVERDUE, type=publication.content.type, event_id=fate.id, **self._target.for_log
+                LogMessage.OVERDUE, event_id=fate.id, **publication.content.for_log, **self._target.for_log
             )
 
     def _reject(self, refused: Sequence[Arrival], fate: Fate) -> list[Arrival]:

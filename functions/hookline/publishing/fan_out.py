@@ -39,7 +39,7 @@ def fan_out(rt: Runtime, job: FanOut, budget: Budget) -> FanOut | None:
     members = rt.audiences.members(job.audience, jobs[0].after, _MEMBERS_PER_PAGE)
     for each in jobs:
         if not members and each.after is None:
-            recording.report_ignored(rt, "empty audience", audience=each.audience, type=each.content.type)
+            recording.report_ignored(rt, "empty audience", audience=each.audience, **each.content.for_log)
     served, others = _serve(rt, jobs, members, budget), [each for each in jobs if each.id != job.id]
     if served == len(members) < _MEMBERS_PER_PAGE:
         audiences.drop_erased(rt, jobs)

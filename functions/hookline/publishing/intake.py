@@ -97,6 +97,7 @@ def _sort(rt: Runtime, message: Message, shares: defaultdict[Target, _Share]) ->
             shares[target].messages.append(message)
             shares[target].has_freed = True
         return
+    recording.report_lost_trace(rt, publication)
     for target in publication.targets:
         shares[target].messages.append(message)
         shares[target].arrivals.append(_arrival(message, publication, target))

@@ -62,6 +62,11 @@ def empty_audiences(rt: Runtime, publications: Sequence[Publication]) -> set[str
     return {audience for audience, some in zip(named, members, strict=True) if not some}
 
 
+def report_lost_trace(rt: Runtime, publication: Publication) -> None:
+    if publication.lost_its_trace:
+        rt.telemetry.log(LogMessage.BAD_TRACEPARENT, **publication.content.for_log, **publication.targets[0].for_log)
+
+
 def report_ignored(rt: Runtime, reason: str, **fields: str) -> None:
     rt.telemetry.count(Metric.IGNORED)
     rt.telemetry.log(LogMessage.IGNORED, reason=reason, **fields)
@@ -181,4 +186,4 @@ def _report(rt: Runtime, target: Target, publications: Sequence[Publication], fa
     """Logs each ignored event. An endpoint that passes over its main feed's event is not logged."""
     for each, fate in zip(publications, fates, strict=False):
         if fate.result not in (Result.RECORDED, Result.QUEUED) and not fate.reason and each.targets[0] == target:
-            report_ignored(rt, fate.result.value, type=each.content.type, **target.for_log)
+            report_ignored(rt, fate.result.value, **each.content.for_log, **target.for_log)

@@ -38,6 +38,7 @@ from hookline.store.replays import ReplayStore
 from hookline.store.states import StateStore
 from hookline.store.subjects import SubjectStore
 from hookline.store.table import Table
+from hookline.store.totals import TotalsStore
 
 if TYPE_CHECKING:
     from hookline.egress.courier import Courier
@@ -80,6 +81,7 @@ class Runtime:
         self.erasures = ErasureStore(self.table)
         self.replays = ReplayStore(self.table)
         self.audits = AuditStore(self.table)
+        self.totals = TotalsStore(self.table)
         self.deferred = DeferredStore(self.table)
         self.jobs = JobStore(self.table)
         self.vault = Vault(aws, infrastructure.key_arn)

@@ -64,6 +64,6 @@ def _read_finding(item: Item) -> Finding:
 
 
 def _read_progress(
-    created_ms: int, at_ms: int, cancelled_through: int, seen: tuple[int, int], ended: tuple[int, int]
+    created_ms: int, at_ms: int, cancelled_through: int, seen: tuple[int, int], ended: tuple[int, int], counted: int = 0
 ) -> Progress:
-    return Progress(created_ms, at_ms, cancelled_through, Position(*seen), Position(*ended))
+    return Progress(created_ms, at_ms, cancelled_through, Position(*seen), Position(*ended), counted)

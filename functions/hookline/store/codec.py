@@ -20,17 +20,10 @@ def content_values(content: Content) -> Item:
         "payload": zlib.compress(content.payload) if content.payload else None,
         "resource": content.resource,
         "window": window and (window.first, window.last),
-        "received": received_of(content),
+        "received": content.received_ms or None,
         "subjects": content.subjects or None,
+        "trace": content.traceparent,
     }
-
-
-def received_of(content: Content) -> int | None:
-    """Returns the time of receipt to store. Only content with a label needs one, since only that can be erased.
-
-    Content that an earlier format stored has no time, and counts as older than every erasure.
-    """
-    return content.received_ms if content.labels and content.received_ms else None
 
 
 def read_content(item: Item) -> Content:
@@ -42,6 +35,7 @@ def read_content(item: Item) -> Content:
         window=Window(*item["window"]) if "window" in item else None,
         received_ms=item.get("received", 0),
         subjects=item.get("subjects", ()),
+        traceparent=item.get("trace"),
     )
 
 

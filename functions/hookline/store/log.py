@@ -17,7 +17,7 @@ _UNLISTED_PAGES = 20
 _ALL_BUT_PAYLOAD = (
     *("id", "created", "type", "occurred", "resource", "window", "key", "origin", "supersedable"),
     *("status", "attempts", "retry", "redelivered_as", "ttl", "received", "stranded", "skipped"),
-    *("subjects", "redelivery_of"),
+    *("subjects", "redelivery_of", "copy", "trace"),
 )
 _ERASED = ("payload", "responses", "resource", "subjects", "window", "key", "origin", "supersedable")
 
@@ -135,7 +135,8 @@ class LogStore(Store):
 
     def revise(self, old: Event, new: Event, *, erase: bool = False) -> list[Write]:
         """Returns the writes that store an event's progress, and keep the lists of retries and dead events in step."""
-        writes: list[Write] = [_revision(old, new, dict.fromkeys(_ERASED if erase else ()))]
+        erased: Item = dict.fromkeys(_ERASED if erase else ()) | ({"copy": True} if erase and old.is_copy else {})
+        writes: list[Write] = [_revision(old, new, erased)]
         if old.retry and old.retry != new.retry:
             writes.append(self.drop_retry(old.integration, old.retry))
         if new.retry and old.retry != new.retry:
@@ -262,4 +263,5 @@ def read_event(item: Item) -> Event:
         bare=item.get("bare", False),
         redelivery_of=item.get("redelivery_of"),
         responses=item.get("responses", ()),
+        erased_copy="copy" in item,
     )

@@ -58,6 +58,7 @@ class Partition(StrEnum):
     TRACE = "TRACE#"
     REPLAY = "REPLAY#"
     FINDINGS = "FINDINGS"
+    TOTALS = "TOTALS#"
 
     @property
     def pattern(self) -> str:

@@ -2,22 +2,23 @@
 
 from collections.abc import Mapping
 
-from aws_cdk import RemovalPolicy, Stack
+from aws_cdk import Stack
 from aws_cdk import aws_apigatewayv2 as gateway
-from aws_cdk import aws_logs as logs
+from aws_cdk import aws_certificatemanager as acm
 from aws_cdk.aws_apigatewayv2_authorizers import HttpIamAuthorizer
 from aws_cdk.aws_apigatewayv2_integrations import HttpLambdaIntegration
 from constructs import Construct
 
 from hookline.cdk.findings import acknowledge
 from hookline.cdk.functions import Functions
+from hookline.cdk.log_groups import log_group
 
 STAGE = "$default"
 _KEYED = "The function checks the partner's API key or sign-in link."
 _OPEN = "It is the same for everyone, and holds no partner's data."
 _READS = {
     **dict.fromkeys(("GET /me", "GET /events", "GET /deliveries", "GET /deliveries/{sequence}"), _KEYED),
-    **dict.fromkeys(("GET /endpoints", "GET /event-types", "POST /ping"), _KEYED),
+    **dict.fromkeys(("GET /endpoints", "GET /event-types", "GET /stats", "POST /ping"), _KEYED),
     **dict.fromkeys(("GET /portal", "GET /openapi.json"), _OPEN),
 }
 _CHANGES = dict.fromkeys(
@@ -31,7 +32,7 @@ _ACCESS_LOG = (
 
 
 class Api(Construct):
-    def __init__(self, scope: Construct, id: str, *, functions: Functions) -> None:
+    def __init__(self, scope: Construct, id: str, *, functions: Functions, log_days: int) -> None:
         super().__init__(scope, id)
         self.http_api = gateway.HttpApi(self, "Http", api_name=Stack.of(self).stack_name, create_default_stage=False)
         reader = HttpLambdaIntegration("Partner", functions.partner_api)
@@ -45,11 +46,9 @@ class Api(Construct):
         staff, by_iam = HttpLambdaIntegration("Staff", functions.staff_api), HttpIamAuthorizer()
         for method, path in ((gateway.HttpMethod.ANY, "/admin/{proxy+}"), (gateway.HttpMethod.POST, "/admin/events")):
             self.http_api.add_routes(path=path, methods=[method], integration=staff, authorizer=by_iam)
-        access_logs = logs.LogGroup(
-            self, "AccessLogs", retention=logs.RetentionDays.ONE_MONTH, removal_policy=RemovalPolicy.DESTROY
-        )
+        access_logs = log_group(self, "AccessLogs", log_days)
         # Each route has its own allowance, so neither partners nor producers can use up staff's.
-        gateway.CfnStage(
+        self._stage = gateway.CfnStage(
             self,
             "Stage",
             api_id=self.http_api.api_id,
@@ -62,6 +61,14 @@ class Api(Construct):
                 destination_arn=access_logs.log_group_arn, format=_ACCESS_LOG
             ),
         )
+
+    def serve_at(self, domain: str, certificate: acm.ICertificate) -> gateway.DomainName:
+        """Gives the API its own name. Its generated name goes on working, so no partner has to change at once."""
+        name = gateway.DomainName(self, "Domain", domain_name=domain, certificate=certificate)
+        gateway.CfnApiMapping(
+            self, "Mapping", api_id=self.http_api.api_id, domain_name=name.name, stage=self._stage.ref
+        )
+        return name
 
     def _add_routes(self, integration: HttpLambdaIntegration, reasons: Mapping[str, str]) -> None:
         """Adds routes that have no authoriser. `reasons` says for each route why it needs none."""

@@ -57,10 +57,7 @@ def grant_functions(
         _allow(functions.sender, "sqs", ["SendMessage"], messaging.slow_wakeups.queue_arn)
     _allow(functions.relay, "states", ["StartExecution"], messaging.timer.state_machine_arn)
     _allow(functions.relay, "sns", ["Publish"], topic.topic_arn)
-    if topic_key:
-        _allow(functions.relay, "kms", ["Decrypt", "GenerateDataKey"], topic_key.key_arn)
-    else:
-        _allow_unknown_topic_key(functions.relay)
+    _allow_topic_key(functions.relay, topic_key)
 
     live = [queue.queue_arn for queue in (messaging.lanes, messaging.intake, messaging.wakeups, messaging.jobs)]
     dead = [queue.queue_arn for queue in messaging.dead_letter_queues.values()]
@@ -68,10 +65,10 @@ def grant_functions(
     _allow(functions.staff_api, "sqs", ["ReceiveMessage", "DeleteMessage"], *dead)
 
 
-def grant_for_emulator(functions: Functions, storage: Storage) -> None:
-    """The emulator checks a batch of statements by the operation's name, where AWS checks `PartiQLUpdate`."""
+def grant_for_emulator(functions: Functions) -> None:
+    """The emulator checks a batch of statements by its name alone, where AWS checks `PartiQLUpdate` on the table."""
     for function in (functions.sender, functions.worker):
-        _allow(function, "dynamodb", ["BatchExecuteStatement"], storage.table.table_arn)
+        _allow(function, "dynamodb", ["BatchExecuteStatement"], "*")
 
 
 def grant_state_provider(functions: Functions, provider: lambda_.IFunction) -> None:
@@ -90,11 +87,11 @@ def _grant_table(functions: Functions, storage: Storage) -> None:
         (functions.sender, ("PutItem",), (Partition.JOBS,)),
         (functions.worker, ("PartiQLUpdate",), (Partition.LOG,)),
         (functions.worker, _MEND, (*_RECORDING, Partition.RETRY, Partition.LINE, Partition.DEAD, Partition.DIRECTORY)),
-        (functions.worker, ("DeleteItem",), (Partition.AUDIENCE, Partition.JOINED, Partition.TRACE)),
+        (functions.worker, ("DeleteItem",), (Partition.AUDIENCE, Partition.JOINED, Partition.TRACE, Partition.TOTALS)),
         (functions.worker, ("PutItem",), (Partition.JOINED,)),
         (functions.sweeper, _MEND, (Partition.DIRECTORY, Partition.FINDINGS, Partition.INTEGRATION, *_SENDING)),
         (functions.sweeper, ("UpdateItem",), (Partition.SUBJECT,)),
-        (functions.sweeper, ("PutItem",), (Partition.JOBS, Partition.IDEMPOTENCY_KEY)),
+        (functions.sweeper, ("PutItem",), (Partition.JOBS, Partition.IDEMPOTENCY_KEY, Partition.TOTALS)),
         (functions.staff_api, ("ConditionCheckItem",), (Partition.INTEGRATION, Partition.STATE)),
     ):
         _allow(function, "dynamodb", actions, table, conditions=_only(*(each.pattern for each in partitions)))
@@ -158,11 +155,12 @@ def _allow_objects(function: lambda_.Function, bucket: s3.Bucket, actions: Seque
     acknowledge_wildcard(_role(function), objects, "Each rejected event is its own object.")
 
 
-def _allow_unknown_topic_key(function: lambda_.Function) -> None:
-    """A topic that is brought along does not say which key encrypts it, so any is allowed, but only through SNS."""
+def _allow_topic_key(function: lambda_.Function, key: kms.IKey | None) -> None:
+    """A topic that is brought along does not say which key encrypts it, so then any is allowed, through SNS."""
     through_sns = {"StringEquals": {"kms:ViaService": f"sns.{Stack.of(function).region}.amazonaws.com"}}
-    _allow(function, "kms", ["Decrypt", "GenerateDataKey"], "*", conditions=through_sns)
-    acknowledge_wildcard(_role(function), "*", "The alert topic's key is not known, and may be used only through SNS.")
+    _allow(function, "kms", ["Decrypt", "GenerateDataKey"], key.key_arn if key else "*", conditions=through_sns)
+    if key is None:
+        acknowledge_wildcard(_role(function), "*", "The alert topic's key is not known, and is used only through SNS.")
 
 
 def _allow(

@@ -16,6 +16,7 @@ _PHRASES = {
     LogMessage.IGNORED: ("ignored", " {type}", ": {reason}"),
     LogMessage.REJECTED: ("rejected", ": {reason}"),
     LogMessage.OVERDUE: ("overdue", " {type}", " for {integration}", " for {audience}", ": its predecessor never came"),
+    LogMessage.BAD_TRACEPARENT: ("dropped a bad traceparent", " of {type}"),
     LogMessage.ERROR: ("error", ": {error}"),
 }
 """The kinds of line that are shown. Lines of one kind differ in their fields, so each phrase has at most one."""

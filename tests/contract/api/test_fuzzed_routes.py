@@ -12,7 +12,7 @@ from hypothesis_jsonschema import from_schema
 
 from hookline.api import public, staff
 from hookline.api.openapi import describe
-from hookline.api.partner import account, changes, events
+from hookline.api.partner import account, changes, events, stats
 from hookline.api.resolver import Resolver
 from hookline.handlers import partner_api, partner_changes, staff_api
 from hookline.model.partner.policy import ORDERED, UNORDERED
@@ -185,6 +185,6 @@ def test_a_body_is_json_whatever_its_content_type_says(world, content_type):
 
 
 def test_the_fuzzed_routes_are_all_that_are_served():
-    served = Resolver([account.router, events.router, changes.router, public.router, *staff.ROUTERS])
+    served = Resolver([account.router, events.router, stats.router, changes.router, public.router, *staff.ROUTERS])
     routes = served._static_routes + served._dynamic_routes
     assert {f"{route.method} {route.openapi_path}" for route in routes} == set(OPERATIONS)

@@ -191,7 +191,7 @@ def test_an_audit_reads_only_what_is_new_and_an_idle_feed_costs_nothing_more(wor
 
     world.create()
     world.publish(50)
-    assert calls_of_a_sweep() == {"Query": 8, "UpdateItem": 1}
+    assert calls_of_a_sweep() == {"Query": 9, "BatchGetItem": 1, "PutItem": 1, "UpdateItem": 1}
     assert calls_of_a_sweep() == {"Query": 5}
 
 

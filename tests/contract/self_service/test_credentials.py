@@ -15,6 +15,7 @@ READS = {
     "GET /events": ("/events", OURS),
     "GET /deliveries": ("/deliveries", OURS),
     "GET /deliveries/{sequence}": ("/deliveries/1", OURS),
+    "GET /stats": ("/stats", OURS),
     "POST /ping": ("/ping", OURS),
     "GET /endpoints": ("/endpoints", {}),
     "GET /event-types": ("/event-types", {}),
@@ -60,13 +61,13 @@ def set_up(world):
     return key
 
 
-SHUT_OUT = [401] * 11
+SHUT_OUT = [401] * 12
 CREDENTIALS = {
     "none": (lambda world, key: "", SHUT_OUT),
     "a guess": (lambda world, key: link(world)[:-1] + "!", SHUT_OUT),
-    "key": (lambda world, key: key, [200] * 7 + [403] * 4),
-    "link": (lambda world, key: link(world, manage=False), [200] * 7 + [403] * 4),
-    "managing link": (lambda world, key: link(world), [200] * 7 + [201, 200, 200, 200]),
+    "key": (lambda world, key: key, [200] * 8 + [403] * 4),
+    "link": (lambda world, key: link(world, manage=False), [200] * 8 + [403] * 4),
+    "managing link": (lambda world, key: link(world), [200] * 8 + [201, 200, 200, 200]),
     "expired": (expired, SHUT_OUT),
     "revoked": (ended_by(lambda world: world.admin.revoke_links("acme")), SHUT_OUT),
     "revoked with the key": (ended_by(lambda world: world.admin.revoke_key("acme")), SHUT_OUT),
@@ -74,7 +75,7 @@ CREDENTIALS = {
     "being deleted": (ended_by(lambda world: world.admin.delete("acme", wait_seconds=0)), SHUT_OUT),
     "a namesake's link": (ended_by(recreate), SHUT_OUT),
     "a namesake's key": (ended_by(recreate, of_key=True), SHUT_OUT),
-    "another partner's": (lambda world, key: link(world, "other"), [404] * 5 + [200, 200, 201, 404, 404, 404]),
+    "another partner's": (lambda world, key: link(world, "other"), [404] * 6 + [200, 200, 201, 404, 404, 404]),
 }
 
 

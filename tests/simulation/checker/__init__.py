@@ -15,6 +15,7 @@ from tests.simulation.checker.promises import Judge
 from tests.simulation.checker.rejected import broken_rejections
 from tests.simulation.checker.signatures import SignatureJudge
 from tests.simulation.checker.syncing import SyncJudge, left_outside_the_feeds
+from tests.simulation.checker.totals import TotalsJudge
 from tests.simulation.checker.truth import TruthJudge
 
 CHECKS = (
@@ -22,7 +23,7 @@ CHECKS = (
     *("erasure", "deletion", "truth", "catching_up", "bounds", "batches", "brake", "rate"),
     *("leases", "fitting", "tokens", "following", "newness", "replays", "refusals", "dead_count"),
     *("dead_alerts", "signatures", "checks", "mistakes", "widening", "overtaking", "old_states", "imports"),
-    *("arrival", "succession", "release", "adoption", "syncs"),
+    *("arrival", "succession", "release", "adoption", "syncs", "totals"),
 )
 
 
@@ -40,6 +41,7 @@ class _Judge(
     CopyJudge,
     ArrivalJudge,
     SyncJudge,
+    TotalsJudge,
 ):
     pass
 

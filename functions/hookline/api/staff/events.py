@@ -152,6 +152,8 @@ def record_list(rt: Runtime, body: str, idempotency_key: str | None) -> tuple[in
     texts = rawjson.elements(body, "the body", publication.MAX_EVENTS_PER_REQUEST)
     publications = listing.read(rt, texts, idempotency_key)
     predecessors.check_request(rt, publications)
+    for each in publications:
+        recording.report_lost_trace(rt, each)
     empty = recording.empty_audiences(rt, publications)
     try:
         fates = recording.record(rt, publications)
@@ -176,10 +178,13 @@ def search(
     subject: _Text = None,
     key: _Text = None,
     since: _Text = None,
+    until: _Text = None,
     after: Annotated[int, Query(ge=0, le=2**53)] = 0,
 ) -> Page[StaffEventView]:
     rt, snapshot = router.rt, router.rt.existing(id)
-    wanted = history.Search(status, type, resource, key, read_since(since), subject)
+    wanted = history.Search(
+        status, type, resource, key, read_since(since), subject, until_ms=read_since(until, "until")
+    )
     events, next_after, _ = history.search(rt, snapshot, wanted, after, _SEARCH_LIMIT)
     return Page(data=[StaffEventView.of(snapshot, event, rt.clock.now_ms()) for event in events], next_after=next_after)
 
@@ -192,10 +197,13 @@ def search_everywhere(
     type: _Text = None,
     key: _Text = None,
     since: _Text = None,
+    until: _Text = None,
     after: Annotated[str, Query(pattern=r"^[\w.-]{0,128}/[0-9]{1,16}$")] = "/0",
 ) -> Page[Located]:
     rt, (owner, sequence) = router.rt, after.split("/")
-    wanted = history.Search(status, type, resource, key, read_since(since), subject)
+    wanted = history.Search(
+        status, type, resource, key, read_since(since), subject, until_ms=read_since(until, "until")
+    )
     found, reached = history.search_everywhere(rt, wanted, (owner, int(sequence)), _SEARCH_LIMIT)
     views = (StaffEventView.of(snapshot, event, rt.clock.now_ms()) for snapshot, event in found)
     rows = [Located(**dict(view), integration=event.integration) for view, (_, event) in zip(views, found, strict=True)]

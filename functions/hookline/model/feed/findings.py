@@ -12,6 +12,8 @@ from hookline.model.signals import Alert
 from hookline.model.times import DAY_MS, MINUTE_MS
 
 EVERY_MS = 5 * MINUTE_MS
+_BUSY_EVERY_MS = MINUTE_MS - 10_000
+_BUSY_FROM = 2000
 _IDLE_EVERY_MS = 6 * 60 * MINUTE_MS
 
 
@@ -68,6 +70,8 @@ class Progress:
     cancelled_through: int
     seen: Position
     ended: Position
+    counted: int = 0
+    """The sequence up to which the daily totals are complete."""
 
     @classmethod
     def of(cls, snapshot: Snapshot, stored: "Progress | None") -> "Progress":
@@ -75,17 +79,23 @@ class Progress:
         if stored and stored.created_ms == created_ms and stored.ended.sequence >= before_first:
             return stored
         start = Position(before_first, created_ms)
-        return cls(created_ms, 0, 0, start, start)
+        return cls(created_ms, 0, 0, start, start, before_first)
 
     def is_first_of_day(self, snapshot: Snapshot, now_ms: int) -> bool:
         """Returns whether this is the day's first audit. Days count from the feed's creation, to spread the load."""
         created_ms = snapshot.integration.created_ms
         return (now_ms - created_ms) // DAY_MS > max(self.at_ms - created_ms, 0) // DAY_MS
 
+    def is_through(self, snapshot: Snapshot) -> bool:
+        """Returns whether every event of the feed has been audited and counted."""
+        return min(self.ended.sequence, self.counted) >= snapshot.counter.last_sequence
+
     def is_due(self, snapshot: Snapshot, now_ms: int) -> bool:
-        # An idle feed is audited rarely, because its audit only raises `floor_ms`.
-        idle = self.ended.sequence >= snapshot.counter.last_sequence
-        return not snapshot.integration.deleting and now_ms >= self.at_ms + (_IDLE_EVERY_MS if idle else EVERY_MS)
+        # An idle feed is audited rarely, because its audit only raises `floor_ms`. A busy one is at every sweep,
+        # because a report must read all that the audit has not counted.
+        is_busy = snapshot.counter.last_sequence >= self.seen.sequence + _BUSY_FROM
+        every_ms = _IDLE_EVERY_MS if self.is_through(snapshot) else _BUSY_EVERY_MS if is_busy else EVERY_MS
+        return not snapshot.integration.deleting and now_ms >= self.at_ms + every_ms
 
 
 def ended_through(snapshot: Snapshot, waits: Iterable[Retry]) -> int:

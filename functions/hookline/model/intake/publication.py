@@ -11,6 +11,7 @@ from typing import NamedTuple
 from hookline.model import names, rawjson
 from hookline.model.errors import Invalid, quoted
 from hookline.model.event import OUR_MEMBERS, PING, Content, Event
+from hookline.model.intake.tracing import traceparent_in
 from hookline.model.times import MINUTE_MS, parse_us
 from hookline.model.window import ALL, Window
 
@@ -23,7 +24,7 @@ MAX_LABELS = 10
 
 _FIELDS = {
     *("integration", "audience", "data", "data_json", "key", "after"),
-    *("occurred_at", "resource", "subjects", "window", "envelope"),
+    *("occurred_at", "resource", "subjects", "window", "envelope", "traceparent"),
 }
 _DATE = re.compile(r"\d{4}-\d\d-\d\d", re.ASCII)
 _SURROGATE = re.compile("[\ud800-\udfff]")
@@ -59,6 +60,8 @@ class Publication:
     """Whether its producer stated `occurred_at`."""
     after: str | None = None
     """The key of its *predecessor*, an earlier event for its target that must be dealt with first."""
+    lost_its_trace: bool = False
+    """Whether it had a malformed `traceparent`, which was dropped."""
     in_bulk: bool = False
     """Whether it is one member's copy in the fan-out to a large audience."""
 
@@ -128,13 +131,17 @@ def _read(fields: Fields, event_type: str, default_key: str, occurred_us: int) -
     target = audiences[0] if audiences else names.integration_id(integration or "")
     payload = read_payload(fields, _envelope(fields))
     subjects = _labels(fields, "subjects")
-    content = Content(event_type, occurred_us, payload, _text(fields, "resource"), _window(fields), subjects=subjects)
+    given = fields.get("traceparent", "null")
+    trace = traceparent_in(json.loads(given)) if given.startswith('"') else None
+    content = Content(event_type, occurred_us, payload, _text(fields, "resource"), _window(fields), 0, subjects, trace)
     check_body(content, target)
     key, after = _text(fields, "key") or default_key, _text(fields, "after")
     after = None if after == key else after
     if after and audiences[1:]:
         raise Invalid("after needs one integration or one audience, and not a list of audiences")
-    return Publication(target, bool(audiences), key, content, audiences[1:], after=after)
+    return Publication(
+        target, bool(audiences), key, content, audiences[1:], after=after, lost_its_trace=given != "null" and not trace
+    )
 
 
 def _audiences(fields: Fields) -> tuple[str, ...]:

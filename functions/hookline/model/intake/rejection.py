@@ -66,6 +66,7 @@ def as_bus_event(publication: Publication) -> str:
         "resource": content.resource,
         "subjects": content.subjects or None,
         "window": content.window and content.window.as_json(),
+        "traceparent": content.traceparent,
         "data_json": envelope.pop("data"),
     }
     detail = {name: rawjson.dump(value) for name, value in plain.items()} | {"envelope": rawjson.join(envelope.items())}

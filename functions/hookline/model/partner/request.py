@@ -66,6 +66,8 @@ def build_request(events: Sequence[Event], to: Destination, settings: Settings, 
     defaults = {"Content-Type": "application/json", "Accept": "application/json", "User-Agent": user_agent(settings)}
     if authorization := f"Bearer {to.token}" if to.token else to.endpoint.basic_auth:
         defaults["Authorization"] = authorization
+    if not to.takes_lists and events[0].content.traceparent:
+        defaults["traceparent"] = events[0].content.traceparent
     own = {**signed_headers(to.dialect, to.secrets, facts, message.body, settings.brand), **to.headers}
     replaced = {name.lower() for name in own}
     headers = {name: value for name, value in defaults.items() if name.lower() not in replaced} | own
