@@ -61,7 +61,7 @@ def test_the_sweepers_silence_is_noticed_when_the_alarm_says(fires_at):
     ("name", "metric"),
     [
         ("HandledErrors", ("HandledErrors", "")),
-        ("StaffApiErrors", ("Errors", "StaffApi")),
+        *(("FunctionErrors", ("Errors", function)) for function in ("Relay", "Worker", "StaffApi")),
         ("ApiServerErrors", ("5xx", "ApiHttp")),
         *(("Throttles", ("Throttles", function)) for function in ("Ingest", "Sender", "Sweeper", "PartnerApi")),
     ],

@@ -53,7 +53,7 @@ def test_every_metric_and_log_field_in_use_is_emitted(default, emitted):
 
     queries = [widget["query"].partition(" | ")[2] for widget in widgets if "query" in widget]
     queries += [query["QueryString"] for query in default.of_type("Logs::QueryDefinition").values()]
-    assert len(queries) == 8
+    assert len(queries) == 16
     for query in queries:
         kinds = set(re.findall(r'"(\w+)"', " ".join(re.findall(r'\bmessage (?:= "\w+"|in \[.*?\])', query))))
         statuses = set(re.findall(r'status !?= "(\w+)"', query))
@@ -64,13 +64,25 @@ def test_every_metric_and_log_field_in_use_is_emitted(default, emitted):
             for line in emitted
             if not kinds or line.get("message") in kinds or f'or status = "{line.get("status")}"' in query
         ]
-        bare = re.sub(r'".*?"|/.*?/|@\w+|\w+\(', " ", query)
-        fields = set(re.findall(r"[a-z_]+", bare)) - QUERY_WORDS - set(re.findall(r" as (\w+)", bare))
+        bare = re.sub(r'".*?"|/.*?/|@\w+|bin\(\w+|\w+\(', " ", query)
+        fields = set(re.findall(r"[a-z_][a-z_0-9]*", bare)) - QUERY_WORDS - set(re.findall(r" as (\w+)", bare))
         assert fields <= {field for line in lines for field in line}, query
 
     attempt = next(line for line in emitted if line.get("message") == "attempt" and line["integration"] == "acme")
     assert {"integration", "event_id", "sequence", "attempt", "outcome", "duration_ms"} <= attempt.keys()
     assert "Confidential" not in json.dumps(emitted)
+
+
+def test_the_choice_of_partner_reaches_its_four_widgets_and_no_other(default):
+    (dashboard,) = default.of_type("CloudWatch::Dashboard").values()
+    body = json.loads(flatten(dashboard["DashboardBody"]))
+    (variable,) = body["variables"]
+    chosen = [w["properties"]["query"] for w in body["widgets"] if re.search(variable["pattern"], json.dumps(w))]
+    assert [f'integration = "{variable["pattern"]}"' in query for query in chosen] == [True] * 4
+
+
+def test_no_line_names_a_resource_or_a_subject(written):
+    assert [line for line in written if "room-1" in line or "guest-7" in line] == []
 
 
 def test_a_quiet_minute_reports_zero_errors_and_only_the_sweeper_pays_for_it(fresh_logger, capsys):
@@ -93,7 +105,7 @@ def test_every_alarm_notifies_names_a_real_command_and_has_a_runbook_entry(defau
 
     runbook = (Path(__file__).parents[2] / "docs/runbook.md").read_text()
     alarms = default.of_type("CloudWatch::Alarm").values()
-    assert len(alarms) == 28
+    assert len(alarms) == 21
     for alarm in alarms:
         command = typer.main.get_command(build_app())
         words = re.search(r"Next: hookline (.*)$", alarm["AlarmDescription"])[1].split()

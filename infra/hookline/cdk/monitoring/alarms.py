@@ -94,9 +94,8 @@ class Alarms(Construct):
         self._alarm(f"{queue.node.id}Stalled", age, stalled, "doctor", threshold=_STALLED_MINUTES * 60)
 
     def _watch_errors(self, functions: Functions, api: Api) -> None:
-        for function in functions.all:
-            crashing = f"The {function.node.id} function keeps crashing or timing out. {_SEE_ERRORS}"
-            self._keeps_happening(f"{function.node.id}Errors", [function.metric_errors()], crashing)
+        crashing = f"Hookline's functions keep crashing or timing out. {_SEE_ERRORS}"
+        self._keeps_happening("FunctionErrors", [function.metric_errors() for function in functions.all], crashing)
         failing = f"Hookline's functions keep meeting errors, and putting work off. {_SEE_ERRORS}"
         self._keeps_happening("HandledErrors", [emitted(self, Metric.ERRORS)], failing)
         # Lambda counts a throttled invocation as no error.

@@ -41,10 +41,30 @@ _ERRORS = [
     "fields @timestamp, integration, error, @message",
     "sort @timestamp desc",
 ]
+_IGNORED = [f'filter message = "{LogMessage.IGNORED}"', "stats count(*) as events by reason", "sort events desc"]
+
+_CHOSEN = "CHOOSE-A-PARTNER"
+"""The dashboard's variable replaces this text, wherever it stands."""
+_TRIES = f'filter message in ["{LogMessage.ATTEMPT}", "{LogMessage.BATCHED}"]'
+_OF_CHOSEN = f'{_TRIES} and integration = "{_CHOSEN}"'
+# Only a 2xx has a latency, so counting that field counts the deliveries.
+_SUCCESS = "count(latency_ms) * 100 / count(*) as success_percent"
+_P95 = "pct(latency_ms, 95) as p95_ms"
+_RESULTS = f"stats count(latency_ms) as delivered, {_SUCCESS}, pct(latency_ms, 50) as p50_ms, {_P95} by integration"
+_CHOSEN_GRAPHS = {
+    "Deliveries": "count(latency_ms) as delivered",
+    "Share of tries that succeed": _SUCCESS,
+    "Receipt to delivery": f"pct(latency_ms, 50) as p50_ms, {_P95}",
+}
+_CHOSEN_ERRORS = [
+    f'filter {_FAILED} and integration = "{_CHOSEN}"',
+    "stats count(*) as failures, latest(@timestamp) as last by outcome",
+    "sort failures desc",
+]
 _SAVED = {
     "One event's history": [
         'filter event_id = "PUT THE EVENT ID HERE"',
-        "fields @timestamp, message, integration, sequence, attempt, outcome, status, duration_ms",
+        "fields @timestamp, message, integration, sequence, attempt, outcome, status, duration_ms, latency_ms",
         "sort @timestamp asc",
     ],
     "One partner's failures": [
@@ -52,6 +72,11 @@ _SAVED = {
         f'filter ({_FAILED}) or message in ["{LogMessage.PING}", "{LogMessage.STATUS}"]',
         "fields @timestamp, message, event_id, sequence, attempt, outcome, status, duration_ms, reason",
         "sort @timestamp desc",
+    ],
+    "One trace": [
+        'filter trace_id = "PUT THE TRACE ID HERE"',
+        "fields @timestamp, message, integration, type, event_id, sequence, attempt, outcome, status, latency_ms",
+        "sort @timestamp asc",
     ],
 }
 
@@ -82,8 +107,17 @@ class Dashboard(Construct):
             self._table("Refusing: their events are dying", _REFUSING, width=8),
         )
         self._section(
-            "Why?", self._table("Failures by cause", _WHY), self._table("Pauses, dead and rejected events", _CHANGES)
+            "Why?",
+            self._table("Failures by cause", _WHY, width=8),
+            self._table("Pauses, dead and rejected events", _CHANGES, width=10),
+            self._table("Ignored events by reason", _IGNORED, width=6),
         )
+        self._section(
+            "How is each partner doing?",
+            self._table("By success rate, worst first", [_TRIES, _RESULTS, "sort success_percent asc"], rows=1000),
+            self._table("By p95, slowest first", [_TRIES, _RESULTS, "sort p95_ms desc"], rows=1000),
+        )
+        self._section("One partner: type its integration id into the field at the top", *self._chosen_partner())
         self._section("Is Hookline itself healthy?", *self._health(functions, messaging, api))
         self._board.add_widgets(self._table("Hookline's own errors", _ERRORS, width=24))
 
@@ -113,11 +147,33 @@ class Dashboard(Construct):
                 [emitted(self, metric, "Maximum") for metric in (Metric.PAUSED_FEEDS, Metric.REFUSING_FEEDS)],
             ),
             _graph(
-                "Publish to delivery, and one attempt",
+                "Receipt to delivery, and one attempt",
                 [emitted(self, Metric.DELIVERY_LATENCY, p, f"to delivery {p}") for p in ("p50", "p99")],
                 [emitted(self, Metric.ATTEMPT_DURATION, p, f"attempt {p}") for p in ("p50", "p99")],
             ),
         ]
+
+    def _chosen_partner(self) -> list[cloudwatch.IWidget]:
+        choice = cloudwatch.DashboardVariable(
+            id="partner",
+            label="Partner",
+            type=cloudwatch.VariableType.PATTERN,
+            input_type=cloudwatch.VariableInputType.INPUT,
+            value=_CHOSEN,
+            visible=True,
+        )
+        self._board.add_variable(choice)
+        graphs = [
+            cloudwatch.LogQueryWidget(
+                title=title,
+                log_group_names=[self._log_group],
+                query_lines=[_OF_CHOSEN, f"stats {figures} by bin(5m)"],
+                view=cloudwatch.LogQueryVisualizationType.LINE,
+                width=6,
+            )
+            for title, figures in _CHOSEN_GRAPHS.items()
+        ]
+        return [*graphs, self._table("Errors", _CHOSEN_ERRORS, width=6)]
 
     def _health(self, functions: Functions, messaging: Messaging, api: Api) -> list[cloudwatch.IWidget]:
         errors = [function.metric_errors(label=function.node.id) for function in functions.all]
@@ -144,9 +200,9 @@ class Dashboard(Construct):
         self._board.add_widgets(cloudwatch.TextWidget(markdown=f"## {question}", width=24, height=1))
         self._board.add_widgets(*widgets)
 
-    def _table(self, title: str, lines: list[str], width: int = 12) -> cloudwatch.IWidget:
+    def _table(self, title: str, lines: list[str], width: int = 12, rows: int = 50) -> cloudwatch.IWidget:
         return cloudwatch.LogQueryWidget(
-            title=title, log_group_names=[self._log_group], query_lines=[*lines, "limit 50"], width=width
+            title=title, log_group_names=[self._log_group], query_lines=[*lines, f"limit {rows}"], width=width
         )
 
 
