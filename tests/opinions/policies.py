@@ -24,6 +24,7 @@ class Access(NamedTuple):
     transaction: str | None = None
     attributes: tuple[str, ...] = ()
     returning: str | None = None
+    via: str | None = None
 
 
 class Policies:
@@ -60,6 +61,18 @@ class Policies:
         role, statements = f"arn:aws:iam::{_ACCOUNT}:role/holder", held["PolicyDocument"]["Statement"]
         return _refused({each: self._simulation(Access(policy, action, each), role, statements) for each in resources})
 
+    def refused_use_of_key(self, key, uses):
+        """Each use is a function, a role or a service's principal, with an action and the service that asks."""
+        roles = self.of_type("IAM::Role")
+
+        def simulation(user, action, via):
+            role = self.functions.get(user, {}).get("Role") or next((arn for arn in roles if user in arn), None)
+            statements = self._statements_of(role) if role else []
+            made = self._simulation(Access(user, action, key, via=via), role or user, statements)
+            return made if role else made | {"identityPolicies": []}
+
+        return _refused({use: simulation(*use) for use in uses})
+
     def route(self, route):
         """As API Gateway names a request to IAM."""
         ((_, stage),), (method, path) = self.of_type("ApiGatewayV2::Stage").items(), route.split()
@@ -72,6 +85,7 @@ class Policies:
             "dynamodb:Attributes": list(access.attributes),
             "dynamodb:EnclosingOperation": access.transaction,
             "dynamodb:ReturnValues": access.returning,
+            "kms:ViaService": access.via and f"{access.via}.{_REGION}.amazonaws.com",
         }
         policy = {"Version": "2012-10-17", "Statement": statements}
         return {

@@ -79,7 +79,7 @@ def accesses_of(policies, call):
     if action == "sns:Publish":
         # SNS uses an encrypted topic's key in the publisher's name.
         key = policies.of_type("SNS::Topic")[resource]["KmsMasterKeyId"]
-        yield from (Access(function, use, key) for use in ("kms:GenerateDataKey", "kms:Decrypt"))
+        yield from (Access(function, use, key, via="sns") for use in ("kms:GenerateDataKey", "kms:Decrypt"))
 
 
 def access_to(policies, function, action, variable, partition=None):

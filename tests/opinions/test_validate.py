@@ -4,6 +4,8 @@ import json
 
 from cloudformation_validate import CompositeEngine
 
+from tests.support import platform
+
 NEEDLESS_DEPENDS_ON = "W3005"
 """CDK adds a `DependsOn` for a role that the resource also names."""
 
@@ -15,6 +17,10 @@ def findings(path):
 
 def test_it_has_no_error_or_warning(for_aws):
     assert findings(for_aws / "Hookline.template.json") == []
+
+
+def test_nor_has_it_with_a_platform_teams_settings(tmp_path):
+    assert findings(platform.all_on(tmp_path).path) == []
 
 
 def test_a_function_with_too_little_memory_would_be_found(for_aws, tmp_path):

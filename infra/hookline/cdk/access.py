@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 
 from aws_cdk import Resource, Stack
-from aws_cdk import aws_dynamodb as dynamodb
 from aws_cdk import aws_events as events
 from aws_cdk import aws_iam as iam
 from aws_cdk import aws_sns as sns
@@ -58,9 +57,8 @@ class Access(Construct):
         acknowledge_wildcard(self.staff_policy, this_stack, _FINDS_STACK)
         acknowledge_wildcard(self.staff_policy, routes, "Staff may call every staff route.")
 
-    def let_staff_inspect(self, table: dynamodb.ITable) -> None:
-        actions = ["dynamodb:DescribeTable", "dynamodb:DescribeTimeToLive", "dynamodb:DescribeContinuousBackups"]
-        inspecting = _allow(actions, [table.table_arn])
+    def let_staff_inspect(self, actions: list[str], arn: str) -> None:
+        inspecting = _allow(actions, [arn])
         self.managing.append(inspecting)
         self.staff_policy.add_statements(inspecting)
 

@@ -2,21 +2,25 @@
 
 import json
 import os
+import re
 from collections.abc import Mapping
 
 from aws_cdk import ArnFormat, Stack, Token
+from aws_cdk import aws_certificatemanager as acm
 from aws_cdk import aws_dynamodb as dynamodb
 from aws_cdk import aws_events as events
 from aws_cdk import aws_kms as kms
 from aws_cdk import aws_lambda as lambda_
 from aws_cdk import aws_sns as sns
 
+from hookline.cdk.log_groups import RETENTION_DAYS
 from hookline.model.errors import Invalid
 from hookline.model.infrastructure import SETTINGS_VARIABLE
 
 _MAX_VARIABLES_BYTES = 4096
 _GENERATED_LENGTH = 140
 """The most characters of a name, URL or ARN that is known only at deployment. A queue's URL is the longest."""
+_DOMAIN = r"(?=.{1,253}$)([a-z0-9]([a-z0-9-]{0,61}[a-z0-9])?\.)+[a-z][a-z0-9-]*[a-z0-9]"
 _SHORTER = {"HOOKLINE_REJECTED_BUCKET": 63, "HOOKLINE_KEY_ARN": 100}
 
 
@@ -69,6 +73,33 @@ def check_adopted(stack: Stack, table: dynamodb.ITable | None, key: kms.IKey | N
     for setting, arn in (("table", table.table_arn), ("key", key.key_arn)):
         place = stack.split_arn(arn, ArnFormat.SLASH_RESOURCE_NAME)
         _check_place(stack, setting, place, ("account", "region"), "Hookline uses only a table and a key beside it")
+
+
+def check_platform(stack: Stack, key: kms.IKey | None, log_retention_days: int, tracing: bool) -> None:
+    if type(log_retention_days) is not int or log_retention_days not in RETENTION_DAYS:
+        lengths = ", ".join(map(str, RETENTION_DAYS))
+        raise Invalid(f"log_retention_days must be one of {lengths}, not {log_retention_days!r}")
+    if type(tracing) is not bool:
+        raise Invalid(f"tracing must be true or false, not {tracing!r}")
+    if isinstance(key, str):
+        raise Invalid("encryption_key must be a CDK key, such as one from Key.from_key_arn")
+    if key and ":alias/" in key.key_arn:
+        raise Invalid("encryption_key is an alias, by which IAM cannot grant a key; give the key itself")
+    if key:
+        place = stack.split_arn(key.key_arn, ArnFormat.SLASH_RESOURCE_NAME)
+        _check_place(stack, "encryption_key", place, ("account", "region"), "Hookline uses only a key beside it")
+
+
+def check_domain(stack: Stack, domain: str | None, certificate: acm.ICertificate | None) -> None:
+    if (domain is None) != (certificate is None):
+        raise Invalid("domain and certificate go together: give both, or neither")
+    if domain is not None and not (Token.is_unresolved(domain) or re.fullmatch(_DOMAIN, domain)):
+        raise Invalid(f"domain must be a host name in lower case, such as webhooks.example.com, not {domain!r}")
+    if isinstance(certificate, str):
+        raise Invalid("certificate must be a CDK certificate, such as one from Certificate.from_certificate_arn")
+    if certificate:
+        place = stack.split_arn(certificate.certificate_arn, ArnFormat.SLASH_RESOURCE_NAME)
+        _check_place(stack, "certificate", place, ("account", "region"), "API Gateway takes only one beside it")
 
 
 def _check_place(stack: Stack, setting: str, place: object, parts: tuple[str, ...], why: str) -> None:

@@ -6,6 +6,7 @@ from collections.abc import Collection, Mapping, Sequence
 from typing import Any
 
 from aws_cdk import CfnOutput, Fn, Stack, Token
+from aws_cdk import aws_certificatemanager as acm
 from aws_cdk import aws_dynamodb as dynamodb
 from aws_cdk import aws_ec2 as ec2
 from aws_cdk import aws_events as events
@@ -19,7 +20,8 @@ from hookline.cdk import grants
 from hookline.cdk.access import Access
 from hookline.cdk.api import Api
 from hookline.cdk.bundling import function_code
-from hookline.cdk.checks import check_adopted, check_brought_along, check_variables
+from hookline.cdk.checks import check_adopted, check_brought_along, check_domain, check_platform, check_variables
+from hookline.cdk.encryption import encrypt
 from hookline.cdk.functions import Functions
 from hookline.cdk.messaging import Messaging
 from hookline.cdk.monitoring.alarms import Alarms
@@ -75,6 +77,11 @@ class Hookline(Construct):
         backlog_alarm_minutes: int = 30,
         table: dynamodb.ITable | None = None,
         key: kms.IKey | None = None,
+        encryption_key: kms.IKey | None = None,
+        log_retention_days: int = 30,
+        tracing: bool = False,
+        domain: str | None = None,
+        certificate: acm.ICertificate | None = None,
     ) -> None:
         super().__init__(scope, id)
         _check_number("max_senders", max_senders, 2, 1000)
@@ -87,6 +94,8 @@ class Hookline(Construct):
         _check_surroundings(self, event_bus, [*sources, *routed.sources], vpc, alert_email, alert_topic)
         check_brought_along(Stack.of(self), event_bus, alert_topic, state_provider)
         check_adopted(Stack.of(self), table, key)
+        check_platform(Stack.of(self), encryption_key, log_retention_days, tracing)
+        check_domain(Stack.of(self), domain, certificate)
         settings = Settings(
             Stack.of(self).stack_name,
             brand,
@@ -100,13 +109,14 @@ class Hookline(Construct):
         emulator = for_emulator(self)
 
         storage = Storage(self, "Storage", table=table, key=key, retention_days=retention_days, tls_only=not emulator)
-        messaging = Messaging(self, "Messaging", tls_only=not emulator, slow_queue=slow_senders(max_senders) > 0)
+        slow_queue = slow_senders(max_senders) > 0
+        messaging = Messaging(self, "Messaging", tls_only=not emulator, slow_queue=slow_queue, tracing=tracing)
         self.bus = event_bus or events.EventBus(self, "Bus", event_bus_name=Stack.of(self).stack_name)
         read = _sources_read(sources, shared_bus=event_bus is not None)
         Rules(self, "Rules", bus=self.bus, messaging=messaging, sources=read, routes=routed)
         topic_key = None
         if alert_topic is None:
-            alerts = Alerts(self, "Alerts", email=alert_email, tls_only=not emulator)
+            alerts = Alerts(self, "Alerts", email=alert_email, key=encryption_key, tls_only=not emulator)
             alert_topic, topic_key = alerts.topic, alerts.key
         self.alert_topic = alert_topic
 
@@ -115,17 +125,29 @@ class Hookline(Construct):
         check_variables(environment)
         code = function_code(self, with_wheels=not emulator, routes=json.dumps(routes, default=dict))
         functions = Functions(
-            self, "Functions", code=code, environment=environment, vpc=vpc, sender_mb=sender_memory_mb
+            self,
+            "Functions",
+            code=code,
+            environment=environment,
+            vpc=vpc,
+            sender_mb=sender_memory_mb,
+            log_days=log_retention_days,
+            tracing=tracing,
         )
         functions.connect(storage, messaging, max_senders=max_senders)
         grants.grant_functions(functions, storage, messaging, alert_topic, topic_key)
         if emulator:
-            grants.grant_for_emulator(functions, storage)
+            grants.grant_for_emulator(functions)
         if state_provider:
             grants.grant_state_provider(functions, state_provider)
 
-        api = Api(self, "Api", functions=functions)
-        self.api_url = api.http_api.api_endpoint
+        api = Api(self, "Api", functions=functions, log_days=log_retention_days)
+        self.api_url = f"https://{domain}" if domain else api.http_api.api_endpoint
+        if domain and certificate:
+            name = api.serve_at(domain, certificate)
+            self._output(
+                {Output.DOMAIN_TARGET: name.regional_domain_name, Output.DOMAIN_ZONE: name.regional_hosted_zone_id}
+            )
         alarms = Alarms(
             self,
             "Alarms",
@@ -139,7 +161,11 @@ class Hookline(Construct):
         dashboard = Dashboard(self, "Dashboard", functions=functions, messaging=messaging, api=api, alarms=alarms)
         if not emulator:
             dashboard.save_queries()
-        brought = [each for each in (self.bus, alert_topic, vpc, state_provider, table, key) if each]
+        brought = [
+            each
+            for each in (self.bus, alert_topic, vpc, state_provider, table, key, encryption_key, certificate)
+            if each
+        ]
         self._access = Access(
             self, "Access", bus=self.bus, api=api, messaging=messaging, topic=alert_topic, brought_along=brought
         )
@@ -162,6 +188,10 @@ class Hookline(Construct):
                 Output.ALARMS: [alarm.alarm_name for alarm in alarms],
             }
         )
+        if encryption_key:
+            encrypt(self, encryption_key, [*functions.all, messaging.timer])
+            self._access.let_staff_inspect(["kms:GetKeyPolicy"], encryption_key.key_arn)
+            self._output({Output.ENCRYPTION_KEY: encryption_key.key_arn})
         if alert_email == NOBODY:
             self._output({Output.ALERTS_DECLINED: "true"})
         if emulator:
@@ -169,7 +199,8 @@ class Hookline(Construct):
             self._output({Output.EMULATOR_PATH: f"/_aws/execute-api/{api.http_api.api_id}/%24default"})
         if table:
             # CloudFormation keeps the stack's own table in shape. Staff keep an adopted one, and `doctor` checks it.
-            self._access.let_staff_inspect(table)
+            looks = ["dynamodb:DescribeTable", "dynamodb:DescribeTimeToLive", "dynamodb:DescribeContinuousBackups"]
+            self._access.let_staff_inspect(looks, table.table_arn)
             self._output({Output.ADOPTED_STREAM: table.table_stream_arn or ""})
 
     def grant_publish(self, grantee: iam.IGrantable) -> None:

@@ -5,6 +5,8 @@ from typing import Any, cast
 from aws_cdk import Acknowledgment, CfnResource, Stack, Validations
 from constructs import IConstruct
 
+X_RAY = "X-Ray's actions cannot be limited to a resource."
+
 
 def acknowledge(scope: IConstruct, rule: str, reason: str) -> None:
     Validations.of(scope).acknowledge(Acknowledgment(id=f"AwsSolutions-{rule}", reason=reason))

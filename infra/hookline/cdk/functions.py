@@ -2,17 +2,17 @@
 
 from collections.abc import Mapping
 
-from aws_cdk import Duration, RemovalPolicy
+from aws_cdk import Duration
 from aws_cdk import aws_ec2 as ec2
 from aws_cdk import aws_events as events
 from aws_cdk import aws_events_targets as targets
 from aws_cdk import aws_iam as iam
 from aws_cdk import aws_lambda as lambda_
 from aws_cdk import aws_lambda_event_sources as sources
-from aws_cdk import aws_logs as logs
 from constructs import Construct
 
-from hookline.cdk.findings import accept_role_dependency, acknowledge, acknowledge_wildcard
+from hookline.cdk.findings import X_RAY, accept_role_dependency, acknowledge, acknowledge_wildcard
+from hookline.cdk.log_groups import log_group
 from hookline.cdk.messaging import CONSUMER_TIMEOUT, Messaging
 from hookline.cdk.storage import Storage
 from hookline.handlers.wiring import KEEP_ACTIVE
@@ -37,14 +37,15 @@ class Functions(Construct):
         environment: Mapping[str, str],
         vpc: ec2.IVpc | None,
         sender_mb: int,
+        log_days: int,
+        tracing: bool,
     ) -> None:
         super().__init__(scope, id)
         self._code = code
         self._memory_mb = MEMORY_MB | {"sender": sender_mb}
         self._environment = environment
-        self.log_group = logs.LogGroup(
-            self, "Logs", retention=logs.RetentionDays.ONE_MONTH, removal_policy=RemovalPolicy.DESTROY
-        )
+        self._tracing = tracing
+        self.log_group = log_group(self, "Logs", log_days)
         self.ingest = self._function("Ingest", "ingest", CONSUMER_TIMEOUT)
         self.relay = self._function("Relay", "relay", Duration.seconds(60))
         self.sender = self._function("Sender", "sender", CONSUMER_TIMEOUT, vpc=vpc)
@@ -121,9 +122,12 @@ class Functions(Construct):
             environment=self._environment,
             role=role,
             log_group=self.log_group,
+            tracing=lambda_.Tracing.ACTIVE if self._tracing else None,
             vpc=vpc,
             vpc_subnets=ec2.SubnetSelection(subnet_type=ec2.SubnetType.PRIVATE_WITH_EGRESS) if vpc else None,
         )
         acknowledge(function, "L1", "The bundled wheels are for Python 3.13, which Lambda supports until June 2029.")
         accept_role_dependency(function)
+        if self._tracing:
+            acknowledge_wildcard(role, "*", X_RAY)
         return function

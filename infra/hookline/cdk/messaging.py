@@ -8,7 +8,7 @@ from aws_cdk import aws_stepfunctions as sfn
 from aws_cdk import aws_stepfunctions_tasks as tasks
 from constructs import Construct
 
-from hookline.cdk.findings import accept_role_dependency, acknowledge
+from hookline.cdk.findings import X_RAY, accept_role_dependency, acknowledge, acknowledge_wildcard
 from hookline.model.infrastructure import (
     LANE_MAX_RECEIVES,
     LANE_VISIBILITY_SECONDS,
@@ -25,7 +25,7 @@ _VISIBILITY_SECONDS = 6 * CONSUMER_TIMEOUT.to_seconds()
 
 
 class Messaging(Construct):
-    def __init__(self, scope: Construct, id: str, *, tls_only: bool, slow_queue: bool) -> None:
+    def __init__(self, scope: Construct, id: str, *, tls_only: bool, slow_queue: bool, tracing: bool) -> None:
         super().__init__(scope, id)
         self._tls_only = tls_only
         self.intake_dead = self._queue("IntakeDead")
@@ -43,7 +43,7 @@ class Messaging(Construct):
         self.bulk_wakeups = self._wakeup_queue("BulkWakeups")
         self.slow_wakeups = self._wakeup_queue("SlowWakeups") if slow_queue else None
         self.jobs = self._queue("Jobs", fifo=True, dead=self.jobs_dead)
-        self.timer = self._timer()
+        self.timer = self._timer(tracing=tracing)
 
     @property
     def dead_letter_queues(self) -> dict[str, sqs.Queue]:
@@ -88,7 +88,7 @@ class Messaging(Construct):
             dead_letter_queue=sqs.DeadLetterQueue(queue=dead, max_receive_count=receives) if dead else None,
         )
 
-    def _timer(self) -> sfn.StateMachine:
+    def _timer(self, *, tracing: bool) -> sfn.StateMachine:
         wait = sfn.Wait(self, "Wait", time=sfn.WaitTime.timestamp_path("$.at"))
         # The group is the partner's id, which ends at the dot if the feed is a further endpoint's.
         partner = sfn.JsonPath.array_get_item(
@@ -103,8 +103,12 @@ class Messaging(Construct):
             message_deduplication_id=sfn.JsonPath.string_at("$.id"),
         )
         wake.add_retry(max_attempts=6)
-        timer = sfn.StateMachine(self, "Timer", definition_body=sfn.DefinitionBody.from_chainable(wait.next(wake)))
+        definition = sfn.DefinitionBody.from_chainable(wait.next(wake))
+        timer = sfn.StateMachine(self, "Timer", definition_body=definition, tracing_enabled=tracing or None)
         acknowledge(timer, "SF1", "A timer is two states with a 90-day history, and the sweeper covers one that fails.")
-        acknowledge(timer, "SF2", "A timer only waits and sends one message, so a trace would show nothing.")
+        if tracing:
+            acknowledge_wildcard(timer.role, "*", X_RAY)
+        else:
+            acknowledge(timer, "SF2", "The setting `tracing` turns X-Ray on.")
         accept_role_dependency(timer)
         return timer

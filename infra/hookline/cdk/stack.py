@@ -9,6 +9,7 @@ from typing import Any
 
 import boto3
 from aws_cdk import App, CliCredentialsStackSynthesizer, Environment, Stack
+from aws_cdk import aws_certificatemanager as acm
 from aws_cdk import aws_dynamodb as dynamodb
 from aws_cdk import aws_ec2 as ec2
 from aws_cdk import aws_events as events
@@ -37,18 +38,23 @@ def stack_from_context(app: App) -> Stack:
         synthesizer=CliCredentialsStackSynthesizer() if for_emulator(app) else None,
     )
     from_text: dict[str, Callable[[str], Any]] = {
-        **dict.fromkeys(("brand", "api_version", "alert_email"), str),
+        **dict.fromkeys(("brand", "api_version", "alert_email", "domain"), str),
         "event_bus": lambda bus: _bus(stack, bus),
         "vpc": lambda vpc: ec2.Vpc.from_lookup(stack, "Vpc", vpc_id=_vpc_id(vpc)),
         "state_provider": lambda function: _function(stack, function),
         "alert_topic": lambda arn: sns.Topic.from_topic_arn(stack, "Topic", _arn("alert_topic", arn, "sns", "")),
-        "key": lambda key: _key(stack, key),
+        "key": lambda key: _key(stack, "key", key),
+        "encryption_key": lambda key: _key(stack, "encryption_key", key),
+        "certificate": lambda arn: acm.Certificate.from_certificate_arn(
+            stack, "Certificate", _arn("certificate", arn, "acm", "certificate/")
+        ),
         "table": lambda table: _table(stack, table),
     }
     from_json: dict[str, Callable[[Any], Any]] = {
         **dict.fromkeys(("sources", "allow_networks", "partner_networks"), _strings),
         **dict.fromkeys(("max_senders", "retention_days", "backlog_alarm_minutes"), _number),
-        **dict.fromkeys(("sender_memory_mb", "fan_out_write_units"), _number),
+        **dict.fromkeys(("sender_memory_mb", "fan_out_write_units", "log_retention_days"), _number),
+        "tracing": _flag,
         "routes": _routes,
     }
     given = {setting: value for setting, value in app.node.get_all_context().items() if value is not None}
@@ -106,6 +112,10 @@ def _number(value: Any) -> Any:
     return int(value) if isinstance(value, str) and value.isdecimal() else value
 
 
+def _flag(value: Any) -> Any:
+    return {"true": True, "false": False}.get(value.lower(), value) if isinstance(value, str) else value
+
+
 def _vpc_id(value: str) -> str:
     if not value.startswith("vpc-"):
         raise Invalid(f"vpc must be a VPC's id, not {value!r}")
@@ -131,12 +141,12 @@ def _function(stack: Stack, function: str) -> lambda_.IFunction:
     return lambda_.Function.from_function_name(stack, "StateProvider", function)
 
 
-def _key(stack: Stack, key: str) -> kms.IKey:
+def _key(stack: Stack, setting: str, key: str) -> kms.IKey:
     if re.fullmatch(r"(mrk-)?[0-9a-f-]{32,36}", key):
-        return kms.Key.from_key_arn(stack, "Key", stack.format_arn(service="kms", resource="key", resource_name=key))
-    if not re.fullmatch(r"arn:[a-z-]+:kms:[a-z0-9-]+:[0-9]{12}:key/\S+", key):
-        raise Invalid(f"key must be a KMS key's id or ARN, and no alias, not {key!r}")
-    return kms.Key.from_key_arn(stack, "Key", key)
+        key = stack.format_arn(service="kms", resource="key", resource_name=key)
+    elif not re.fullmatch(r"arn:[a-z-]+:kms:[a-z0-9-]+:[0-9]{12}:key/\S+", key):
+        raise Invalid(f"{setting} must be a KMS key's id or ARN, and no alias, not {key!r}")
+    return kms.Key.from_key_arn(stack, setting.title(), key)
 
 
 def _table(stack: Stack, table: str) -> dynamodb.ITable:

@@ -11,6 +11,9 @@ TAKEN = (
 )
 REFUSED = {
     **dict.fromkeys(("event_bus", "alert_topic", "table", "key"), "starts empty, with nothing in it to name"),
+    **dict.fromkeys(("encryption_key", "log_retention_days"), "keeps nothing when it stops"),
+    **dict.fromkeys(("domain", "certificate"), "answers only on loopback"),
+    "tracing": "has no X-Ray",
     "vpc": "sends from this machine",
     "sender_memory_mb": "gives every function a whole core",
     "alert_email": "sends no email",

@@ -17,19 +17,11 @@ _NO_RECIPIENT = (
 
 
 class Alerts(Construct):
-    def __init__(self, scope: Construct, id: str, *, email: str | None, tls_only: bool) -> None:
+    def __init__(self, scope: Construct, id: str, *, email: str | None, key: kms.IKey | None, tls_only: bool) -> None:
         super().__init__(scope, id)
-        # Alarms cannot publish to a topic under the AWS-managed key.
-        self.key = kms.Key(
-            self,
-            "Key",
-            description="Encrypts Hookline's alert topic",
-            enable_key_rotation=True,
-            removal_policy=RemovalPolicy.DESTROY,
-        )
-        self.topic = sns.Topic(self, "Topic", master_key=self.key, enforce_ssl=tls_only)
         alarms = iam.ServicePrincipal("cloudwatch.amazonaws.com")
-        self.key.grant(alarms, "kms:Decrypt", "kms:GenerateDataKey*")
+        self.key = key or self._key_for(alarms)
+        self.topic = sns.Topic(self, "Topic", master_key=self.key, enforce_ssl=tls_only)
         self.topic.add_to_resource_policy(
             iam.PolicyStatement(
                 principals=[alarms],
@@ -42,6 +34,18 @@ class Alerts(Construct):
             self._refuse_to_deploy()
         elif email != NOBODY:
             self.topic.add_subscription(subscriptions.EmailSubscription(email))
+
+    def _key_for(self, alarms: iam.IPrincipal) -> kms.IKey:
+        """Alarms cannot publish to a topic under the AWS-managed key."""
+        key = kms.Key(
+            self,
+            "Key",
+            description="Encrypts Hookline's alert topic",
+            enable_key_rotation=True,
+            removal_policy=RemovalPolicy.DESTROY,
+        )
+        key.grant(alarms, "kms:Decrypt", "kms:GenerateDataKey*")
+        return key
 
     def _refuse_to_deploy(self) -> None:
         """Adds a rule that always fails. CloudFormation checks a template's rules before it changes anything.
