@@ -53,10 +53,11 @@ class CustomDialect(Strict):
     signed: str = Field("{body}", description="What the HMAC-SHA256 covers. It must include {body}")
     encoding: Literal["hex", "base64"] = "hex"
     headers: dict[str, str] = Field(description="One of them must include {signature}")
+    key: Literal["text", "base64"] = Field("text", description="`base64` decodes the secret, less any `whsec_`")
 
     @property
     def template(self) -> Template:
-        return Template(self.signed, self.encoding, self.headers)
+        return Template(self.signed, self.encoding, self.headers, self.key)
 
 
 def read_dialect(given: object) -> Dialect | CustomDialect:

@@ -71,7 +71,8 @@ def signing_key(secret: str, dialect: Dialect | Template) -> bytes:
     """Returns the HMAC key that `secret` stands for. Raises `Invalid` if it cannot sign in this dialect."""
     if not 8 <= len(secret) <= 512 or not secret.isprintable():
         raise Invalid("a secret is 8 to 512 printable characters")
-    if dialect is not Dialect.STANDARD:
+    is_custom = isinstance(dialect, Template) and dialect.key == "base64"
+    if not (is_custom or dialect is Dialect.STANDARD):
         return secret.encode()
     encoded = secret.removeprefix(SECRET_PREFIX)
     try:
@@ -79,7 +80,8 @@ def signing_key(secret: str, dialect: Dialect | Template) -> bytes:
     except binascii.Error:
         key = b""
     if not key:
-        raise Invalid("the standard dialect needs a secret of the form whsec_<base64>")
+        which = 'a dialect with key = "base64"' if is_custom else "the standard dialect"
+        raise Invalid(f"{which} needs a secret of the form whsec_<base64>")
     return key
 
 

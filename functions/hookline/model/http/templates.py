@@ -24,9 +24,11 @@ class Template:
     signed: str
     encoding: str
     headers: Mapping[str, str]
+    key: str = "text"
 
     def as_document(self) -> dict[str, Any]:
-        return {"signed": self.signed, "encoding": self.encoding, "headers": dict(self.headers)}
+        unusual = {} if self.key == "text" else {"key": self.key}
+        return {"signed": self.signed, "encoding": self.encoding, "headers": dict(self.headers), **unusual}
 
     def check(self) -> None:
         if len(rawjson.dump(self.as_document()).encode(errors="replace")) > MAX_BYTES:
