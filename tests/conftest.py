@@ -19,10 +19,16 @@ settings.load_profile("seeded")
 
 
 @pytest.fixture
-def world():
+def deployed_with():
+    """The settings of `world`. A module or a test may replace this fixture."""
+    return {}
+
+
+@pytest.fixture
+def world(deployed_with):
     from tests.support.world import World
 
-    with World() as running:
+    with World(**deployed_with) as running:
         yield running
     assert not running.errors, "a handler met an error that the test did not expect"
 

@@ -24,7 +24,7 @@ WRITES = "dynamodb:PutItem dynamodb:UpdateItem dynamodb:DeleteItem"
 FORBIDDEN = [
     # The functions, their actions, the resource and the partition.
     ("partner_api partner_changes ingest relay worker sweeper", "kms:Decrypt", KEY, None),
-    ("partner_api ingest relay sweeper sender", "kms:Encrypt", KEY, None),
+    ("partner_api ingest relay sweeper", "kms:Encrypt", KEY, None),
     ("partner_api partner_changes relay", WRITES, TABLE, "LOG#acme"),
     ("partner_changes", "dynamodb:GetItem dynamodb:Query", TABLE, "LOG#acme"),
     *(("partner_api partner_changes", WRITES, TABLE, each) for each in ("LINK#hash", "CATALOG", "ERASED#hash")),

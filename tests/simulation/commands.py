@@ -78,6 +78,10 @@ class Commands:
     def ping(self, integration, _):
         pings.ask(self._rt, integration, limited=False)
 
+    def example(self, integration, _):
+        self._rt.table.write(self._rt.partners.save_catalog('[{"type":"sample","description":"","example":1}]'))
+        pings.ask(self._rt, integration, limited=False, example="sample")
+
     def erase(self, _, what):
         label, after = Label(what.label, what.is_subject), None
         while (after := Erasure(self._rt, label, what.integration).run(after)[1]) is not None:

@@ -119,7 +119,7 @@ class Seen:
 
     @property
     def refused_token(self):
-        return self.status == 401 and self.token is not None
+        return self.status in (401, 403) and self.token is not None
 
     @property
     def is_list(self):
@@ -338,6 +338,8 @@ class FeedHistory:
     replays: list[Replay] = field(default_factory=list)
     dead_counts: list[tuple[int, int, list[dict]]] = field(default_factory=list)
     """When its dead were counted, how many Hookline found, and its events as they were then."""
+    examples: list[Seen] = field(default_factory=list)
+    """They are kept apart from the other requests, since no promise may rest on one."""
     reports: list[tuple[dict[int, dict], list[dict]]] = field(default_factory=list)
     """What a report gave for each day, and its events as they were then."""
     alerts: list[str] = field(default_factory=list)

@@ -43,7 +43,7 @@ class Partners:
         if mistake := self._mistakes.refusing(feed, url, request):
             failing, answer = True, mistake.status
         if (bearer := request.headers.get("Authorization")) and self._logins.refuses(bearer.removeprefix("Bearer ")):
-            failing, answer = True, 401
+            failing, answer = True, rng.choice([401, 403])
         faults.counts["failed request"] += failing
         in_doubt = not request.may_repeat and request.may_reuse and faults.happens("kept connection in doubt")
         answer = "closed" if in_doubt else answer
@@ -55,7 +55,7 @@ class Partners:
         retry_after = rng.choice([None, "1", "100", "9999"]) if status in (429, 503) else None
         sent_by, end_ms = self._clock.task.invocation, now_ms + duration_ms
         sent = (now_ms, end_ms, url, dict(request.headers), request.body, status, retry_after, sent_by)
-        feed.seen.append(
+        (feed.examples if "Hookline-Example" in request.headers else feed.seen).append(
             Seen(*sent, feed.leased_until_ms, timed_out=answer == "hang", in_doubt=in_doubt, mistake=mistake)
         )
         if faults.happens("staff action during a request") or (

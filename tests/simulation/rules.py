@@ -145,8 +145,10 @@ FITTING = {
     "what is not subscribed to takes no sequence": Rule(
         "Subscription.takes", " and self.passes(content)", "", "fitting"
     ),
-    "a token belongs to its client": Rule("_terms", "integration.created_ms, integration.oauth, ", "", "tokens"),
-    "a refused token is dropped": Rule("_terms", ", snapshot.feed.renewal.generation", "", "tokens"),
+    "a token belongs to its client": Rule(
+        "terms_of", "integration.created_ms, client and astuple(client), ", "", "tokens"
+    ),
+    "a refused token is dropped": Rule("_terms", "snapshot.feed.renewal.generation", "0", "tokens"),
     "a first 401 is not counted": Rule("Flights._attempt", " and claim.snapshot.repeats(events[0])", "", "tokens"),
     "a repeat is earned once": Rule("Outcomes.end_repeats", "if each.was_a_repeat and", "if False and", "tokens"),
     "a request needs time after its token": Rule(
@@ -269,6 +271,12 @@ TOTALS = {
     "an event that is left pending stays open": Rule("Tally.judge", "self.open.add(event.sequence)", "pass", "totals"),
     "an erased copy is still a copy": Rule("Event.is_copy", " or self.erased_copy", "", "totals"),
 }
+FOR_PARTNERS = {
+    "a wait may hold the whole feed": Rule("quietened", "if not wait_ms or", "if True or", "quiet"),
+    "a failing token endpoint holds the feed": Rule("Policy.quiet_ms", "if outcome.no_token", "if False", "quiet"),
+    "a 403 gets a new token": Rule("Flight.needs_a_new_token", ", HTTPStatus.FORBIDDEN", ",", "tokens"),
+    "an example is no ping": Rule("Outcomes._close_ping", "flight.purpose is Purpose.EXAMPLE", "False", "waits"),
+}
 RULES = (
     MOVING_AND_IN_ORDER
     | TORN_READS
@@ -286,4 +294,5 @@ RULES = (
     | SLIPS
     | ON_THE_WAY_IN
     | TOTALS
+    | FOR_PARTNERS
 )

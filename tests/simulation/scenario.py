@@ -17,7 +17,6 @@ from hookline.aws.clock import Budget
 from hookline.background import auditor
 from hookline.background import sweeper as sweeping
 from hookline.delivery import skimming
-from hookline.egress.tokens import Tokens
 from hookline.handlers import ingest, relay, sender, sweeper, worker
 from hookline.model.errors import HooklineError, Unavailable
 from hookline.model.infrastructure import Infrastructure
@@ -158,7 +157,7 @@ class Run:
     def _warm_sender(self):
         """Each keeps its own tokens."""
         rt = copy(self.rt)
-        rt.tokens = Tokens(self.partners.send, rt.vault, rt.clock, rt.settings)
+        rt.tokens = {}
         return rt
 
     def _send(self, _, event, context):

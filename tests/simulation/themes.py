@@ -57,7 +57,7 @@ FAULT_RATES = {
     "staff action during a 410 or a ping": 0.3,
 }
 COMMANDS = (
-    *("hold", "hold", "resume", "resume", "retry_now", "skip", "redeliver", "disconnect", "ping"),
+    *("hold", "hold", "resume", "resume", "retry_now", "skip", "redeliver", "disconnect", "ping", "example"),
     *("erase", "delete", "change_policy", "tune_policy", "change_url", "rotate_secret", "refit"),
     *("add_endpoint", "add", "replay", "retry_rejected", "redrive", "move", "import_row", "redeliver_dead", "sync"),
 )
@@ -125,7 +125,7 @@ THEMES = (
     ),
     Theme(
         "fitting",
-        ("refit", "refit", "refit", "hold", "resume", "skip", "ping", "change_url", "delete"),
+        ("refit", "refit", "refit", "hold", "resume", "skip", "ping", "example", "change_url", "delete"),
         {"revoked token": 0.2, "event superseded while its request fails": 0.1},
         bad_answers=(401, 401, 401, 500, 400, "hang"),
         oauth_share=0.9,
@@ -141,7 +141,7 @@ THEMES = (
     ),
     Theme(
         "stopping",
-        ("hold", "hold", "disconnect", "resume", "ping"),
+        ("hold", "hold", "disconnect", "resume", "ping", "example"),
         {
             "command overtaken by a transaction": 0,
             "stall of up to 45 s": 0.02,
@@ -231,6 +231,7 @@ THEMES = (
             "resume",
             "hold",
             "ping",
+            "example",
             "retry_now",
         ),
         {

@@ -324,9 +324,17 @@ def test_a_partner_serves_themselves_with_the_production_grants(stack, admin, ho
     check, request = (each for each in partners.seen if each.path == "/own")
     assert (check.event["type"], request.event["type"]) == ("ping", "booking.made")
     verify(request.body, request.headers, secret)
-    for path in ("/endpoints", "/event-types", "/deliveries?resource=b", "/deliveries/1?endpoint=own", "/portal/"):
+    for path in (
+        "/endpoints",
+        "/event-types",
+        "/deliveries?resource=b",
+        "/deliveries/1?endpoint=own",
+        "/portal/",
+        "/guide",
+    ):
         call(f"GET {path}")
     assert call("POST /ping?endpoint=own").json()["data"]["ok"]
+    assert call("POST /examples", type="booking.made").json()["data"]["ok"]
     assert hookline("replay self.own --since 1h")["replayed"] == 1
     assert hookline("erase --subject guest --integration self --yes")["erased"] == 2
     eventually(lambda: "Hookline: self.own was added by its partner" in alerts())

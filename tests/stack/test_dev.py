@@ -237,7 +237,6 @@ def test_a_partner_serves_themselves_in_the_portal(dev, monkeypatch):
         portal.press("Change URL")
         portal.field("URL").fill(f"{receiver.url}/moved")
         portal.press("Save")
-        portal.press("Send test ping")
         portal.shows("succeeded: HTTP 200")
         assert seen[-1].path == "/moved"
 

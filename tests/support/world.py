@@ -150,7 +150,7 @@ class World:
     def api(self, handler, event):
         # While a route waits, as for a ping, the rest of the system goes on.
         outer = self.clock.on_sleep
-        self.clock.on_sleep = self._settle_meanwhile if event["rawPath"].endswith("/ping") else None
+        self.clock.on_sleep = self._settle_meanwhile if event["rawPath"].endswith(("/ping", "/examples")) else None
         try:
             answer = handler.handle(self.rt, event, lambda_context())
         finally:

@@ -4,7 +4,7 @@ import json
 from functools import cache
 from typing import Any
 
-from hookline.api.partner import account, changes, events, stats
+from hookline.api.partner import account, changes, events, examples, stats
 from hookline.api.resolver import Resolver
 from hookline.api.staff import ROUTERS
 from hookline.integrations.self_service.catalog import MAX_ENTRIES, Entry
@@ -47,7 +47,7 @@ _SCHEMES = {
 
 @cache
 def describe(brand: str, api_version: str) -> dict[str, Any]:
-    routers = (account.router, events.router, stats.router, changes.router, *ROUTERS)
+    routers = (account.router, events.router, examples.router, stats.router, changes.router, *ROUTERS)
     document: dict[str, Any] = json.loads(
         Resolver(routers).get_openapi_json_schema(title=f"{brand} webhooks", version=api_version)
     )

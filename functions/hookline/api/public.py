@@ -1,8 +1,9 @@
-"""The routes that need no key: the portal, and the description of the API."""
+"""The routes that need no key: the portal, the partner's guide, and the description of the API."""
 
 import json
 from functools import cache
 from html import escape
+from itertools import pairwise
 from pathlib import Path
 from string import Template
 from typing import Any
@@ -17,7 +18,7 @@ router = Routes()
 _PORTAL = Path(__file__).with_name("portal")
 _POLICY = (
     "default-src 'none'; script-src 'nonce-{nonce}'; style-src 'nonce-{nonce}'; connect-src 'self'; img-src data:; "
-    "base-uri 'none'; form-action 'none'; frame-ancestors 'none'; require-trusted-types-for 'script'"
+    "base-uri 'none'; form-action 'none'; frame-ancestors {origins}; require-trusted-types-for 'script'"
 )
 _PLAIN_IN_A_URL = " !$&'()*+,/:;=>@[]`{|}"
 """The characters left unescaped to keep the page small. `<` is escaped, so no module can end its script element."""
@@ -27,12 +28,12 @@ _PLAIN_IN_A_URL = " !$&'()*+,/:;=>@[]`{|}"
 @router.get("/portal/", include_in_schema=False)
 def portal() -> Response[Any]:
     """Serves the whole portal in one response, since a request for each module would invoke a function for each."""
-    nonce = router.rt.clock.token()
-    page = Template(_read("index.html")).substitute(
-        brand=escape(router.rt.settings.brand), nonce=nonce, styles=_styles(), import_map=_import_map()
-    )
-    headers = {"Content-Security-Policy": _POLICY.format(nonce=nonce), "Referrer-Policy": "no-referrer"}
-    return Response(200, "text/html; charset=utf-8", page, headers)
+    return _page("index.html", import_map=_import_map())
+
+
+@router.get("/guide", include_in_schema=False)
+def guide() -> Response[Any]:
+    return _page("guide.html", guide=_guide())
 
 
 @router.get("/openapi.json", include_in_schema=False)
@@ -41,6 +42,27 @@ def openapi() -> Response[Any]:
 
     settings = router.rt.settings
     return raw_json(json.dumps(describe(settings.brand, settings.api_version)))
+
+
+def _page(template: str, **parts: str) -> Response[Any]:
+    nonce, settings = router.rt.clock.token(), router.rt.settings
+    page = Template(_read(template)).substitute(parts, brand=escape(settings.company), nonce=nonce, styles=_styles())
+    policy = _POLICY.format(nonce=nonce, origins=" ".join(settings.portal_origins) or "'none'")
+    headers = {"Content-Security-Policy": policy, "Referrer-Policy": "no-referrer"}
+    return Response(200, "text/html; charset=utf-8", page, headers)
+
+
+@cache
+def _guide() -> str:
+    """Returns the manual's page for partners as HTML. `guide.md` is a link to it, so there is only one text."""
+    from markdown_it import MarkdownIt  # Only this route needs it.
+
+    markdown = MarkdownIt("commonmark", {"html": False}).enable("table")
+    tokens = markdown.parse(_read("guide.md"))
+    for token, following in pairwise(tokens):
+        if token.type == "heading_open":
+            token.attrSet("id", following.content.lower().replace(" ", "-"))
+    return str(markdown.renderer.render(tokens, markdown.options, {}))
 
 
 @cache

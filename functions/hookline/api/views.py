@@ -13,6 +13,7 @@ from hookline.integrations.specs import CustomDialect
 from hookline.model.event import Attempt, Event, EventStatus
 from hookline.model.feed.feed import Feed, FeedStatus, Snapshot
 from hookline.model.feed.findings import Fault, Finding
+from hookline.model.feed.verdicts import remedy
 from hookline.model.http.addresses import parse_url
 from hookline.model.http.templates import Template
 from hookline.model.names import is_endpoint
@@ -121,7 +122,9 @@ class IntegrationView(BaseModel):
     body: Body
     extra: dict[str, Any] | None
     extra_json: str | None = Field(description="`extra` as it is spelled in each body")
-    oauth: dict[str, str] | None = Field(description="The values of its OAuth file, but for `client_secret`")
+    oauth: dict[str, str | dict[str, str]] | None = Field(
+        description="The values of its OAuth file, but for `client_secret`"
+    )
     ca_subjects: list[str] = Field(description="The authorities that it trusts; empty for the public ones")
     client_cert_subject: str | None
     client_cert_expires_at: str | None
@@ -179,14 +182,17 @@ class IntegrationView(BaseModel):
 
 class PingView(BaseModel):
     ok: bool | None = Field(description="null while the ping is still to go")
-    attempt: AttemptView | None
+    attempt: LoggedAttempt | None
+    advice: str = Field(description="What the partner can do about a failure")
     status: FeedStatus = Field(description="The integration's, after the ping")
 
     @classmethod
     def of(cls, feed: Feed, attempt: Attempt | None) -> "PingView":
         if attempt is None:
-            return cls(ok=None, attempt=None, status=feed.status)
-        return cls(ok=attempt.outcome.ok, attempt=AttemptView.of(attempt), status=feed.status)
+            return cls(ok=None, attempt=None, advice="", status=feed.status)
+        outcome = attempt.outcome
+        logged = LoggedAttempt(**dict(AttemptView.of(attempt)), response=outcome.response)
+        return cls(ok=outcome.ok, attempt=logged, advice=remedy(str(outcome)), status=feed.status)
 
 
 class FindingView(BaseModel):

@@ -18,7 +18,7 @@ app = typer.Typer()
 
 _Sequence = Annotated[int, typer.Argument(metavar="SEQUENCE", min=0, help="The event's number in the feed.")]
 _DETAIL = (
-    *("id", "sequence", "type", "status", "key", "subjects", "next_attempt_at", "delivered_at"),
+    *("id", "sequence", "type", "status", "story", "key", "subjects", "next_attempt_at", "delivered_at"),
     *("superseded_by", "redelivered_as", "redelivery_of", "body"),
 )
 
@@ -90,12 +90,16 @@ def events(
 def event(cli: Session, integration: Id, sequence: _Sequence) -> None:
     """Show one event: its body, each attempt, and what superseded it."""
     shown = cli.admin.event(integration, sequence)
+    if shown["waits_behind"] and not cli.out.as_json:
+        shown["next_attempt_at"] = None  # That time is the other event's.
     cli.out.record(shown, _DETAIL)
     if shown["body"] is None:
         cli.out.say("Its body has been erased.")
     cli.out.say()
-    kept = ["response"] * any(attempt["response"] for attempt in shown["attempt_log"])
-    cli.out.rows(shown["attempt_log"], ("at", "status", "duration_ms", "host", "error", *kept), "No attempts.")
+    for each in (requests := shown["requests"]):
+        each["batch"] = each["batch"] and "{size} events, {first_sequence} to {last_sequence}".format(**each["batch"])
+    used = [name for name in ("batch", "response") if any(each[name] for each in requests)]
+    cli.out.rows(requests, ("at", "status", "duration_ms", "host", "error", *used), "No attempts.")
 
 
 @command(app)

@@ -26,7 +26,7 @@ _Held = Annotated[bool, typer.Option("--held", help="Record events, but send non
 _SecretFile = Annotated[Path | None, typer.Option(help="A file with the secret to use instead of a new one.")]
 
 _SHOWN = (
-    *("id", "name", "contact", "status", "health", "why", "backlog", "dead", "blocking_event", "last_error"),
+    *("id", "name", "contact", "status", "health", "verdict", "why", "backlog", "dead", "blocking_event", "last_error"),
     *("last_success_at", "next_attempt_at", "next_ping_at", "last_sequence", "url", "policy", "dialect"),
     *("url_set_by", "endpoints", "custom_dialect", "event_types", "allowed_types"),
     *("filter", "audiences", "header_names", "user_agent", "id_format", "body"),
@@ -88,6 +88,7 @@ def show(cli: Session, integration: Id) -> None:
     """Show an integration, and why its feed is stuck if it is."""
     shown = cli.admin.show(integration)
     if not cli.out.as_json:
+        shown["verdict"] = shown["verdict"]["headline"]
         if event := shown["blocking_event"]:
             shown["blocking_event"] = f"{event['sequence']} ({event['type']}), {plural(event['attempts'], 'attempt')}"
         custom = [f"{key}={value}" for key, value in shown["policy"].items()]
@@ -196,16 +197,20 @@ def retry_now(cli: Session, integrations: bulk.Ids = None, everyone: bulk.All = 
 
 
 @command(app)
-def ping(cli: Session, integration: Id) -> None:
-    """Send a test ping. A 2xx resumes a paused feed."""
-    pinged = cli.admin.ping(integration)
+def ping(
+    cli: Session,
+    integration: Id,
+    example: Annotated[str | None, typer.Option(metavar="TYPE", help="Send the catalog's example instead.")] = None,
+) -> None:
+    """Send a test ping. A 2xx resumes a paused feed; an example changes nothing."""
+    pinged, what = cli.admin.ping(integration, example=example), "example" if example else "ping"
     attempt = pinged["attempt"]
     if cli.out.as_json:
         cli.out.json(pinged)
     if attempt is None:
-        raise HooklineError("the ping is queued, but no sender has taken it yet; run `hookline doctor`")
+        raise HooklineError(f"the {what} is queued, but no sender has taken it yet; run `hookline doctor`")
     if not pinged["ok"]:
-        raise HooklineError(f"the ping failed: {attempt['error'] or 'HTTP ' + str(attempt['status'])}")
+        raise HooklineError(f"the {what} failed: {attempt['error'] or 'HTTP ' + str(attempt['status'])}")
     cli.out.say(f"HTTP {attempt['status']} in {attempt['duration_ms']} ms; {integration} is {pinged['status']}.")
 
 

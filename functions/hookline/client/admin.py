@@ -75,8 +75,9 @@ class Admin:
     def retry_now(self, integration: str) -> Json:
         return self._data("POST", _path(integration, "retry-now"))
 
-    def ping(self, integration: str) -> Json:
-        return self._data("POST", _path(integration, "ping"))
+    def ping(self, integration: str, *, example: str | None = None) -> Json:
+        """Sends a test ping, or the catalog's example of a type."""
+        return self._data("POST", _path(integration, "ping"), None if example is None else {"example": example})
 
     def rotate_secret(self, integration: str, *, secret: str | None = None, overlap_seconds: int = 86400) -> Json:
         made = {"secret": creating.make("secret")} if secret is None else {}

@@ -28,6 +28,7 @@ class Purpose(Enum):
     PING = auto()
     CHECK = auto()
     """A ping that an event is waiting for."""
+    EXAMPLE = auto()
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -51,7 +52,9 @@ class Flight:
 
     @property
     def needs_a_new_token(self) -> bool:
-        return self.attempt.outcome.status == HTTPStatus.UNAUTHORIZED and self.claimed.integration.oauth is not None
+        """A second 401 has become an error by now, and a second 403 is an ordinary one."""
+        doubts_token = self.attempt.outcome.status in (HTTPStatus.UNAUTHORIZED, HTTPStatus.FORBIDDEN)
+        return doubts_token and self.claimed.integration.oauth is not None and not self.was_a_repeat
 
 
 class Flights:
@@ -87,7 +90,7 @@ class Flights:
             keep_bytes=integration.policy.keep_response_bytes,
             trust=integration.trust(self._rt.vault.open, integration.url or ""),
             token=token.text if isinstance(token, Token) else None,
-            failed_fetch=token if isinstance(token, Attempt) else None,
+            failure=token if isinstance(token, Attempt) else None,
         )
 
     def start(
@@ -139,8 +142,8 @@ class Flights:
         may_repeat: bool = True,
         may_reuse: bool = True,
     ) -> Attempt:
-        if to.failed_fetch:
-            return to.failed_fetch
+        if to.failure:
+            return to.failure
         request = responses.asking_for_it(build_request(events, to, self._rt.settings, started_ms), to)
         outcome = responses.kept(self._courier.send(replace(request, may_repeat=may_repeat, may_reuse=may_reuse)), to)
         if outcome.status == HTTPStatus.UNAUTHORIZED and to.token and claim.snapshot.repeats(events[0]):

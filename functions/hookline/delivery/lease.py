@@ -149,13 +149,13 @@ class LeasedFeed:
             lambda feed: transitions.abandon(feed, self._rt.clock.now_ms()) if self.holds_lease else None
         )
 
-    def save_until_accepted(self, change: Callable[[Feed], Feed | None]) -> None:
+    def save_until_accepted(self, change: Callable[[Feed], Feed | None], *also: Write) -> None:
         """Applies `change` to the feed, reloading after each refusal. A change that returns None writes nothing."""
 
         def write() -> None:
             try:
                 if feed := change(self.progressed()):
-                    self.save(feed)
+                    self.save(feed, *also)
             except Refused:
                 self.reload()
                 raise

@@ -13,10 +13,13 @@ from hookline.delivery.receipts import Receipts
 from hookline.events import endings, report
 from hookline.model.event import Event
 from hookline.model.feed import transitions
+from hookline.model.feed.batching import Receipt
 from hookline.model.feed.feed import CONFIRMED_MS, Feed
 from hookline.model.feed.lines import line_of
+from hookline.model.times import DAY_MS
 from hookline.runtime import Runtime
 from hookline.store.dynamo import Refused
+from hookline.store.table import Write
 
 
 class Outcomes:
@@ -87,9 +90,18 @@ class Outcomes:
     def _close_ping(self, flight: Flight) -> None:
         if flight.needs_a_new_token:
             self._close_refused_token(flight)
+        elif flight.purpose is Purpose.EXAMPLE:
+            self._store_example(flight)
         else:
             self._store_ping(flight)
         report.ping(self._rt.telemetry, flight.events[0], flight.attempt)
+
+    def _store_example(self, flight: Flight) -> None:
+        claimed, attempt = flight.claimed.feed, flight.attempt
+        asked_ms, expires_ms = claimed.pings.asked_ms or 0, attempt.ended_ms + DAY_MS
+        answer = self._rt.notes.save_example_answer(claimed.id, asked_ms, attempt, expires_ms)
+        self._leased.save_until_accepted(lambda feed: transitions.example_sent(feed, claimed), answer)
+        self._leased.reschedule()
 
     def _store_ping(self, flight: Flight) -> None:
         leased, attempt, claimed = self._leased, flight.attempt, flight.claimed.feed
@@ -112,13 +124,13 @@ class Outcomes:
     def _close_refused_batch(self, flight: Flight) -> None:
         """Halves the size of batches, and counts no attempt, since it is not known which event was refused."""
         leased = self._leased
-        leased.save_until_accepted(
-            lambda feed: (
-                transitions.batch_failed(feed, leased.policy, flight.events, flight.attempt)
-                if self._has_url_of(flight)
-                else None
-            )
-        )
+
+        def change(feed: Feed) -> Feed | None:
+            halved = transitions.batch_failed(feed, leased.policy, flight.events, flight.attempt)
+            quiet = transitions.quietened(halved, leased.policy, flight.attempt, flight.claimed.feed.epoch)
+            return quiet if self._has_url_of(flight) else None
+
+        leased.save_until_accepted(change, *self._note_of_batch(flight))
         self._put_back(flight.events)
         report.uncounted(self._rt.telemetry, flight.events, flight.attempt)
 
@@ -160,8 +172,15 @@ class Outcomes:
             expires_ms=rt.expiry_ms(),
         )
         waits = rt.lines.replace(feed, rt.lines.named(feed, [line.name]).get(line.name), line) if line else []
-        leased.save(feed, *rt.log.revise(event, failed), *waits)
+        leased.save(feed, *rt.log.revise(event, failed), *waits, *self._note_of_batch(flight))
         return failed
+
+    def _note_of_batch(self, flight: Flight) -> list[Write]:
+        """One note tells all members of a failed batch of it, where a write to each would cost as much as sending."""
+        if len(flight.events) == 1 or flight.attempt.outcome.no_token:
+            return []
+        batch, expires_ms = Receipt.of(flight.events, flight.attempt), self._rt.settings.expiry_ms(self._rt.expiry_ms())
+        return [self._rt.notes.save_failed_batch(flight.claimed.feed.id, batch, expires_ms)]
 
     def _has_url_of(self, flight: Flight) -> bool:
         return self._leased.snapshot.integration.has_url_of(flight.claimed.integration)

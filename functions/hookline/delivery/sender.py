@@ -12,16 +12,18 @@ Where requests go in parallel, a success is shelved while the next request start
 
 from collections.abc import Callable
 from contextlib import suppress
+from dataclasses import replace
 from functools import partial
 from itertools import count
 
+from hookline.delivery import examples, tokens
 from hookline.delivery.flights import Flight, Flights, Purpose
 from hookline.delivery.lease import Claim, LeasedFeed
 from hookline.delivery.outcomes import Outcomes
 from hookline.delivery.picker import Picker
 from hookline.delivery.receipts import Receipts
 from hookline.model.errors import NotFound, Unavailable
-from hookline.model.event import Attempt, Event
+from hookline.model.event import Attempt, Event, Outcome
 from hookline.model.feed.feed import EARLY_MS, Snapshot
 from hookline.model.feed.oauth import FETCH_SECONDS, Token
 from hookline.model.partner.request import Destination
@@ -115,6 +117,9 @@ class _Turn:
         # The events may have been superseded during a fetch. A failed fetch is still stored, so that its wait applies.
         if fetched and isinstance(token, Token) and not (deliveries := self._picker.without_ended(deliveries)):
             return
+        if isinstance(token, Attempt):  # One failed fetch is one attempt, and the whole feed then waits.
+            self._picker.put_back(deliveries[1:])
+            del deliveries[1:]
         if not (claimed := self._claim(token)):
             self._picker.put_back(deliveries)
             leased.reload()
@@ -122,18 +127,24 @@ class _Turn:
         self._picker.forget_cover()
         # Where nothing could be done beside the request, a thread would only cost time.
         on_a_thread = leased.policy.parallel > 1 or self._receipts.unstamped or self._picker.runs_low
+        on_a_thread &= not isinstance(token, Attempt)
         for delivery in deliveries:
             self._flights.start(Purpose.DELIVERY, delivery, *claimed, on_a_thread=on_a_thread)
 
     def _ping(self, purpose: Purpose) -> None:
+        snapshot = self._leased.snapshot
+        example = snapshot.feed.pings.example if snapshot.feed.pings.is_asked else None
+        content = examples.find(self._rt, example) if example else None
         token, _ = self._token()
         if not (claimed := self._claim(token)):
             self._leased.reload()
             return
-        claim, destination = claimed
-        integration = claim.snapshot.integration
-        ping = integration.shape.ping(integration.id, claim.granted_ms, self._clock.random(ID_RANDOM_BYTES))
-        self._flights.start(purpose, (ping,), claim, destination, on_a_thread=False)
+        (claim, to), integration = claimed, snapshot.integration
+        if example and not content:
+            gone = Outcome(error="not sent: the catalog no longer has that example")
+            to = replace(to, failure=Attempt(claim.granted_ms, 0, to.endpoint.host, gone))
+        test = integration.shape.test(integration.id, content, claim.granted_ms, self._clock.random(ID_RANDOM_BYTES))
+        self._flights.start(Purpose.EXAMPLE if example else purpose, (test,), claim, to, on_a_thread=False)
 
     def _claim(self, token: Token | Attempt | None) -> tuple[Claim, Destination] | None:
         """Returns the claim and the unsealed destination, or None if the request must be decided again."""
@@ -201,13 +212,13 @@ class _Turn:
 
     def _token(self) -> tuple[Token | Attempt | None, bool]:
         """Returns the token, and whether it had to be fetched. A fetch can outlast a claim, so it comes first."""
-        snapshot, tokens = self._leased.snapshot, self._rt.tokens
+        snapshot = self._leased.snapshot
         if (client := snapshot.integration.oauth) is None:
             return None, False
-        if kept := tokens.kept(snapshot):
+        if kept := tokens.kept(self._rt, snapshot):
             return kept, False
         self._picker.forget_cover()
-        return tokens.fetch(snapshot, client), True
+        return tokens.obtain(self._rt, snapshot, client), True
 
     # Waiting
 
@@ -248,8 +259,10 @@ class _Turn:
     def _next_due_ms(self) -> int | None:
         """Returns when a sender is next needed. Under a rate limit that is a little early, since timers run late."""
         leased, now_ms = self._leased, self._clock.now_ms()
-        sending = leased.snapshot.may_send(now_ms)
-        due_ms = leased.schedule.next_due_ms(leased.progressed(), now_ms) if sending else leased.feed.due_ms
+        if leased.snapshot.may_send(now_ms):
+            due_ms = leased.schedule.next_due_ms(leased.progressed(), now_ms)
+        else:
+            due_ms = leased.snapshot.reopens_ms
         return due_ms and max(due_ms, leased.pace.next_free_ms(leased.policy) - EARLY_MS)
 
     # What there is room and time for

@@ -15,6 +15,7 @@ _MAX_RETRIES_READ = 20_000
 _PARKED_IN_A_PAGE = 5000
 _CHECKED_IN_A_PAGE = 250
 """The parked events that count as a page. Each is a read of its own, so this many cost what 1 MB of the log does."""
+_PAGES_TO_THE_FIRST = 3
 MAX_BLOCKED_LISTED = 100
 
 
@@ -26,6 +27,8 @@ class Backlog:
     blocked: tuple[Event, ...] = ()
     """The first pending event of each of the oldest failed lines, if the feed is ordered by resource."""
     blocked_count: int = 0
+    first_failed_in_company: bool = False
+    """Whether the last request that carried the first event was a batch of several."""
 
 
 def with_true_status(rt: Runtime, snapshot: Snapshot, events: Sequence[Event]) -> list[Event]:
@@ -70,6 +73,24 @@ def first_ahead_of(rt: Runtime, snapshot: Snapshot, event: Event) -> Event | Non
     return next(chain(_parked_ahead_of(rt, snapshot, event), (each for each in unsent if line_of(each) == name)), None)
 
 
+def blockers(rt: Runtime, snapshot: Snapshot, events: Sequence[Event]) -> dict[int, int]:
+    """Returns, for those pending events that wait behind another, the first pending one of their feed or line."""
+    pending = [event for event in events if event.status is EventStatus.PENDING]
+    if pending and snapshot.order is Order.FEED:
+        pages = islice(_unsent_pages(rt, snapshot, 10), _PAGES_TO_THE_FIRST)
+        first = next((event.sequence for page, _ in pages for event in page), None)
+        return {event.sequence: first for event in pending if first and first < event.sequence}
+    heads = {e.sequence: e.line_wait.sequence for e in pending if e.line_wait and e.line_wait.sequence < e.sequence}
+    unsettled = {event.sequence for event in _pending_of(rt, snapshot, sorted({*heads.values()}))}
+    return {sequence: head for sequence, head in heads.items() if head in unsettled}
+
+
+def retrying(rt: Runtime, snapshot: Snapshot) -> int:
+    """Returns how many events of an unordered feed, or how many resources, have failed and await a retry."""
+    is_idle = snapshot.feed.due_ms is None and snapshot.feed.lease is None
+    return 0 if is_idle else sum(wait.due_ms > 0 for wait in _waits(rt, snapshot))
+
+
 def oldest_ms(rt: Runtime, snapshot: Snapshot) -> int | None:
     """Returns when the oldest event that the feed has yet to deal with was recorded, or None if there is none."""
     feed = snapshot.feed
@@ -93,10 +114,8 @@ def next_attempt_ms(snapshot: Snapshot, event: Event, now_ms: int) -> int | None
     feed, wait = snapshot.feed, event.retry or event.line_wait
     if event.status is not EventStatus.PENDING or feed.status is not FeedStatus.ACTIVE:
         return None
-    if not snapshot.may_send(now_ms):
-        return feed.due_ms
     braked_ms = feed.braking.round_ms if wait and wait.due_ms else feed.braking.opens_ms
-    return max(feed.retry_ms(wait) if wait else 0, braked_ms, now_ms)
+    return max(feed.retry_ms(wait) if wait else 0, braked_ms, snapshot.opens_ms, now_ms)
 
 
 def _as_they_stand(rt: Runtime, snapshot: Snapshot, events: Sequence[Event]) -> list[Event]:

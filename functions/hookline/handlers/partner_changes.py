@@ -6,7 +6,7 @@ from hookline.api.partner import changes
 from hookline.api.partner.routing import bearer_token
 from hookline.api.resolver import refusal, resolver
 from hookline.handlers.wiring import Context, LambdaEvent, entry_point
-from hookline.integrations.self_service.changes import manager
+from hookline.integrations.self_service.signing_in import manager
 from hookline.model.errors import HooklineError
 from hookline.runtime import Runtime
 

@@ -47,7 +47,7 @@ def with_partners_url(rt: Runtime, old: Integration, url: str) -> Integration:
     if url == old.shown_url:
         return old
     if old.locks_url:
-        raise Conflict(f"{rt.settings.brand} has set credentials for this URL, so only they can change it")
+        raise Conflict(f"{rt.settings.company} has set credentials for this URL, so only they can change it")
     new = replace(old, url=url, url_by_partner=True, sealed_password=None)
     endpoint = new.endpoint_at(url)
     if password_of(url) == HIDDEN:
@@ -123,7 +123,8 @@ def _oauth(rt: Runtime, integration: Integration, given: OAuth) -> OAuthClient:
         sealed = rt.vault.seal(integration.id, given.client_secret)
     else:
         raise Invalid("oauth: client_secret is missing, and none is stored for that client and those hosts")
-    return OAuthClient(given.token_url, given.client_id, given.scope, given.audience, given.client_auth, sealed)
+    form = tuple(sorted(given.form.items()))
+    return OAuthClient(given.token_url, given.client_id, given.scope, given.audience, given.client_auth, sealed, form)
 
 
 def _authorities(given: str) -> Authorities:

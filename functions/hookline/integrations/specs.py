@@ -3,7 +3,16 @@
 from collections.abc import Mapping
 from typing import Annotated, Any, Literal
 
-from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, StringConstraints, ValidationError
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    StringConstraints,
+    ValidationError,
+    field_validator,
+)
 
 from hookline.integrations.policies import PolicyChanges, Preset, read_changes
 from hookline.model import names, rawjson
@@ -73,6 +82,9 @@ def read_dialect(given: object) -> Dialect | CustomDialect:
     return custom
 
 
+_FieldName = Annotated[str, Field(pattern=r"^[!-~]{1,100}$")]
+
+
 class OAuth(Strict):
     """The values of an OAuth file, for the client credentials grant."""
 
@@ -82,6 +94,14 @@ class OAuth(Strict):
     scope: _Line | None = Field(None, description="Several are separated by spaces")
     audience: _Line | None = None
     client_auth: Literal["basic", "post"] = "basic"
+    form: dict[_FieldName, _Line] = Field({}, max_length=20, description="Further fields of the token request")
+
+    @field_validator("form")
+    @classmethod
+    def _adds_only(cls, form: dict[str, str]) -> dict[str, str]:
+        if ours := sorted(form.keys() & {"grant_type", "client_id", "client_secret", "scope", "audience"}):
+            raise Invalid(f"it cannot replace {ours[0]}")
+        return form
 
 
 def read_oauth(given: object) -> OAuth:

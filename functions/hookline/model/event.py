@@ -108,6 +108,8 @@ class Outcome:
     """The part of `body` that is to be stored, with any credentials blotted out."""
     timeout: Timeout | None = None
     """Set if the request ran out of time. The feed stores this kind, and an event's attempts keep only the text."""
+    no_token: bool = False
+    """Nothing was sent, because the token endpoint failed. This is not stored."""
 
     @property
     def ok(self) -> bool:
@@ -181,6 +183,15 @@ class Event:
     @property
     def erased(self) -> bool:
         return self.content.erased
+
+    @property
+    def is_test(self) -> bool:
+        """Whether it is a ping or an example, and so no part of a feed."""
+        return self.sequence == 0
+
+    @property
+    def is_example(self) -> bool:
+        return self.is_test and self.content.type != PING
 
     @property
     def is_for_partner(self) -> bool:

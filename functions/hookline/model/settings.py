@@ -8,6 +8,8 @@ from ipaddress import IPv4Network, IPv6Network, ip_network
 from hookline.model.errors import Invalid, quoted
 from hookline.model.times import DAY_MS
 
+_ORIGIN = re.compile(r"(https://(\*\.)?([a-z0-9-]+\.)+[a-z0-9-]+|https?://(localhost|127\.0\.0\.1))(:[0-9]{1,5})?")
+
 
 @dataclass(frozen=True, slots=True)
 class Settings:
@@ -19,14 +21,25 @@ class Settings:
     partner_networks: tuple[str, ...] = ()
     backlog_alarm_minutes: int = 30
     fan_out_write_units: int = 2000
+    brand_name: str | None = None
+    portal_origins: tuple[str, ...] = ()
 
     def __post_init__(self) -> None:
         if not re.fullmatch(r"[A-Za-z][A-Za-z0-9-]{0,39}", self.brand):
             raise Invalid(f"brand names headers, so it is up to 40 letters, digits and '-', not {quoted(self.brand)}")
         if not re.fullmatch(r"[A-Za-z0-9._-]{1,40}", self.api_version):
             raise Invalid(f"api_version is up to 40 letters, digits and '._-', not {quoted(self.api_version)}")
+        if not (0 < len(self.company) <= 60 and self.company.isprintable() and self.company == self.company.strip()):
+            raise Invalid(f"brand_name is up to 60 characters, with no space at an end, not {quoted(self.company)}")
+        if wrong := [origin for origin in self.portal_origins if not _ORIGIN.fullmatch(origin)]:
+            raise Invalid(f"portal_origins takes origins such as https://app.example.com, not {quoted(wrong[0])}")
         self.networks()
         self.networks_for_partners()
+
+    @property
+    def company(self) -> str:
+        """The name that people read."""
+        return self.brand if self.brand_name is None else self.brand_name
 
     def networks(self) -> list[IPv4Network | IPv6Network]:
         return _networks("allow_networks", self.allow_networks)

@@ -42,6 +42,8 @@ class Search:
     subject: str | None = None
     id: str | None = None
     until_ms: int | None = None
+    missed: bool = False
+    """Whether to take only the dead events that were neither redelivered nor erased. This needs their payloads."""
     for_catching_up: bool = False
     """Whether to leave out the events that are superseded, or whose body the partner may not read."""
 
@@ -62,6 +64,7 @@ class Search:
             and self.key in (None, event.key)
             and event.created_ms >= (self.since_ms or 0)
             and (self.until_ms is None or event.created_ms < self.until_ms)
+            and not (self.missed and (event.status is not EventStatus.DEAD or event.redelivered_as or event.erased))
             and not (self.for_catching_up and (event.status is EventStatus.SUPERSEDED or not event.is_for_partner))
         )
 

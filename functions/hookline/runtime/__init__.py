@@ -14,10 +14,10 @@ from hookline.aws.telemetry import Telemetry
 from hookline.aws.threads import Threads
 from hookline.aws.vault import Vault
 from hookline.egress.guard import Guard
-from hookline.egress.tokens import Tokens
 from hookline.model import names
 from hookline.model.errors import NotFound, Unavailable, quoted
 from hookline.model.feed.feed import Snapshot
+from hookline.model.feed.oauth import Token
 from hookline.model.infrastructure import Infrastructure
 from hookline.model.intake.routes import Routes
 from hookline.model.settings import Settings
@@ -32,6 +32,7 @@ from hookline.store.keys import KeyStore
 from hookline.store.lines import LineStore
 from hookline.store.log import LogStore
 from hookline.store.migrations import Migrations
+from hookline.store.notes import NoteStore
 from hookline.store.partners import PartnerStore
 from hookline.store.rejected import RejectedStore
 from hookline.store.replays import ReplayStore
@@ -82,11 +83,13 @@ class Runtime:
         self.replays = ReplayStore(self.table)
         self.audits = AuditStore(self.table)
         self.totals = TotalsStore(self.table)
+        self.notes = NoteStore(self.table)
         self.deferred = DeferredStore(self.table)
         self.jobs = JobStore(self.table)
         self.vault = Vault(aws, infrastructure.key_arn)
         self.migrations = Migrations(self.table, self.vault, clock)
-        self.tokens = Tokens(lambda request: self.courier.send(request), self.vault, clock, settings)
+        self.tokens: dict[str, tuple[str, Token]] = {}
+        """By integration, oldest first: the OAuth tokens that a warm sender has, each with its terms."""
         self.rejected = RejectedStore(aws, infrastructure.rejected_bucket)
         self.dispatcher = Dispatcher(aws, infrastructure, settings.stack)
         self.queues = Queues(aws)

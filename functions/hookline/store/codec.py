@@ -5,6 +5,7 @@ import zlib
 from collections.abc import Sequence
 
 from hookline.model.event import Attempt, Content, Outcome
+from hookline.model.feed.batching import Receipt
 from hookline.model.window import Window
 from hookline.store.table import Item
 
@@ -50,6 +51,19 @@ def read_attempts(text: str | None) -> tuple[Attempt, ...]:
         Attempt(started_ms, duration_ms, host, Outcome(status=end) if isinstance(end, int) else Outcome(error=end))
         for started_ms, duration_ms, host, end in json.loads(text or "[]")
     )
+
+
+def dump_receipt(receipt: Receipt) -> tuple[str | None, tuple[int, ...], tuple[int, ...]]:
+    """Returns the attempt, and the first and the last sequence of each run without a gap."""
+    sequences = sorted(receipt.sequences)
+    firsts = tuple(sequence for sequence in sequences if sequence - 1 not in receipt.sequences)
+    lasts = tuple(sequence for sequence in sequences if sequence + 1 not in receipt.sequences)
+    return dump_attempts([receipt.attempt]), firsts, lasts
+
+
+def read_receipt(attempt: str, firsts: tuple[int, ...], lasts: tuple[int, ...]) -> Receipt:
+    runs = (range(first, last + 1) for first, last in zip(firsts, lasts, strict=True))
+    return Receipt(frozenset().union(*runs), read_attempts(attempt)[0])
 
 
 def changes(before: Item, after: Item) -> Item:

@@ -7,12 +7,12 @@ that different writers change must therefore stay separate attributes, however t
 from dataclasses import astuple
 
 from hookline.model.event import Retry, Timeout
-from hookline.model.feed.batching import Batches, Batching, Receipt
+from hookline.model.feed.batching import Batches, Batching
 from hookline.model.feed.brake import Brake, Braking
 from hookline.model.feed.feed import Feed, FeedStatus, Lease, Pings, Told, Touch
 from hookline.model.feed.renewal import Renewal
 from hookline.model.feed.streak import Failure, Streak
-from hookline.store.codec import dump_attempts, read_attempts
+from hookline.store.codec import dump_attempts, dump_receipt, read_attempts, read_receipt
 from hookline.store.fields import Field, Fields
 from hookline.store.table import Item
 
@@ -61,19 +61,6 @@ def _read_touch(sequence: int, epoch: int | None = None, due_ms: int = 0, own: i
     return Touch(sequence, None if epoch is None else Retry(epoch, due_ms, sequence if own is None else own))
 
 
-def _dump_receipt(receipt: Receipt) -> tuple[str | None, tuple[int, ...], tuple[int, ...]]:
-    """Returns the attempt, and the first and the last sequence of each run without a gap."""
-    sequences = sorted(receipt.sequences)
-    firsts = tuple(sequence for sequence in sequences if sequence - 1 not in receipt.sequences)
-    lasts = tuple(sequence for sequence in sequences if sequence + 1 not in receipt.sequences)
-    return dump_attempts([receipt.attempt]), firsts, lasts
-
-
-def _read_receipt(attempt: str, firsts: tuple[int, ...], lasts: tuple[int, ...]) -> Receipt:
-    runs = (range(first, last + 1) for first, last in zip(firsts, lasts, strict=True))
-    return Receipt(frozenset().union(*runs), read_attempts(attempt)[0])
-
-
 _FIELDS = Fields(
     {
         "status": Field("status", str, FeedStatus),
@@ -85,6 +72,7 @@ _FIELDS = Fields(
         "reconnected": Field("reconnected_ms"),
         "lease": Field("lease", lambda lease: (lease.owner, lease.until_ms), lambda row: Lease(*row)),
         "due": Field("due_ms"),
+        "quiet": Field("quiet_ms", absent=0),
         "timers": Field("timers"),
         "last_start": Field("last_start_ms", absent=0),
         "epoch": Field("epoch"),
@@ -98,7 +86,7 @@ _FIELDS = Fields(
         "refusals": Field("streak.refusals", absent=0),
         "recent_refusals": Field("streak.recent_refusals", absent=0),
         "batching": Field("batches.sizing", astuple, lambda row: Batching(*row), absent=Batching()),
-        "receipt": Field("batches.receipt", _dump_receipt, lambda row: _read_receipt(*row)),
+        "receipt": Field("batches.receipt", dump_receipt, lambda row: read_receipt(*row)),
         "brake": Field("braking.brake", astuple, lambda row: Brake(*row)),
         "failing": Field("braking.failing", " ".join, _read_words, absent=()),
         "failing_until": Field("braking.failing_ms", absent=0),
@@ -107,6 +95,7 @@ _FIELDS = Fields(
         "repeating": Field("renewal.repeating", " ".join, _read_words, absent=()),
         "ping_wanted": Field("pings.wanted"),
         "ping_for_brake": Field("pings.for_brake", absent=False),
+        "ping_example": Field("pings.example"),
         "ping_asked": Field("pings.asked_ms"),
         "last_ping": Field("pings.last", lambda ping: dump_attempts([ping]), lambda text: read_attempts(text)[0]),
         "check": Field("pings.check"),

@@ -41,6 +41,7 @@ _OF_A_FEED = (
     Partition.SUBJECT,
     Partition.TRACE,
     Partition.TOTALS,
+    Partition.NOTE,
 )
 MARKS = tuple(f"hookline:watch:{shard}" for shard in range(4))
 """A feed or counter that the sweeper must watch has one of these as its resource, and so is in the index by resource.

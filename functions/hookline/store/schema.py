@@ -59,6 +59,7 @@ class Partition(StrEnum):
     REPLAY = "REPLAY#"
     FINDINGS = "FINDINGS"
     TOTALS = "TOTALS#"
+    NOTE = "NOTE#"
 
     @property
     def pattern(self) -> str:

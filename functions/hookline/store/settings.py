@@ -48,8 +48,8 @@ def read_settings(integration: str, item: Item) -> Integration:
 
 
 def _read_oauth(document: Item, sealed_secret: bytes) -> OAuthClient:
-    optional = document.get("scope"), document.get("audience")
-    return OAuthClient(document["token_url"], document["client_id"], *optional, document["client_auth"], sealed_secret)
+    values: Item = {"scope": None, "audience": None, **document, "form": tuple(document.get("form", {}).items())}
+    return OAuthClient(**values, sealed_secret=sealed_secret)
 
 
 def _read_policy(text: str) -> Policy:

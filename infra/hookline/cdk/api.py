@@ -19,7 +19,8 @@ _OPEN = "It is the same for everyone, and holds no partner's data."
 _READS = {
     **dict.fromkeys(("GET /me", "GET /events", "GET /deliveries", "GET /deliveries/{sequence}"), _KEYED),
     **dict.fromkeys(("GET /endpoints", "GET /event-types", "GET /stats", "POST /ping"), _KEYED),
-    **dict.fromkeys(("GET /portal", "GET /openapi.json"), _OPEN),
+    **dict.fromkeys(("GET /examples", "POST /examples"), _KEYED),
+    **dict.fromkeys(("GET /portal", "GET /guide", "GET /openapi.json"), _OPEN),
 }
 _CHANGES = dict.fromkeys(
     ("POST /endpoints", "PATCH /endpoints/{name}", "DELETE /endpoints/{name}", "POST /endpoints/{name}/rotate-secret"),

@@ -35,7 +35,7 @@ def check_variables(environment: Mapping[str, str]) -> None:
     if (excess := len(json.dumps(deployed, separators=(",", ":"))) - _MAX_VARIABLES_BYTES) > 0:
         raise Invalid(
             f"the settings are {excess:,} bytes too long for Lambda's 4 KB of variables; "
-            "give fewer, wider ranges in allow_networks and partner_networks"
+            "give fewer, wider ranges in allow_networks and partner_networks, or fewer portal_origins"
         )
 
 

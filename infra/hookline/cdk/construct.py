@@ -60,6 +60,7 @@ class Hookline(Construct):
         id: str,
         *,
         brand: str = "Hookline",
+        brand_name: str | None = None,
         api_version: str = "2026-09",
         event_bus: events.IEventBus | None = None,
         sources: Sequence[str] = (),
@@ -82,6 +83,7 @@ class Hookline(Construct):
         tracing: bool = False,
         domain: str | None = None,
         certificate: acm.ICertificate | None = None,
+        portal_origins: Sequence[str] = (),
     ) -> None:
         super().__init__(scope, id)
         _check_number("max_senders", max_senders, 2, 1000)
@@ -90,6 +92,7 @@ class Hookline(Construct):
         _check_number("retention_days", retention_days, 1, 3650)
         _check_number("backlog_alarm_minutes", backlog_alarm_minutes, 1, 43_200)
         _check_lists(sources=sources, allow_networks=allow_networks, partner_networks=partner_networks)
+        _check_lists(portal_origins=portal_origins)
         routed = Routes(routes)
         _check_surroundings(self, event_bus, [*sources, *routed.sources], vpc, alert_email, alert_topic)
         check_brought_along(Stack.of(self), event_bus, alert_topic, state_provider)
@@ -105,6 +108,8 @@ class Hookline(Construct):
             tuple(partner_networks),
             backlog_alarm_minutes,
             fan_out_write_units,
+            brand_name,
+            tuple(portal_origins),
         )
         emulator = for_emulator(self)
 

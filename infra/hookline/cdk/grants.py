@@ -35,10 +35,10 @@ def grant_functions(
     """Grants the functions their rights. Consuming a queue and writing logs are granted where they are made."""
     _grant_table(functions, storage)
     _grant_partners(functions, storage.table.table_arn)
-    _allow(functions.sender, "kms", ["Decrypt"], storage.key.key_arn)
     for function in (functions.partner_changes, functions.worker):
         _allow(function, "kms", ["Encrypt"], storage.key.key_arn)
-    _allow(functions.staff_api, "kms", ["Encrypt", "Decrypt"], storage.key.key_arn)
+    for function in (functions.sender, functions.staff_api):
+        _allow(function, "kms", ["Encrypt", "Decrypt"], storage.key.key_arn)
 
     for function in (functions.ingest, functions.sweeper):
         _allow_objects(function, storage.rejected, ["PutObject", "DeleteObject"])
@@ -84,10 +84,12 @@ def _grant_table(functions: Functions, storage: Storage) -> None:
         (functions.ingest, _WRITE, (*_RECORDING, Partition.POSITION, Partition.AUDIENCES, Partition.DEFERRED)),
         (functions.sender, _WRITE, (Partition.INTEGRATION, *_SENDING)),
         (functions.sender, ("PartiQLUpdate",), (Partition.LOG,)),
-        (functions.sender, ("PutItem",), (Partition.JOBS,)),
+        (functions.sender, ("PutItem",), (Partition.JOBS, Partition.NOTE)),
+        (functions.sender, ("ConditionCheckItem",), (Partition.INTEGRATION,)),
         (functions.worker, ("PartiQLUpdate",), (Partition.LOG,)),
         (functions.worker, _MEND, (*_RECORDING, Partition.RETRY, Partition.LINE, Partition.DEAD, Partition.DIRECTORY)),
-        (functions.worker, ("DeleteItem",), (Partition.AUDIENCE, Partition.JOINED, Partition.TRACE, Partition.TOTALS)),
+        (functions.worker, ("DeleteItem",), (Partition.AUDIENCE, Partition.JOINED)),
+        (functions.worker, ("DeleteItem",), (Partition.TRACE, Partition.TOTALS, Partition.NOTE)),
         (functions.worker, ("PutItem",), (Partition.JOINED,)),
         (functions.sweeper, _MEND, (Partition.DIRECTORY, Partition.FINDINGS, Partition.INTEGRATION, *_SENDING)),
         (functions.sweeper, ("UpdateItem",), (Partition.SUBJECT,)),

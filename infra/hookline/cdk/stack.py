@@ -38,7 +38,7 @@ def stack_from_context(app: App) -> Stack:
         synthesizer=CliCredentialsStackSynthesizer() if for_emulator(app) else None,
     )
     from_text: dict[str, Callable[[str], Any]] = {
-        **dict.fromkeys(("brand", "api_version", "alert_email", "domain"), str),
+        **dict.fromkeys(("brand", "brand_name", "api_version", "alert_email", "domain"), str),
         "event_bus": lambda bus: _bus(stack, bus),
         "vpc": lambda vpc: ec2.Vpc.from_lookup(stack, "Vpc", vpc_id=_vpc_id(vpc)),
         "state_provider": lambda function: _function(stack, function),
@@ -51,7 +51,7 @@ def stack_from_context(app: App) -> Stack:
         "table": lambda table: _table(stack, table),
     }
     from_json: dict[str, Callable[[Any], Any]] = {
-        **dict.fromkeys(("sources", "allow_networks", "partner_networks"), _strings),
+        **dict.fromkeys(("sources", "allow_networks", "partner_networks", "portal_origins"), _strings),
         **dict.fromkeys(("max_senders", "retention_days", "backlog_alarm_minutes"), _number),
         **dict.fromkeys(("sender_memory_mb", "fan_out_write_units", "log_retention_days"), _number),
         "tracing": _flag,

@@ -8,6 +8,7 @@ from hookline.model.settings import Settings
 TAKEN = (
     *("brand", "api_version", "sources", "routes", "allow_networks", "partner_networks", "max_senders"),
     *("fan_out_write_units", "retention_days", "backlog_alarm_minutes", "state_provider", "stack"),
+    *("brand_name", "portal_origins"),
 )
 REFUSED = {
     **dict.fromkeys(("event_bus", "alert_topic", "table", "key"), "starts empty, with nothing in it to name"),

@@ -12,7 +12,7 @@ from hypothesis_jsonschema import from_schema
 
 from hookline.api import public, staff
 from hookline.api.openapi import describe
-from hookline.api.partner import account, changes, events, stats
+from hookline.api.partner import account, changes, events, examples, stats
 from hookline.api.resolver import Resolver
 from hookline.handlers import partner_api, partner_changes, staff_api
 from hookline.model.partner.policy import ORDERED, UNORDERED
@@ -26,7 +26,7 @@ OPERATIONS = {
     f"{method.upper()} {path}": operation
     for path, operations in DOCUMENT["paths"].items()
     for method, operation in operations.items()
-} | {"GET /portal": {}, "GET /portal/": {}, "GET /openapi.json": {}}
+} | {"GET /portal": {}, "GET /portal/": {}, "GET /guide": {}, "GET /openapi.json": {}}
 
 API_KEY = "a-key-of-the-partner"
 CODES = {400: "invalid", 401: "unauthorized", 403: "forbidden", 404: "not_found", 409: "conflict", 429: "rate_limited"}
@@ -185,6 +185,8 @@ def test_a_body_is_json_whatever_its_content_type_says(world, content_type):
 
 
 def test_the_fuzzed_routes_are_all_that_are_served():
-    served = Resolver([account.router, events.router, stats.router, changes.router, public.router, *staff.ROUTERS])
+    served = Resolver(
+        [account.router, events.router, examples.router, stats.router, changes.router, public.router, *staff.ROUTERS]
+    )
     routes = served._static_routes + served._dynamic_routes
     assert {f"{route.method} {route.openapi_path}" for route in routes} == set(OPERATIONS)

@@ -172,3 +172,15 @@ def test_the_rotation_recipe_loses_nothing_for_a_receiver_with_one_secret(world,
     world.run_for(86400)
     deliver(world)
     assert world.statuses()[4:] == (["dead", "dead"] if read == 0 else ["delivered", "dead"])
+
+
+def test_a_dialect_may_key_the_hmac_with_the_decoded_secret(world):
+    dialect = {"headers": {"X-Proof": "{signature}"}, "key": "base64"}
+    world.create(dialect=dialect, secret="whsec_/wABAgMEBQY=")
+    world.publish()
+    world.settle()
+    (request,) = world.events
+    assert request.headers["X-Proof"] == hmac.digest(bytes([255, *range(7)]), request.body, "sha256").hex()
+    assert world.admin.show("acme")["custom_dialect"]["key"] == "base64"
+    with pytest.raises(ApiError, match='key = "base64" needs a secret of the form'):
+        world.create("other", dialect=dialect, secret="this is not base64!")

@@ -4,6 +4,7 @@ import json
 import re
 from collections import Counter
 from dataclasses import replace
+from itertools import pairwise
 
 import pytest
 
@@ -15,8 +16,10 @@ from hookline.model.feed.oauth import Token, read_token
 from hookline.model.feed.renewal import Renewal
 from hookline.model.infrastructure import WAKEUP_VISIBILITY_SECONDS
 from hookline.store.dynamo import DynamoError
+from hookline.store.table import Delete
 from tests.support import emulated
 from tests.support.oauth import CLIENT_ID, CLIENT_SECRET, Authority
+from tests.support.stored import stored_text
 
 MODES = {
     "ordered": "ordered",
@@ -52,7 +55,12 @@ def attempts(world, sequence=1):
 
 
 def in_another_sender(world):
-    world.rt.tokens._oldest_first.clear()
+    world.rt.tokens.clear()
+
+
+def with_no_token_anywhere(world):
+    in_another_sender(world)
+    world.rt.table.write(Delete(("NOTE#acme", "token")))
 
 
 @pytest.mark.parametrize("client_auth", ["basic", "post"])
@@ -175,14 +183,14 @@ def test_an_event_that_is_erased_while_its_token_is_refused_is_not_repeated(worl
 def test_no_sender_repeats_with_a_token_that_it_had_before_the_401(world, authority):
     authority.create()
     deliver(world)
-    others = dict(world.rt.tokens._oldest_first)
-    in_another_sender(world)
+    others = dict(world.rt.tokens)
+    with_no_token_anywhere(world)
     deliver(world)
     authority.revoke_all()
 
     def answer(request):
         world.clock.sleep_ms(10_000)
-        world.rt.tokens._oldest_first |= others
+        world.rt.tokens |= others
         return 200 if authority.admits(request) else 401
 
     world.answer = answer
@@ -210,7 +218,7 @@ def test_an_event_that_is_superseded_or_held_during_a_fetch_is_not_sent(world, a
             action()
             return authority.issue(request)
 
-        in_another_sender(world)
+        with_no_token_anywhere(world)
         authority.on_token = issue
 
     authority.create()
@@ -226,7 +234,7 @@ def test_a_check_earns_its_own_repeat_though_an_earlier_ping_never_used_its_one(
     authority.create(policy={"check_after_refusals": 1})
     feed = world.rt.existing("acme").feed
     world.rt.table.write(world.rt.integrations.save_feed(feed, replace(feed, renewal=Renewal(1, ("ping",)))))
-    answers = iter([403, 401])
+    answers = iter([400, 401])
     world.answer = lambda request: next(answers, 400)
     world.publish(2)
     world.settle()
@@ -274,13 +282,13 @@ def test_a_failing_token_endpoint_is_a_retryable_failure_that_says_so(world, aut
 
 
 @pytest.mark.parametrize("timeout_seconds", [1, 30])
-def test_a_fetch_that_takes_all_its_time_fits_in_the_turn_and_counts(world, authority, timeout_seconds):
+def test_a_fetch_that_takes_all_its_time_fits_in_the_turn_and_counts(world, authority, monkeypatch, timeout_seconds):
     def hang(request):
         world.clock.sleep_ms(10_000)
         return Outcome(error="timeout: no answer within 10 s", timeout=Timeout.ENDPOINT)
 
     authority.create(policy={"timeout_seconds": timeout_seconds})
-    world.rt.tokens._send = hang
+    monkeypatch.setattr(world.rt.courier, "send", hang)
     world.publish()
     started_ms = world.clock.now_ms()
     world.wake(remaining_ms=12_000)
@@ -386,3 +394,64 @@ def test_a_401_is_counted_though_many_probes_could_go(world, authority):
     world.answer = lambda request: 401 if len(world.received) < 50 else 200
     deliver(world, 6)
     assert (world.sequences[:2], attempts(world, 3)) == ([3, 3], ["HTTP 401, also with a new token"])
+
+
+@pytest.mark.parametrize("policy", MODES.values(), ids=MODES)
+def test_a_403_gets_one_new_token_and_a_second_is_an_ordinary_one(world, authority, policy):
+    authority.create(policy=policy)
+    deliver(world)
+    authority.revoke_all()
+    world.answer = lambda request: 200 if authority.admits(request) else 403
+    world.run_for(1)
+    deliver(world)
+    world.run_for(1)
+    assert (attempts(world, 2), len(authority.asked)) == ([200], 2)
+
+    world.answer = lambda request: 403
+    deliver(world)
+    world.run_for(1)
+    assert (attempts(world, 3), len(authority.asked)) == ([403], 3)
+    assert world.statuses()[2] == ("dead" if world.admin.show("acme")["policy"]["ordered"] else "pending")
+
+
+def test_a_form_adds_fields_to_the_token_request(world, authority):
+    forms = []
+    authority.on_token = lambda request: forms.append(request.body.decode()) or authority.issue(request)
+    authority.create(form={"resource": "https://api.test/a b"})
+    deliver(world)
+    assert forms == ["grant_type=client_credentials&resource=https%3A%2F%2Fapi.test%2Fa+b"]
+    assert world.admin.show("acme")["oauth"]["form"] == {"resource": "https://api.test/a b"}
+    for form, cause in (({"grant_type": "password"}, "cannot replace grant_type"), ({"n": 1}, "form.n")):
+        with pytest.raises(ApiError, match=cause):
+            authority.create("other", form=form)
+
+
+@pytest.mark.parametrize("length", [30, 16_384])
+def test_a_cold_sender_finds_the_token_stored_and_encrypted(world, authority, length):
+    token, asked = ("secret-token-" * 2000)[:length], []
+    authority.on_token = lambda request: asked.append(1) or Reply(200, {}, json.dumps({"access_token": token}).encode())
+    world.answer = lambda request: 200
+    authority.create()
+    for _ in range(3):
+        in_another_sender(world)
+        deliver(world)
+    assert (len(asked), {each.headers["Authorization"] for each in world.events}) == (1, {f"Bearer {token}"})
+    assert "secret-token" not in stored_text(world)
+    world.admin.delete("acme", wait_seconds=0)
+    world.settle()
+    assert [item for item in world.items() if item["pk"].startswith("NOTE#")] == []
+
+
+@pytest.mark.parametrize("policy", MODES.values(), ids=MODES)
+def test_a_failing_token_endpoint_is_asked_once_for_the_whole_feed_in_each_wait(world, authority, policy):
+    asked_ms = []
+    authority.on_token = lambda request: asked_ms.append(world.clock.now_ms()) or 503
+    authority.create(policy=policy)
+    for _ in range(8):
+        deliver(world, 10)
+        world.run_for(20)
+    assert 2 <= len(asked_ms) <= 3
+    assert min(later - earlier for earlier, later in pairwise(asked_ms)) >= 60_000
+    authority.on_token = authority.issue
+    world.run_for(3600)
+    assert set(world.statuses()) == {"delivered"}

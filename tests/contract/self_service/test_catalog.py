@@ -21,7 +21,10 @@ def test_a_partner_sees_the_types_that_they_may_have_with_each_example_as_it_was
     assert partner("/event-types").json() == {"data": []}
     assert hookline("catalog", "set", save(CATALOG)).out == "The catalog has 2 event types.\n"
     (entry,) = partner("/event-types").json()["data"]
-    assert entry == json.loads(CATALOG)[0] | {"example_json": '{"price":1.10}'}
+    assert entry == json.loads(CATALOG)[0] | {
+        "example_json": '{"price":1.10}',
+        "schema_json": json.dumps(PRICED, separators=(",", ":")),
+    }
     assert world.publish(type="booking.lost", data="Events are not checked")[0]["result"] == "recorded"
 
 

@@ -16,11 +16,13 @@ READS = {
     "GET /deliveries": ("/deliveries", OURS),
     "GET /deliveries/{sequence}": ("/deliveries/1", OURS),
     "GET /stats": ("/stats", OURS),
+    "GET /examples": ("/examples", OURS | {"type": "t"}),
     "POST /ping": ("/ping", OURS),
     "GET /endpoints": ("/endpoints", {}),
     "GET /event-types": ("/event-types", {}),
 }
 CHANGES = {
+    "POST /examples": ("/examples", OURS | {"json": {"type": "t"}}),
     "POST /endpoints": ("/endpoints", {"json": {"name": "new", "url": "https://partner.test/"}}),
     "PATCH /endpoints/{name}": ("/endpoints/ours", {"json": {"event_types": ["t"]}}),
     "POST /endpoints/{name}/rotate-secret": ("/endpoints/ours/rotate-secret", {}),
@@ -56,18 +58,19 @@ def recreate(world):
 def set_up(world):
     key = world.create()["api_key"]
     world.create("acme.ours")
+    world.admin.set_catalog([{"type": "t", "description": "", "example": 1}])
     world.publish(data="Confidential")
     world.settle()
     return key
 
 
-SHUT_OUT = [401] * 12
+SHUT_OUT = [401] * 14
 CREDENTIALS = {
     "none": (lambda world, key: "", SHUT_OUT),
     "a guess": (lambda world, key: link(world)[:-1] + "!", SHUT_OUT),
-    "key": (lambda world, key: key, [200] * 8 + [403] * 4),
-    "link": (lambda world, key: link(world, manage=False), [200] * 8 + [403] * 4),
-    "managing link": (lambda world, key: link(world), [200] * 8 + [201, 200, 200, 200]),
+    "key": (lambda world, key: key, [200] * 9 + [403] * 5),
+    "link": (lambda world, key: link(world, manage=False), [200] * 9 + [403] * 5),
+    "managing link": (lambda world, key: link(world), [200] * 9 + [429, 201, 200, 200, 200]),
     "expired": (expired, SHUT_OUT),
     "revoked": (ended_by(lambda world: world.admin.revoke_links("acme")), SHUT_OUT),
     "revoked with the key": (ended_by(lambda world: world.admin.revoke_key("acme")), SHUT_OUT),
@@ -75,7 +78,7 @@ CREDENTIALS = {
     "being deleted": (ended_by(lambda world: world.admin.delete("acme", wait_seconds=0)), SHUT_OUT),
     "a namesake's link": (ended_by(recreate), SHUT_OUT),
     "a namesake's key": (ended_by(recreate, of_key=True), SHUT_OUT),
-    "another partner's": (lambda world, key: link(world, "other"), [404] * 6 + [200, 200, 201, 404, 404, 404]),
+    "another partner's": (lambda world, key: link(world, "other"), [404] * 7 + [200, 200, 404, 201, 404, 404, 404]),
 }
 
 

@@ -94,7 +94,7 @@ def test_each_ending_is_explained(world, partner):
         "Delivered.",
         "Given up, because your endpoint refused it with HTTP 422. It was sent again as event 8.",
         "Given up after 2 attempts. The last failed with HTTP 503.",
-        "Hookline's staff skipped it, so that later events could go.",
+        "The staff of Hookline skipped it, so that later events could go.",
         "Cancelled when Hookline erased its data.",
         "Cancelled when Hookline disconnected this endpoint.",
     ]

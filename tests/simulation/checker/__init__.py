@@ -23,7 +23,7 @@ CHECKS = (
     *("erasure", "deletion", "truth", "catching_up", "bounds", "batches", "brake", "rate"),
     *("leases", "fitting", "tokens", "following", "newness", "replays", "refusals", "dead_count"),
     *("dead_alerts", "signatures", "checks", "mistakes", "widening", "overtaking", "old_states", "imports"),
-    *("arrival", "succession", "release", "adoption", "syncs", "totals"),
+    *("arrival", "succession", "release", "adoption", "syncs", "totals", "quiet"),
 )
 
 

@@ -177,7 +177,7 @@ class Facts:
         return not (seen.in_doubt or moved or self._outcome_may_be_lost(seen) or self.feed.deleted_ms < until_ms)
 
     def _earned_a_repeat(self, seen):
-        """A 401 that was not stored. The check of tokens asks whether it should have been."""
+        """A 401 or 403 that was not stored. The check of tokens asks whether it should have been."""
         stored = self.feed.events[sequence_of(seen)]["attempts"]
         return seen.refused_token and all(attempt.start_ms != seen.start_ms for attempt in stored)
 
@@ -186,7 +186,8 @@ class Facts:
 
     def _retried(self, seen):
         listed, status = self.policy["retry_statuses"], seen.status
-        return status is None or not 400 <= status < 500 or listed == "all" or status in listed or seen.refused_token
+        is_listed = listed == "all" or status in listed
+        return status is None or not 400 <= status < 500 or is_listed or (status == 401 and seen.refused_token)
 
     def _refused(self, seen):
         return not self._retried(seen) and seen.status != 410

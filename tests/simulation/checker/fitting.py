@@ -30,7 +30,7 @@ class FittingJudge(Facts):
                 yield f"{seen.members} has another kind of id than its first member"
 
     def tokens(self):
-        """A request has a token of its own feed's present client. A 401 earns one repeat, with another token."""
+        """A request has a token of its own feed's present client. A 401 or 403 earns one repeat, with another token."""
         for seen in self.feed.seen:
             client = seen.token and self.issued[seen.token].client
             if client not in {each.client for each in self._settings_for(seen)}:
@@ -54,11 +54,12 @@ class FittingJudge(Facts):
             counted = after.refused_token and not self._earned_a_repeat(after)
             if accepted(before) and after.refused_token and self.tally.stands(counted, unheard=unheard):
                 yield f"the first 401 since a 2xx was counted for event {sequence_of(after)}"
-            if not self._earned_a_repeat(before):
+            if not self._earned_a_repeat(before) or (before.status == 403 and len(before.members) > 1):
                 continue
             if self.tally.stands(after.token == before.token, unheard=not self._was_heard(before)):
                 yield f"event {sequence_of(after)} came with the token that had been refused"
             changed = len(self._settings(before.start_ms - CLAIM_MS, after.start_ms)) > 1
             unheard = unheard or self._lost_a_failed_fetch(before, after)
-            if self.tally.stands(self._earned_a_repeat(after), unheard=unheard, old_settings=changed):
+            is_halved = after.status == 403 and len(after.members) > 1  # That is stored as no event's attempt either.
+            if self.tally.stands(self._earned_a_repeat(after) and not is_halved, unheard=unheard, old_settings=changed):
                 yield f"the second 401 for event {sequence_of(after)} was not counted"

@@ -71,6 +71,26 @@ class ModeJudge(Facts):
             and not self._wait_was_ended(failure, seen.start_ms, of_line=False)
         )
 
+    def quiet(self):
+        """`Retry-After`, or a token endpoint that fails, stops all requests but those that were already picked."""
+        for seen in self.attempts:
+            wait_ms = self._quiet_ms(seen)
+            later = [each for each in self.attempts if seen.end_ms < each.start_ms < seen.end_ms + wait_ms]
+            if wait_ms and (excess := later[self._most_parallel - 1 :]):
+                ended = self._wait_was_ended(seen, excess[0].start_ms, of_line=False)
+                if self.tally.stands(True, unheard=not self._was_heard(seen), wait_ended=ended):
+                    yield f"{excess[0].members} came {excess[0].start_ms - seen.end_ms} ms into the whole feed's wait"
+
+    def _quiet_ms(self, seen):
+        if not seen.arrived:
+            return 1000 * self.policy["retry_waits_seconds"][0]
+        bounds = self._retry_after_bounds
+        return (
+            1000 * sorted([*bounds, int(seen.retry_after)])[1]
+            if seen.status == 429 and seen.retry_after and bounds
+            else 0
+        )
+
     def rate(self):
         """Requests of every kind are evenly spaced, across turns and crashes."""
         for before, after in pairwise(self.feed.seen):

@@ -18,6 +18,7 @@ from hookline.integrations.specs import CustomDialect
 from hookline.model import rawjson
 from hookline.model.feed.feed import FeedStatus, Snapshot
 from hookline.model.http.dialects import header_names
+from hookline.model.intake.catalog import entries
 from hookline.model.names import MAIN
 from hookline.model.partner.shape import Body, IdFormat
 from hookline.model.partner.subscription import covers
@@ -65,6 +66,7 @@ class ListedEndpoint(Glance, EndpointView):
 
 class EventType(catalog.Entry):
     example_json: str | None = Field(description="`example`, with its numbers as they were spelled")
+    spelled_schema: str | None = Field(alias="schema_json", description="`schema`, spelled likewise")
 
 
 _EVENT_TYPES = documented(200, "The list", One[list[EventType]])
@@ -104,11 +106,12 @@ def list_endpoints() -> One[list[ListedEndpoint]]:
 
 @router.get("/event-types", summary="The event types that you may have", responses=_EVENT_TYPES)
 def event_types() -> Response[Any]:
-    """Each example comes with its numbers spelled exactly as they are in the catalog."""
+    """Each example and schema comes with its numbers spelled exactly as they are in the catalog."""
     allowed = router.caller().main.integration.subscription.allowed
-    theirs = (members for each, members in catalog.entries(router.rt.partners.catalog()) if covers(allowed, each))
+    theirs = (members for each, members in entries(router.rt.partners.catalog()) if covers(allowed, each))
     shown = (
-        rawjson.join([*members.items(), ("example_json", rawjson.dump(members.get("example")))]) for members in theirs
+        rawjson.join([*members.items(), *((f"{n}_json", rawjson.dump(members.get(n))) for n in ("example", "schema"))])
+        for members in theirs
     )
     return raw_json(f'{{"data":[{",".join(shown)}]}}')
 

@@ -6,17 +6,18 @@ from aws_lambda_powertools.event_handler import Response
 from aws_lambda_powertools.event_handler.openapi.params import Path, Query
 from pydantic import BaseModel, Field
 
+from hookline.api import stories
 from hookline.api.paging import PageSpace
 from hookline.api.partner.routing import EndpointName, PartnerRoutes, discreet
 from hookline.api.resolver import documented, raw_json
-from hookline.api.views import EventView, LoggedAttempt, One, read_since
-from hookline.events.state import truth
+from hookline.api.stories import Story, WholeStory
+from hookline.api.views import EventView, One, read_since
 from hookline.model import rawjson
 from hookline.model.event import Event, EventStatus
-from hookline.model.feed.explanations import why_ended
 from hookline.model.feed.feed import Snapshot
 from hookline.model.intake.publication import MAX_TEXT_LENGTH
 from hookline.model.names import MAIN
+from hookline.model.partner.shape import in_usual_case
 from hookline.operations import history
 
 router = PartnerRoutes()
@@ -24,6 +25,8 @@ router = PartnerRoutes()
 MAX_LIMIT = 1000
 _Sequence = Annotated[int, Query(ge=0, le=2**53)]
 _Limit = Annotated[int, Query(ge=1, description=f"More than {MAX_LIMIT} is taken as {MAX_LIMIT}")]
+_LONGEST_STORY = Story(story=" " * 600, waits_behind=2**53, failed_requests=0)
+"""It stands in for an event's story while the page is measured."""
 _BESIDE_DATA = "Only where the body is the event's data alone"
 _Text = Annotated[str | None, Query(min_length=1, max_length=MAX_TEXT_LENGTH)]
 _Since = Annotated[str | None, Query(max_length=64, description="Only events recorded from this time, in RFC 3339")]
@@ -50,7 +53,7 @@ class FeedPage(BaseModel):
     cursor: Cursor
 
 
-class Delivery(EventView):
+class Delivery(Story, EventView):
     ended: str | None = Field(description="Why it ended as it did, in a sentence; null while it is pending")
     redelivered_as: int | None
     redelivery_of: int | None
@@ -59,9 +62,8 @@ class Delivery(EventView):
     )
 
 
-class DeliveryDetail(Delivery):
-    attempt_log: list[LoggedAttempt]
-    superseded_by: int | None = Field(description="The sequence that now carries the truth for its dates")
+class DeliveryDetail(WholeStory, Delivery):
+    pass
 
 
 class Deliveries(BaseModel):
@@ -101,42 +103,39 @@ def deliveries(
     resource: _Text = None,
     id: _Text = None,
     since: _Since = None,
+    missed: Annotated[bool, Query(description="Only dead events that were neither redelivered nor erased")] = False,
     bodies: Annotated[bool, Query()] = True,
     endpoint: EndpointName = MAIN,
 ) -> Deliveries:
     snapshot, space = router.endpoint(endpoint), PageSpace()
-    found: list[Delivery] = []
 
-    def take(event: Event) -> bool:
-        delivery = _delivery(snapshot, event, with_body=bodies)
+    def fits(event: Event) -> bool:
         # A body that is left out still counts towards the page, because it was read all the same.
-        if fits := space.takes_model(delivery) and (bodies or space.takes(event.content.payload.decode())):
-            found.append(delivery)
-        return fits
+        return space.takes_model(_delivery(snapshot, event, _LONGEST_STORY, with_body=True))
 
-    wanted = history.Search(status, type, resource, since_ms=read_since(since), id=id)
-    next_before = history.search(
-        router.rt, snapshot, wanted, before_sequence, min(limit, MAX_LIMIT), reverse=True, fits=take
-    ).reached
-    return discreet(Deliveries(data=found, next_before_sequence=next_before))
+    status = EventStatus.DEAD if missed and status is None else status
+    wanted = history.Search(
+        status, type, resource, since_ms=read_since(since), id=id and in_usual_case(id), missed=missed
+    )
+    found = history.search(router.rt, snapshot, wanted, before_sequence, min(limit, MAX_LIMIT), reverse=True, fits=fits)
+    told = zip(found.events, stories.of_each(router.rt, snapshot, found.events), strict=True)
+    rows = [_delivery(snapshot, event, story, with_body=bodies) for event, story in told]
+    return discreet(Deliveries(data=rows, next_before_sequence=found.reached))
 
 
 @router.get("/deliveries/<sequence>", summary="One event, with its body and every attempt")
 def delivery(sequence: Annotated[int, Path(ge=0, le=2**53)], endpoint: EndpointName = MAIN) -> One[DeliveryDetail]:
     snapshot = router.endpoint(endpoint)
     event = history.get(router.rt, snapshot, sequence)
-    detail = DeliveryDetail(
-        **dict(_delivery(snapshot, event, with_body=True)),
-        attempt_log=LoggedAttempt.all_of(event),
-        superseded_by=truth.superseded_by(router.rt, event),
-    )
-    return One(data=discreet(detail))
+    story = stories.whole(router.rt, snapshot, event)
+    return One(data=discreet(DeliveryDetail(**dict(_delivery(snapshot, event, story, with_body=True)) | dict(story))))
 
 
-def _delivery(snapshot: Snapshot, event: Event, *, with_body: bool) -> Delivery:
+def _delivery(snapshot: Snapshot, event: Event, story: Story, *, with_body: bool) -> Delivery:
     return Delivery(
         **dict(EventView.of(snapshot, event, router.rt.clock.now_ms())),
-        ended=why_ended(event, router.rt.settings.brand),
+        **dict(story),
+        ended=None if event.status is EventStatus.PENDING else story.story,
         redelivered_as=event.redelivered_as,
         redelivery_of=event.redelivery_of,
         body=event.body().decode() if with_body and event.is_for_partner else None,

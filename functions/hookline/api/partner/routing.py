@@ -13,7 +13,7 @@ from hookline.model.feed.feed import Snapshot
 from hookline.model.http.addresses import without_private_address
 
 View = TypeVar("View", bound=BaseModel)
-_QUOTING_ERRORS = ("error", "last_error", "why", "ended")
+_QUOTING_ERRORS = ("error", "last_error", "why", "state", "ended", "story")
 EndpointName = Annotated[str, Query(description="The name of one of your endpoints")]
 
 

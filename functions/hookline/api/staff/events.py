@@ -10,12 +10,13 @@ from aws_lambda_powertools.event_handler import Response
 from aws_lambda_powertools.event_handler.openapi.params import Header, Path, Query
 from pydantic import BaseModel, Field
 
+from hookline.api import stories
 from hookline.api.paging import PageSpace
 from hookline.api.resolver import Routes, documented, raw_json
-from hookline.api.views import FindingView, LoggedAttempt, One, Page, StaffEventView, read_since
+from hookline.api.stories import WholeStory
+from hookline.api.views import FindingView, One, Page, StaffEventView, read_since
 from hookline.aws.clock import Budget
 from hookline.background import auditor
-from hookline.events.state import truth
 from hookline.integrations.specs import Strict
 from hookline.model import rawjson
 from hookline.model.errors import Invalid, Unavailable
@@ -76,11 +77,9 @@ class Located(StaffEventView):
     integration: str
 
 
-class EventDetail(StaffEventView):
+class EventDetail(WholeStory, StaffEventView):
     body: str | None = Field(description="The body's text; null once erased")
     subjects: list[str]
-    attempt_log: list[LoggedAttempt]
-    superseded_by: int | None = Field(description="The sequence that now carries the truth for its dates")
 
 
 class Redelivery(Strict):
@@ -218,8 +217,7 @@ def detail(id: str, sequence: _Sequence) -> One[EventDetail]:
         **dict(StaffEventView.of(snapshot, event, rt.clock.now_ms())),
         body=None if event.erased else event.body().decode(),
         subjects=list(event.content.subjects),
-        attempt_log=LoggedAttempt.all_of(event),
-        superseded_by=truth.superseded_by(rt, event),
+        **dict(stories.whole(rt, snapshot, event)),
     )
     return One(data=shown)
 

@@ -14,12 +14,13 @@ from hookline.api.paging import PageSpace
 from hookline.api.resolver import Routes
 from hookline.api.views import IntegrationView, One, Page, PingView
 from hookline.aws.clock import Budget
-from hookline.delivery import pings
+from hookline.delivery import examples, pings
 from hookline.integrations import lifecycle, registry, rotation
 from hookline.integrations.importing import DryRun, Imported, import_integration
 from hookline.integrations.specs import NewIntegration, Strict, Update
 from hookline.model.errors import Conflict, Invalid, NotFound, explain
 from hookline.model.feed.feed import Snapshot
+from hookline.model.partner.subscription import EVERY_TYPE
 from hookline.model.times import format_ms
 from hookline.publishing import awaited
 
@@ -33,6 +34,10 @@ _IMPORTING_MS = 15_000
 
 class Listed(Glance, IntegrationView):
     pass
+
+
+class Test(Strict):
+    example: str | None = Field(None, description="The type whose example to send, in the place of a ping")
 
 
 class Shown(Health, IntegrationView):
@@ -183,10 +188,12 @@ def rotate_secret(id: str, request: Rotation) -> One[NewSecret]:
     return One(data=NewSecret(id=id, secret=secret, signs_from=format_ms(signs_from_ms) if signs_from_ms else None))
 
 
-@router.post(f"{_ONE}/ping", summary="Send a test ping now")
-def ping_as_staff(id: str) -> One[PingView]:
+@router.post(f"{_ONE}/ping", summary="Send a test ping or an example now")
+def ping_as_staff(id: str, test: Test | None = None) -> One[PingView]:
     router.note(integration=id)
-    return One(data=PingView.of(*pings.ping(router.rt, id, limited=False)))
+    if (example := test.example if test else None) is not None:
+        examples.allowed(router.rt, example, EVERY_TYPE)
+    return One(data=PingView.of(*pings.ping(router.rt, id, limited=False, example=example)))
 
 
 def _import(line: dict[str, Any], take: Callable[[NewIntegration], Imported]) -> ImportResult:

@@ -1,7 +1,6 @@
 """Reads the catalog, in which staff describe each event type for partners. No event is checked against it."""
 
-import json
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, Field, ValidationError
 
@@ -9,11 +8,12 @@ from hookline.integrations.self_service import schema_check
 from hookline.integrations.specs import Strict
 from hookline.model import names, rawjson
 from hookline.model.errors import Invalid, explain, quoted
+from hookline.model.intake.catalog import example_of
 from hookline.model.partner.subscription import ANY
 
 MAX_ENTRIES = 1000
 MAX_BYTES = 1_000_000
-"""The catalog's limit. Partners get each example twice and escaping can triple it, within Lambda's 6 MiB."""
+"""The catalog's limit. Partners get most of it twice, and escaping can triple it, within Lambda's 6 MiB."""
 MAX_CHARACTERS = MAX_BYTES
 """The most characters that a reader need take from a file, since a longer one must exceed `MAX_BYTES`."""
 
@@ -23,6 +23,8 @@ class Entry(Strict):
     description: str = Field(max_length=10_000)
     json_schema: dict[str, Any] | bool | None = Field(None, alias="schema", description="A JSON Schema of the data")
     example: Any = Field(None, description="An example of the data")
+    resource: str | None = Field(None, description="The example's resource")
+    window: Literal["all"] | dict[str, str] | None = Field(None, description="The example's window")
 
 
 def read(text: str) -> str:
@@ -49,12 +51,6 @@ def read(text: str) -> str:
     return rawjson.compact(f"[{','.join(texts)}]")
 
 
-def entries(stored: str) -> list[tuple[str, dict[str, str]]]:
-    """Returns each entry's type, and the JSON text of each of its members."""
-    listed = (rawjson.members(each, "an entry") for each in rawjson.elements(stored, "the catalog"))
-    return [(json.loads(members["type"]), members) for members in listed]
-
-
 def _entry(text: str) -> Entry:
     try:
         entry = Entry.model_validate(rawjson.load(text, "it"))
@@ -62,4 +58,6 @@ def _entry(text: str) -> Entry:
         raise Invalid(explain(error.errors())) from None
     if ANY in entry.type:
         raise Invalid(f"the type {quoted(entry.type)} has a '*'; give each type an entry of its own")
+    if entry.resource is not None or entry.window is not None:
+        example_of(rawjson.members(text, "it"))
     return entry

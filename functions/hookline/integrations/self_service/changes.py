@@ -9,10 +9,10 @@ from dataclasses import dataclass, field, replace
 
 from hookline.aws.clock import Budget
 from hookline.integrations import access, endpoints, registry, revisions, rotation, slips
-from hookline.integrations.self_service.signing_in import Caller, identify
+from hookline.integrations.self_service.signing_in import Caller, manager
 from hookline.integrations.specs import NewIntegration
 from hookline.model import names
-from hookline.model.errors import Conflict, Forbidden, RateLimited, quoted
+from hookline.model.errors import Conflict, RateLimited, quoted
 from hookline.model.feed import transitions
 from hookline.model.feed.feed import FeedStatus, Snapshot
 from hookline.model.http.addresses import parse_url
@@ -39,18 +39,11 @@ class Change:
     secret: str | None = field(default=None, repr=False)
 
 
-def manager(rt: Runtime, token: str) -> Caller:
-    caller = identify(rt, token)
-    if not caller.can_manage:
-        raise Forbidden(f"a change needs a managing link; ask {rt.settings.brand} for one")
-    return caller
-
-
 def add(rt: Runtime, token: str, name: str, url: str, event_types: list[str] | None) -> Change:
     def plan(main: Snapshot) -> Change:
         integration = names.endpoint_id(main.integration.id, name)
         if main.feed.status in (FeedStatus.HELD, FeedStatus.DISCONNECTED):
-            raise Conflict(f"{main.integration.id} is {main.feed.status}, so no endpoint can be added")
+            raise Conflict(f"no endpoint can be added while main is {main.feed.status}")
         if integration in (main.integration.id, *main.integration.endpoint_ids):
             raise Conflict(f"the endpoint {name} exists already")
         spec = NewIntegration.model_validate(

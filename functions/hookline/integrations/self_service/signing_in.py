@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from hookline.integrations import revisions
-from hookline.model.errors import Unauthorized
+from hookline.model.errors import Forbidden, Unauthorized
 from hookline.model.feed.feed import Snapshot
 from hookline.model.partner import credentials
 from hookline.model.partner.credentials import Link
@@ -50,7 +50,16 @@ def identify(rt: Runtime, token: str) -> Caller:
     snapshot = rt.integrations.snapshot(owner) if owner else None
     if snapshot and snapshot.integration.api_key_hash == token_hash:
         return Caller(snapshot)
+    if token.startswith(credentials.LINK_PREFIX):
+        raise Unauthorized("this link is not known; check that all of it was copied, or ask for a new one")
     raise Unauthorized("send a valid API key, or a sign-in link's token, as `Authorization: Bearer <token>`")
+
+
+def manager(rt: Runtime, token: str) -> Caller:
+    caller = identify(rt, token)
+    if not caller.can_manage:
+        raise Forbidden(f"that needs a managing link; ask {rt.settings.company} for one")
+    return caller
 
 
 def _opened_by(rt: Runtime, link: Link) -> Snapshot:

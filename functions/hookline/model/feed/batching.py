@@ -12,10 +12,14 @@ _ATTEMPTS_IN_COMPANY = 2
 
 @dataclass(frozen=True, slots=True)
 class Receipt:
-    """A batch that was answered with 2xx. Its events are delivered, though they may not be stamped yet."""
+    """A batch, and how its request went."""
 
     sequences: frozenset[int]
     attempt: Attempt
+
+    @classmethod
+    def of(cls, events: tuple[Event, ...], attempt: Attempt) -> "Receipt":
+        return cls(frozenset(event.sequence for event in events), attempt)
 
 
 @dataclass(frozen=True, slots=True)
@@ -58,11 +62,10 @@ class Batches:
 
     sizing: Batching = Batching()
     receipt: Receipt | None = None
-    """A sender stamps the receipt's events before it replaces the receipt or releases the lease."""
+    """The last batch that got a 2xx. A sender stamps its events before it replaces this or releases the lease."""
 
     def after_success(self, policy: Policy, events: tuple[Event, ...], attempt: Attempt) -> "Batches":
-        receipt = Receipt(frozenset(event.sequence for event in events), attempt)
-        return Batches(self.sizing.after_success(policy, events[0], attempt.ended_ms), receipt)
+        return Batches(self.sizing.after_success(policy, events[0], attempt.ended_ms), Receipt.of(events, attempt))
 
     def after_failure(self, policy: Policy, events: tuple[Event, ...], attempt: Attempt) -> "Batches":
         if len(events) == 1:

@@ -70,6 +70,8 @@ class Pings:
     wanted: bool = False
     """A ping is still to be sent, which someone has asked for as a test, or the brake has."""
     for_brake: bool = False
+    example: str | None = None
+    """The type whose example is wanted, in the place of a ping."""
     asked_ms: int | None = None
     last: Attempt | None = None
     check: int | None = None
@@ -121,6 +123,8 @@ class Feed:
     lease: Lease | None = None
     due_ms: int | None = None
     """When a sender is next needed. Nothing goes earlier if the feed is paused, or ordered as a whole."""
+    quiet_ms: int = 0
+    """Until then only a test goes, in any mode, because of a `Retry-After` or a failing token endpoint."""
     timers: tuple[int, ...] = ()
     """The future due times that already have a timer."""
     last_start_ms: int = 0
@@ -179,7 +183,7 @@ class Feed:
         return self.due_ms is not None and self.due_ms <= at_ms
 
     def ping_due(self, at_ms: int) -> bool:
-        return self.pings.wanted or (self.status is FeedStatus.PAUSED and self.due_by(at_ms))
+        return self.pings.wanted or (self.status is FeedStatus.PAUSED and self.due_by(at_ms) and at_ms >= self.quiet_ms)
 
     def retry_ms(self, retry: Retry) -> int:
         """Returns when a retry is due. A wait from an earlier epoch is void, so its retry is due at once."""
@@ -237,9 +241,19 @@ class Snapshot:
         return self.feed.pings.check is not None and self.integration.policy.check_after_refusals is not None
 
     def may_send(self, at_ms: int) -> bool:
-        feed = self.feed
-        waiting = self.order is Order.FEED and feed.due_ms is not None and at_ms < feed.due_ms
-        return feed.status is FeedStatus.ACTIVE and not waiting
+        return self.feed.status is FeedStatus.ACTIVE and at_ms >= self.opens_ms
+
+    @property
+    def opens_ms(self) -> int:
+        """The time before which no event of the feed may go."""
+        return max(self.feed.quiet_ms, (self.feed.due_ms or 0) if self.order is Order.FEED else 0)
+
+    @property
+    def reopens_ms(self) -> int | None:
+        """When a feed that may not send now next needs a sender, for its events or for a ping."""
+        if self.feed.status is FeedStatus.ACTIVE:
+            return self.opens_ms
+        return self.feed.due_ms and max(self.feed.due_ms, self.feed.quiet_ms)
 
     def is_held_back(self, at_ms: int) -> bool:
         """Returns whether the rate limit or the brake stops even a new event from going before the due time."""

@@ -119,5 +119,5 @@ def is_asleep(snapshot: Snapshot, wait: Retry, now_ms: int) -> bool:
     feed = snapshot.feed
     serving = feed.status is FeedStatus.ACTIVE and snapshot.order is not Order.FEED
     coming = feed.lease is not None or feed.due_by(now_ms + MINUTE_MS)  # Another function's clock may be ahead.
-    due_ms = max(feed.retry_ms(wait), feed.braking.round_ms)
+    due_ms = max(feed.retry_ms(wait), feed.braking.round_ms, feed.quiet_ms)
     return serving and due_ms <= now_ms and not coming

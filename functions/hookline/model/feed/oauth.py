@@ -3,14 +3,15 @@
 import json
 import re
 from base64 import b64encode
-from dataclasses import dataclass, field
+from dataclasses import astuple, dataclass, field
 from typing import Any
 from urllib.parse import quote, urlencode
 
 from hookline.model.event import Outcome, Timeout
 from hookline.model.http.addresses import parse_url
 from hookline.model.http.trust import Trust
-from hookline.model.partner.integration import OAuthClient
+from hookline.model.jobs import digest
+from hookline.model.partner.integration import Integration, OAuthClient
 from hookline.model.partner.request import Request
 from hookline.model.times import SECOND_MS
 
@@ -22,7 +23,7 @@ _MAX_ANSWER_BYTES = 64 * 1024
 _TOKEN = re.compile(r"[!-~]{1,16384}")
 _SECONDS = re.compile(r"[0-9]{1,12}(\.[0-9]{1,20})?")
 _UNSTATED_SECONDS = 300
-"""The lifetime of a token that states none. It is short because a 403 for an expired token would kill an event."""
+"""The lifetime of a token that states none."""
 _MARGIN_SECONDS = 60
 """A token is dropped this early, which is longer than any attempt, so that it cannot expire on its way."""
 _ERROR_CODES = (
@@ -38,10 +39,25 @@ class Token:
     good_until_ms: int
 
 
+@dataclass(frozen=True, slots=True)
+class SealedToken:
+    terms: str
+    """A digest of what the token is valid for."""
+    parts: tuple[bytes, ...] = field(repr=False)
+    good_until_ms: int
+
+
+def terms_of(integration: Integration, generation: int) -> str:
+    """Returns what a token is valid for. That includes the certificate, to which an endpoint may bind it."""
+    client, certificate = integration.oauth, integration.certificate
+    facts = integration.created_ms, client and astuple(client), certificate and certificate.chain, generation
+    return digest(repr(facts))
+
+
 def token_request(client: OAuthClient, secret: str, user_agent: str, trust: Trust | None) -> Request:
     # Scopes must be separated by plain spaces, and text that was copied from a web page may have no-break spaces.
     scope = client.scope and " ".join(client.scope.split())
-    form = {"grant_type": "client_credentials", "scope": scope, "audience": client.audience}
+    form = {"grant_type": "client_credentials", "scope": scope, "audience": client.audience, **dict(client.form)}
     headers = {
         "Content-Type": "application/x-www-form-urlencoded",
         "Accept": "application/json",

@@ -1,4 +1,4 @@
-"""What a feed remembers of refused OAuth tokens. The repeat after a 401 may fall in another sender's turn."""
+"""What a feed remembers of refused OAuth tokens. The repeat after a 401 or a 403 may fall in another sender's turn."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -39,7 +39,7 @@ def _place(policy: Policy, event: Event) -> str:
     Where order is kept, the name is the feed's or the line's, so an event takes over the repeat of one that it
     superseded. Otherwise frequent updates would keep a 401 from ever counting.
     """
-    if event.content.type == PING:
+    if event.is_test:
         return PING
     match policy.order:
         case Order.FEED:

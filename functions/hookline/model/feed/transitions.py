@@ -159,9 +159,20 @@ def fail(
     # If staff cleared the waits meanwhile, this failure says nothing about what comes next.
     if epoch == feed.epoch:
         feed = _after_failure(_count_failure(feed, policy, line_name, attempt), policy, attempt, wait_ms, gone=gone)
-        if feed.status is FeedStatus.ACTIVE and not feed.pings.wanted and feed.braking.calls_for_ping(policy, attempt):
-            feed = _with_pings(feed, wanted=True, for_brake=True)
+        feed = quietened(feed, policy, attempt, epoch)
+        may_ping = feed.status is FeedStatus.ACTIVE and not feed.pings.wanted and feed.quiet_ms <= now_ms
+        if may_ping and feed.braking.calls_for_ping(policy, attempt):
+            feed = _with_pings(feed, wanted=True, for_brake=True, example=None)
     return Failed(feed, event, line)
+
+
+def quietened(feed: Feed, policy: Policy, attempt: Attempt, epoch: int) -> Feed:
+    """Stops all of the feed's requests for a while, if the outcome of one that was claimed in `epoch` asks for that."""
+    wait_ms = policy.quiet_ms(attempt.outcome, attempt.ended_ms)
+    if not wait_ms or epoch != feed.epoch:
+        return feed
+    quiet = _control(feed, quiet_ms=max(feed.quiet_ms, attempt.ended_ms + wait_ms))
+    return _with_pings(quiet, wanted=False) if feed.pings.wanted and feed.pings.for_brake else quiet
 
 
 def batch_delivered(feed: Feed, policy: Policy, events: tuple[Event, ...], attempt: Attempt) -> Feed:
@@ -196,6 +207,7 @@ def pinged(feed: Feed, policy: Policy, attempt: Attempt, claimed: Feed, *, is_ch
     settled = is_current and (stops if refused else is_check or outcome.ok)
     still_wanted = feed.pings.wanted and feed.pings.asked_ms != claimed.pings.asked_ms
     feed = _with_pings(feed, last=attempt, wanted=still_wanted, check=None if settled else feed.pings.check)
+    feed = quietened(feed, policy, attempt, claimed.epoch)
     if outcome.ok:
         is_the_brakes = claimed.pings.wanted and claimed.pings.for_brake
         feed = replace(feed, braking=feed.braking.after_ping(policy) if is_the_brakes else feed.braking.released())
@@ -209,6 +221,12 @@ def pinged(feed: Feed, policy: Policy, attempt: Attempt, claimed: Feed, *, is_ch
         return alerts.raised(feed, "resumed", "A ping was answered, and the backlog is being sent.")
     due_ms = now_ms + policy.ping_every_seconds * SECOND_MS if feed.due_by(now_ms) and is_current else feed.due_ms
     return replace(feed, streak=feed.streak.noting(outcome), due_ms=due_ms)
+
+
+def example_sent(feed: Feed, claimed: Feed) -> Feed | None:
+    """Returns None if that is stored already, or if the example was called off."""
+    is_awaited = feed.pings.is_asked and feed.pings.asked_ms == claimed.pings.asked_ms
+    return _with_pings(feed, wanted=False, example=None) if is_awaited else None
 
 
 # The audit
@@ -282,7 +300,7 @@ def credentials_changed(feed: Feed, policy: Policy, now_ms: int) -> Feed:
     """Asks for a check, and has a paused feed pinged at once, since the change may have mended it."""
     feed = owe_check(feed, policy)
     if feed.status is FeedStatus.PAUSED and policy.check_after_refusals:
-        return _wake(replace(feed, due_ms=now_ms), now_ms)
+        return _wake(replace(feed, due_ms=now_ms, quiet_ms=0), now_ms)
     return feed
 
 
@@ -299,17 +317,19 @@ def ended_by_staff(feed: Feed, event: Event, line: Line | None) -> Feed:
     return replace(feed, staff_touch=Touch(event.sequence, line.wait if line else None))
 
 
-def ask_for_ping(feed: Feed, now_ms: int, *, limited: bool) -> Feed:
+def ask_for_ping(feed: Feed, now_ms: int, *, limited: bool, example: str | None = None) -> Feed:
     _refuse_if_stopped(feed)
     if limited and feed.pings.asked_ms is not None and now_ms < feed.pings.asked_ms + PING_REQUEST_EVERY_MS:
-        raise RateLimited(f"one test ping is allowed every {PING_REQUEST_EVERY_MS // SECOND_MS} seconds")
-    asked = _with_pings(feed, wanted=True, for_brake=False, asked_ms=now_ms)
+        raise RateLimited(f"one test ping or example is allowed every {PING_REQUEST_EVERY_MS // SECOND_MS} seconds")
+    if feed.pings.is_asked and (example or feed.pings.example):
+        raise Conflict("an earlier test ping or example is still to be sent; try again shortly")
+    asked = _with_pings(feed, wanted=True, for_brake=False, example=example, asked_ms=now_ms)
     return asked if feed.pings.is_asked else _wake(asked, now_ms)
 
 
 def _refuse_if_stopped(feed: Feed) -> None:
     if feed.status in (FeedStatus.HELD, FeedStatus.DISCONNECTED):
-        raise Conflict(f"{feed.id} is {feed.status}, and nothing is sent until staff resume it")
+        raise Conflict(f"nothing is sent while {feed.id} is {feed.status}; only staff can resume it")
 
 
 def _control(feed: Feed, **changes: Any) -> Feed:
@@ -327,7 +347,7 @@ def _wake(feed: Feed, at_ms: int) -> Feed:
 
 
 def _clear_waits(feed: Feed, now_ms: int) -> Feed:
-    return _control(feed, epoch=feed.epoch + 1, due_ms=now_ms, braking=feed.braking.released())
+    return _control(feed, epoch=feed.epoch + 1, due_ms=now_ms, quiet_ms=0, braking=feed.braking.released())
 
 
 def _activate(feed: Feed, now_ms: int) -> Feed:

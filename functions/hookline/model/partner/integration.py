@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from hookline.model.http.addresses import HIDDEN, Endpoint, parse_url, with_password
 from hookline.model.http.dialects import Dialect
@@ -43,11 +43,13 @@ class OAuthClient:
     audience: str | None
     client_auth: str
     sealed_secret: bytes = field(repr=False)
+    form: tuple[tuple[str, str], ...] = field(default=(), repr=False)
 
-    def as_document(self) -> dict[str, str]:
+    def as_document(self) -> dict[str, Any]:
         """Returns the settings as an OAuth file would spell them, without the secret."""
         names = ("token_url", "client_id", "scope", "audience", "client_auth")
-        return {name: getattr(self, name) for name in names if getattr(self, name) is not None}
+        given = {name: getattr(self, name) for name in names if getattr(self, name) is not None}
+        return given | ({"form": dict(self.form)} if self.form else {})
 
 
 class OldSecret(NamedTuple):

@@ -90,12 +90,19 @@ class Policy:
         return status != 410 and not self.retries(status)
 
     def wait_ms(self, attempts_made: int, outcome: Outcome, now_ms: int) -> int:
-        if outcome.status == 429 and outcome.retry_after and self.retry_after_seconds:
-            asked_ms = retry_after_ms(outcome.retry_after, now_ms)
-            if asked_ms is not None:
-                least, most = self.retry_after_seconds
-                return min(max(asked_ms, least * SECOND_MS), most * SECOND_MS)
-        return self.retry_waits_seconds[min(attempts_made, len(self.retry_waits_seconds)) - 1] * SECOND_MS
+        usual_ms = self.retry_waits_seconds[min(attempts_made, len(self.retry_waits_seconds)) - 1] * SECOND_MS
+        asked_ms = self._asked_ms(outcome, now_ms)
+        return usual_ms if asked_ms is None else asked_ms
+
+    def quiet_ms(self, outcome: Outcome, now_ms: int) -> int:
+        """Returns how long this outcome stops all of the feed's requests, whichever event they are about."""
+        return self.wait_ms(1, outcome, now_ms) if outcome.no_token else self._asked_ms(outcome, now_ms) or 0
+
+    def _asked_ms(self, outcome: Outcome, now_ms: int) -> int | None:
+        if not (outcome.status == 429 and outcome.retry_after and self.retry_after_seconds):
+            return None
+        asked_ms, (least, most) = retry_after_ms(outcome.retry_after, now_ms), self.retry_after_seconds
+        return None if asked_ms is None else min(max(asked_ms, least * SECOND_MS), most * SECOND_MS)
 
     def pauses(self, failures: int, unhealthy_ms: int) -> bool:
         if self.pause_after_failures is None or self.pause_after_seconds is None:

@@ -31,8 +31,8 @@ class Destination:
     keep_bytes: int = 0
     trust: Trust | None = None
     token: str | None = field(default=None, repr=False)
-    failed_fetch: Attempt | None = None
-    """The failure to fetch a token, if there was one. It is recorded as the attempt, and nothing is sent."""
+    failure: Attempt | None = None
+    """Why nothing can be sent, such as a failure to fetch a token. It is recorded as the attempt."""
 
 
 class _Message(NamedTuple):
@@ -68,6 +68,8 @@ def build_request(events: Sequence[Event], to: Destination, settings: Settings, 
         defaults["Authorization"] = authorization
     if not to.takes_lists and events[0].content.traceparent:
         defaults["traceparent"] = events[0].content.traceparent
+    if events[0].is_example:
+        defaults[f"{settings.brand}-Example"] = "true"
     own = {**signed_headers(to.dialect, to.secrets, facts, message.body, settings.brand), **to.headers}
     replaced = {name.lower() for name in own}
     headers = {name: value for name, value in defaults.items() if name.lower() not in replaced} | own

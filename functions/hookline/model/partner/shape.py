@@ -1,6 +1,6 @@
 """The form of an integration's ids and bodies. An event takes it on when it is recorded, and keeps it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import StrEnum
 from functools import lru_cache
 from uuid import UUID
@@ -57,8 +57,10 @@ class Shape:
         event_id, bare = self.id_format.make(now_ms, random), self.body is Body.DATA
         return Event(integration, sequence, event_id, now_ms, content, extra=self._extra_for(content), bare=bare)
 
-    def ping(self, integration: str, now_ms: int, random: bytes) -> Event:
-        return self.event(integration, 0, Content(PING, now_ms * 1000, b'{"data":{}}'), now_ms, random)
+    def test(self, integration: str, example: Content | None, now_ms: int, random: bytes) -> Event:
+        """Returns an example, or else a ping."""
+        content = replace(example or Content(PING, 0, b'{"data":{}}'), occurred_us=now_ms * 1000)
+        return self.event(integration, 0, content, now_ms, random)
 
     def _extra_for(self, content: Content) -> str | None:
         if self.extra is None or not content.has_envelope:
@@ -66,6 +68,10 @@ class Shape:
         own = content.envelope
         left = [(name, value) for name, value in _members(self.extra).items() if name not in own]
         return rawjson.join(left) if left else None
+
+
+def in_usual_case(event_id: str) -> str:
+    return event_id.lower() if IdFormat.of(event_id) is IdFormat.UUID else event_id.upper()
 
 
 def read_extra(text: str) -> str | None:
