@@ -71,7 +71,9 @@ class Portal:
             assert [url for url in self.requested if not url.startswith((f"{self.api}/", "data:"))] == []
 
     def visit(self, address=""):
-        response = self.page.goto(self.url + address)
+        """Within the page, if that is open."""
+        here = self.page.url.partition("#")[0]
+        response = self.page.goto((here if address and here.startswith(self.url) else self.url) + address)
         self.rest()
         return response
 

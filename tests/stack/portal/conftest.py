@@ -23,9 +23,11 @@ class PortalOfWorld(Portal):
     def enter(self, view="", integration="acme", *, manage=True):
         """Signed in by a link, once the world has done what it has to do."""
         self.world.settle()
-        token = self.world.admin.portal_link(integration, manage=manage)["token"]
-        self.page.goto(f"{self.url}#token={token}")
+        self.page.goto(self.new_link(integration, manage=manage))
         self.visit(f"#/{view}")
+
+    def new_link(self, integration="acme", **options):
+        return f"{self.url}#token={self.world.admin.portal_link(integration, **options)['token']}"
 
     def wait(self, seconds):
         """Time passes for the world and the page."""

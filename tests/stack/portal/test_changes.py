@@ -35,6 +35,9 @@ def test_a_managing_link_is_not_offered_what_would_be_refused(portal, world):
     portal.visit("#/")
     portal.shows("No endpoint can be added while main is on hold")
     expect(portal.link("Add endpoint")).to_have_count(0)
+    portal.visit("#/new-endpoint")
+    portal.shows("No endpoint can be added while main is on hold")
+    expect(portal.main.locator("form")).to_have_count(0)
 
 
 @pytest.mark.usefixtures("catalog")
@@ -65,6 +68,7 @@ def test_a_refused_endpoint_is_explained_in_view_on_a_phone_and_the_form_is_kept
     portal.page.keyboard.press("Escape")
     secret = portal.take_secret()
     expect(portal.heading).to_have_text("crm")
+    portal.shows("succeeded: HTTP 200")
     assert world.admin.show("acme.crm")["event_types"] == ["booking.cancelled"]
     assert secret not in portal.page.content()
 
@@ -120,3 +124,79 @@ def test_a_secret_is_rolled_with_an_overlap_or_ended_at_once(portal, world):
     third = portal.take_secret()
     expect(portal.main).not_to_contain_text("Both secrets")
     assert signing(first, second, third) == [False, False, True]
+
+
+@pytest.mark.parametrize(
+    ("pending", "label", "advice"),
+    [(0, "Ping failed", "Events will wait until it accepts a ping"), (2, "Paused", "Then send a test ping")],
+)
+def test_a_new_url_is_checked_at_once_with_what_waits_and_how_to_go_on(portal, world, pending, label, advice):
+    world.answer = lambda request: {"/acme": 503, "/wrong": 404}.get(request.path, 200)
+    world.create()
+    world.publish(pending)
+    portal.enter("endpoints/main/settings")
+
+    def change_to(path):
+        portal.press("Change URL")
+        portal.field("URL").fill(world.url + path)
+        portal.press("Save")
+
+    change_to("/wrong")
+    portal.shows("failed: HTTP 404")
+    portal.shows("2 events are waiting" if pending else "No event is waiting")
+    expect(portal.badge).to_have_text(label)
+    portal.shows(f"Check that the URL is right, and that it takes POST requests. {advice}", portal.health)
+
+    change_to("/right")  # It comes too soon for another ping, so the check waits.
+    portal.shows("Checking the URL")
+    portal.rest()
+    portal.wait(11)
+    portal.shows("succeeded: HTTP 200")
+    assert world.statuses() == ["delivered"] * pending
+
+
+def test_a_secret_stays_through_back_a_reload_and_the_links_end(portal, world):
+    world.create()
+    portal.enter("endpoints/main/settings")
+    portal.press("Roll secret")
+    portal.press("Roll secret")
+    secret = portal.field("Signing secret").inner_text()
+    for upset in (portal.page.go_back, portal.page.reload, lambda: portal.wait(86_400)):
+        upset()
+        portal.rest()
+        expect(portal.field("Signing secret")).to_have_text(secret)
+    portal.take_secret()
+    portal.shows("This link has expired")
+    assert secret not in portal.page.evaluate("JSON.stringify([sessionStorage, localStorage])")
+
+
+def test_types_can_be_searched_and_an_error_keeps_the_choices(portal, world):
+    world.create(event_types=["t.*"])
+    world.admin.set_catalog([{"type": f"t.{name}", "description": ""} for name in "abcdefgh"])
+    portal.enter("endpoints/main/settings")
+    portal.press("Choose types")
+    portal.choose("Only those that I choose")
+    portal.choose("t.a")
+    portal.field("Find a type").fill("T.H")
+    expect(portal.dialog.get_by_role("checkbox")).to_have_count(1)
+    portal.choose("t.h")
+    portal.field("Other types").fill("forbidden")
+    portal.page.set_viewport_size(PHONE | {"height": 500})
+    portal.press("Save")
+    expect(portal.button("Send only these")).to_be_in_viewport()
+    portal.press("Send only these")
+    portal.shows("forbidden", portal.dialog.get_by_role("alert"))
+    portal.field("Other types").fill("")
+    portal.press("Save")
+    portal.press("Send only these")
+    expect(portal.main.locator(".settings .chips code")).to_have_text(["t.a", "t.h"])
+
+
+def test_an_endpoint_that_is_removed_elsewhere_loses_its_badge_and_button(portal, world):
+    world.create()
+    world.create("acme.crm")
+    portal.enter("endpoints/crm")
+    world.manager()("/endpoints/crm", "DELETE")
+    portal.wait(25)
+    portal.shows("Not found")
+    expect(portal.badge.or_(portal.button("Send test ping"))).to_have_count(0)

@@ -4,6 +4,7 @@ import pytest
 from playwright.sync_api import expect
 
 from hookline.console.receiver import Reply
+from tests.support.browser import PHONE
 
 pytestmark = pytest.mark.xdist_group("portal")
 
@@ -21,7 +22,7 @@ def test_each_event_says_why_it_ended_as_it_did(portal, world):
     world.publish()
     world.admin.disconnect("acme")
     portal.enter("endpoints/main")
-    reasons = ["disconnected this endpoint", "Delivered", "a later event", "staff skipped it", "with HTTP 422"]
+    reasons = ["disconnected this endpoint", "Delivered", "a later event", "skipped it", "with HTTP 422"]
     expect(portal.rows).to_contain_text(reasons)
     expect(portal.rows.nth(3)).not_to_contain_text("503")
     expect(portal.button("Send test ping")).to_have_count(0)
@@ -42,7 +43,8 @@ def test_a_delivery_has_its_exact_body_and_each_attempt_with_its_answer(portal, 
     data = r'{"price": 1.10,"id":1152921506151679042,"note":"a,  \"b\": {🙂}","none":[]}'
     world.admin.publish([f'{{"type":"t","integration":"acme","data":{data}}}'])
     portal.enter("endpoints/main/deliveries/1")
-    portal.shows("The last attempt failed with HTTP 503. The next is due Dec 31, 19:01:00 EST")
+    portal.shows("The last attempt failed with HTTP 503. It will be tried again.")
+    expect(portal.main.locator("dt:text('Next attempt') + dd")).to_have_text("Dec 31, 19:01:00 EST")
     portal.wait(400)
     portal.shows("Delivered at attempt 3")
     expect(portal.main.locator(".attempt")).to_contain_text(["HTTP 200", "KeyError: 'price'", "deploying"])
@@ -69,12 +71,13 @@ def test_filters_and_searches_have_addresses(portal, world):
     third = world.events[2].event["id"]
     expect(portal.rows.nth(1)).to_contain_text(f"guest-9{third}")
 
-    def search(by, text):
-        portal.field("Search by").select_option(label=by)
-        portal.field(by).fill(text)
+    def search(text):
+        portal.field("Resource, id or sequence").fill(text)
         portal.page.keyboard.press("Enter")
 
-    search("Resource", "room 1&2")
+    search("room 1&2")
+    portal.rows.first.click()
+    portal.link("Deliveries to main").click()
     portal.lists([2, 1])
     portal.field("Status").select_option(label="Given up")
     portal.lists([2])
@@ -91,10 +94,10 @@ def test_filters_and_searches_have_addresses(portal, world):
     portal.field("Event type").fill("guest.left")
     portal.press("Search")
     portal.lists([4, 3])
-    search("Event id", f" {third} ")
+    search(f" {third.lower()} ")
     portal.lists([3])
-    search("Sequence", "1")
-    expect(portal.heading).to_have_text("Event 1")
+    search("1")
+    portal.lists([1])
 
     for wrong, told in (
         ("endpoints/main/deliveries/99", "Not found"),
@@ -123,7 +126,7 @@ def test_paging_leaves_no_gap_and_keeps_the_readers_place(portal, world):
     expect(portal.rows.first.locator("a")).to_be_focused()
     portal.page.keyboard.press("Tab")
     portal.page.keyboard.press("Enter")
-    portal.shows("It has not been sent yet")
+    portal.shows("It waits behind event 1")
     portal.press("Refresh")
     portal.rest()
     expect(portal.heading).to_have_text("Event 4")
@@ -132,3 +135,24 @@ def test_paging_leaves_no_gap_and_keeps_the_readers_place(portal, world):
     expect(portal.rows.nth(1).locator("a")).to_be_focused()
     portal.link("Newer").click()
     portal.lists(range(33, 8, -1))
+
+
+def test_on_a_phone_the_link_to_given_up_events_brings_as_many_into_view(portal, world):
+    world.answer = lambda request: 422 if request.event["sequence"] < 3 else 200
+    world.create()
+    world.publish(3)
+    world.settle()
+    world.admin.redeliver("acme", 1, same_data=True)
+    portal.page.set_viewport_size(PHONE)
+    portal.enter("endpoints/main")
+    portal.link("1 event").click()
+    portal.lists([2])
+    expect(portal.rows).to_be_in_viewport()
+
+
+def test_a_number_finds_both_the_sequence_and_a_resource_of_that_name(portal, world):
+    world.create()
+    world.publish(2)
+    world.publish(resource="2")
+    portal.enter("endpoints/main?find=2")
+    portal.lists([2, 3])

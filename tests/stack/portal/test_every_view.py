@@ -41,7 +41,7 @@ def test_every_view_passes_axe_fits_the_window_and_keeps_text_as_text(portal, wo
         ("endpoints/missing", "Not found"),
         ("endpoints/crm/settings", MARKUP),
     ):
-        portal.page.goto(f"{portal.url}#/{view}")
+        portal.visit(f"#/{view}")
         check(text)
     for opener, text in (
         ("Change URL", "will go to the new URL"),
@@ -59,6 +59,11 @@ def test_every_view_passes_axe_fits_the_window_and_keeps_text_as_text(portal, wo
     portal.sign_in("wrong")
     check("We do not know that key")
     assert portal.page.evaluate("window.hacked") is None
+    portal.link("Read the guide").click()
+    portal.shows("Six rules")
+    portal.page.evaluate(AXE_SCRIPT)
+    check("Verifying")
+    assert portal.page.evaluate("[...document.links].every((a) => document.querySelector(a.hash))")
 
 
 def test_a_row_is_not_crushed_between_phone_and_desk(portal, world):
@@ -81,7 +86,7 @@ def test_the_keyboard_alone_reaches_a_delivery_and_a_change(portal, world):
     def reach(target):
         portal.rest()
         focused = target.and_(portal.page.locator(":focus-visible"))
-        assert any(keyboard.press("Tab") or focused.count() for _ in range(20)), target
+        assert any(keyboard.press("Tab") or focused.count() for _ in range(24)), target
         keyboard.press("Enter")
 
     keyboard.insert_text(world.admin.portal_link("acme", manage=True)["url"])

@@ -34,7 +34,8 @@ def test_only_an_endpoint_that_works_and_has_lost_nothing_is_green(portal, world
     expect(portal.main.locator(".badge.good")).to_have_count(1)
 
     portal.link("paused").click()
-    portal.shows("Event 1, booking.created about booking-7, tried once: HTTP 410", portal.health)
+    portal.shows("Event 1, booking.created about booking-7", portal.health)
+    portal.shows("the endpoint answered 410 Gone", portal.health)
     portal.shows("Then send a test ping", portal.health)
 
     portal.visit("#/endpoints/lossy")
@@ -82,12 +83,50 @@ def test_a_ping_says_what_it_did_and_does_not_outlive_a_refresh(portal, world):
     world.answer = lambda request: 200 if request.event["type"] == "ping" else 503
     world.run_for(60)
     portal.press("Send test ping")
-    portal.shows("That ends the pause")
+    portal.shows("succeeded: HTTP 200")
     expect(portal.badge).to_have_text("Failing")
+    portal.shows("A test ping does not bring that forward", portal.health)
 
-    world.run_for(20)
-    portal.press("Send test ping")
-    portal.shows("A ping resumes only a paused endpoint")
+    world.answer = lambda request: 200
+    portal.wait(400)
+    expect(portal.badge).to_have_text("Healthy")
+    expect(portal.main).not_to_contain_text("The ping at")
+
+
+def test_a_failing_pings_own_error_is_shown_beside_the_events(portal, world):
+    world.answer = lambda request: 410 if request.event["sequence"] else 502
+    world.create()
+    world.publish()
+    world.run_for(1801)
+    portal.enter("endpoints/main")
+    expect(portal.health.locator("dt:text('Last ping') + dd")).to_contain_text("HTTP 502")
+
+
+def test_every_blocked_resource_can_be_seen(portal, world):
+    world.answer = lambda request: 500 if request.event["sequence"] % 2 else 200
+    world.create(policy="per-resource")
+    for number in range(32):
+        world.publish(resource=f"room-{number}")
+        world.settle()
+    portal.enter("endpoints/main")
+    expect(portal.badge).to_have_text("Partly failing")
+    portal.shows("16 resources must be tried again", portal.health)
+    portal.health.get_by_text("11 more resources").click()
+    portal.shows("about room-30", portal.health)
+
+
+def test_the_chart_has_a_bar_and_a_row_for_each_day_with_events(portal, world):
+    world.answer = lambda request: 422 if request.event["sequence"] == 2 else 200
+    world.create()
+    for count in (3, 0, 5):
+        world.run_for(86_400)
+        world.publish(count)
+    portal.enter("endpoints/main")
+    portal.shows("Last 30 days: 8 events, 7 delivered", portal.health)
+    expect(portal.health.get_by_role("img", name="Events by day, at most 5").locator("rect")).to_have_count(3)
+    portal.health.get_by_text("Figures by day").click()
+    rows = portal.health.get_by_role("row").all_inner_texts()[1:]
+    assert [row.split("\t") for row in rows] == [["Jan 4", "5", "0", "0", "0"], ["Jan 2", "2", "0", "0", "1"]]
 
 
 def test_a_ping_that_had_to_wait_gets_its_result(portal, world, monkeypatch):
@@ -111,4 +150,6 @@ def test_times_have_a_zone_and_a_timeout_names_one_duration(portal, world):
     given_up.set()
     portal.enter("endpoints/main/deliveries/1")
     expect(portal.main.locator(".attempt strong")).to_have_text("timeout: no answer within 1 s")
-    expect(portal.main.locator("time")).to_have_text(["Dec 31, 19:00:00 EST"] * 3)
+    expect(portal.main.locator("time")).to_have_text(
+        [*["Dec 31, 19:00:00 EST"] * 2, "Dec 31, 19:01:00 EST", "Dec 31, 19:00:00 EST"]
+    )

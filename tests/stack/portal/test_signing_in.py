@@ -1,5 +1,7 @@
 """Keys, links, and what is left of a partner after they have gone."""
 
+import re
+
 import pytest
 from playwright.sync_api import expect
 
@@ -30,7 +32,7 @@ def test_a_link_leaves_the_address_and_says_why_it_no_longer_works(portal, world
     brief, lasting = (world.admin.portal_link("acme", expires_seconds=seconds) for seconds in (60, 3600))
     portal.visit(f"#token={brief['token']}")
     portal.shows("View only until Dec 31, 19:01:00 EST", portal.page.get_by_role("banner"))
-    assert portal.page.url == f"{portal.url}#/"
+    assert re.fullmatch(rf"{portal.url}\?s=\w+#/", portal.page.url)
     portal.wait(61)
     portal.shows("This link has expired")
 
@@ -44,14 +46,34 @@ def test_a_link_leaves_the_address_and_says_why_it_no_longer_works(portal, world
     assert portal.page.url == "about:blank"
 
 
-def test_a_view_opens_in_a_second_tab_and_signing_out_ends_both(portal, world):
-    world.create()
-    portal.enter()
-    second = portal.context.new_page()
-    second.goto(f"{portal.url}#/endpoints/main/verifying")
-    expect(second.locator("h1")).to_have_text("main")
+def test_a_new_tab_is_the_partner_of_the_tab_that_it_came_from_and_signing_out_ends_all(portal, world):
+    world.create(name="First")
+    world.create("other", name="Second")
+    others = portal.context.new_page()
+    others.goto(portal.new_link("other", manage=True))
+    expect(others.locator(".who")).to_contain_text("Second")
+    portal.enter(manage=False)
+    new, typed = portal.context.new_page(), portal.context.new_page()
+    new.goto(portal.link("main").evaluate("(link) => link.href"))
+    expect(new.locator(".who")).to_contain_text("FirstView only")
+    typed.goto(f"{portal.url}#/endpoints/main")
+    expect(typed.locator("h1")).to_have_text("Sign in")
+
+    portal.context.route("https://elsewhere.test/", lambda route: route.fulfill(body="away"))
+    new.goto("https://elsewhere.test/")
     portal.press("Sign out")
-    expect(second.locator("h1")).to_have_text("Sign in")
+    new.go_back()
+    for tab in (new, others):
+        expect(tab.locator("h1")).to_have_text("Sign in")
+
+
+def test_a_link_that_was_cut_short_is_explained_in_a_partners_words(portal, world):
+    world.create()
+    token = world.admin.portal_link("acme")["token"]
+    for part in (token[:-3], token[:2]):
+        portal.visit(f"#token={part}")
+        portal.shows("copied")
+        assert "Bearer" not in portal.main.inner_text()
 
 
 def test_answers_that_come_after_signing_out_are_not_drawn(portal, world):

@@ -13,7 +13,7 @@ export const to = {
   newEndpoint: () => "#/new-endpoint",
   eventTypes: (query = {}) => `#/event-types${queryText(query)}`,
   deliveries: (endpoint, query = {}) => `#/endpoints/${endpoint}${queryText(query)}`,
-  delivery: (endpoint, sequence) => `#/endpoints/${endpoint}/deliveries/${sequence}`,
+  delivery: (endpoint, sequence, query = {}) => `#/endpoints/${endpoint}/deliveries/${sequence}${queryText(query)}`,
   verifying: (endpoint) => `#/endpoints/${endpoint}/verifying`,
   settings: (endpoint) => `#/endpoints/${endpoint}/settings`,
 };

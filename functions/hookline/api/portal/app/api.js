@@ -4,6 +4,7 @@ import { queryText } from "app/address";
 import { sentence } from "app/format";
 
 export const API_URL = location.origin + location.pathname.replace(/\/portal\/?$/, "");
+export const GUIDE_URL = `${API_URL}/guide`;
 const PATIENCE_MS = 35_000; // API Gateway gives up after 30 seconds.
 
 export class Problem extends Error {
@@ -46,5 +47,10 @@ function problemOf({ ok, status, headers }, reason) {
   if (ok) return new Problem("The service's answer could not be read.");
   if (status >= 500) return new Problem(`The service has a problem of its own (HTTP ${status}).`, status);
   const fallback = status === 429 ? "The service is busy" : `The request was refused (HTTP ${status})`;
-  return new Problem(sentence(reason ?? fallback), status, Number(headers.get("Retry-After")) * 1000 || 0);
+  return new Problem(sentence(inOurWords(reason ?? fallback)), status, Number(headers.get("Retry-After")) * 1000 || 0);
 }
+
+const FIELDS = { url: "URL", event_types: "Event types", name: "Name", before_sequence: "Page", sequence: "Sequence" };
+
+/** The API begins some reasons with a field's name, which the page spells as its label. */
+const inOurWords = (reason) => reason.replace(/^(\w+)(\.\d+)?(?=: )/, (whole, field) => FIELDS[field] ?? whole);

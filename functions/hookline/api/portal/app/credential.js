@@ -1,57 +1,73 @@
-// Who is signed in: `{token, kind}`, where the kind is "key" or "link". It is kept for as long as the tab is open.
+// Who is signed in: `{token, kind, id}`, where the kind is "key" or "link". It is kept for as long as the tab is open.
+//
+// The id is random, and stands in the address as `?s=…`. So a view that is opened in a new tab borrows the credential of
+// the very tab that it came from, even while other tabs show other partners.
 
-import { useLayoutEffect, useState } from "preact/hooks";
+import { useLayoutEffect, useRef, useState } from "preact/hooks";
+import { endEra, IS_FRAMED, keep, kept, newId, watchEra } from "app/storage";
 
-const STORED_AS = "hookline-credential";
-const otherTabs = new BroadcastChannel(STORED_AS);
-
-const stored = () => JSON.parse(sessionStorage.getItem(STORED_AS));
+const idInAddress = () => new URLSearchParams(location.search).get("s");
 
 /** Returns the credential in what was typed or pasted: an API key, or a whole sign-in link. */
 export function readCredential(text) {
   const token = /#token=([^&\s]+)/.exec(text)?.[1];
-  return token ? { token, kind: "link" } : { token: text.trim(), kind: "key" };
+  return { token: token ?? text.trim(), kind: token ? "link" : "key", id: newId() };
+}
+
+function adopt(credential, hash = location.hash) {
+  keep("credential", credential);
+  history.replaceState(history.state, "", `${IS_FRAMED ? "" : `?s=${credential.id}`}${hash}`);
+  return credential;
 }
 
 /** A link's token leaves the address at once, so that it is neither bookmarked nor passed on with it. */
 function takeFromAddress() {
   const found = readCredential(location.hash);
-  if (found.kind !== "link") return null;
-  sessionStorage.setItem(STORED_AS, JSON.stringify(found));
-  history.replaceState(null, "", "#/");
-  return found;
+  return found.kind === "link" ? adopt(found, "#/") : null;
+}
+
+function takeFromStorage() {
+  const found = kept("credential");
+  return found && (idInAddress() ?? found.id) === found.id ? adopt(found) : null;
+}
+
+function lendAndBorrow(signIn) {
+  const otherTabs = new BroadcastChannel("hookline-credential");
+  let wanted = takeFromStorage() ? null : idInAddress();
+  if (wanted) otherTabs.postMessage({ asked: wanted });
+  otherTabs.onmessage = ({ data: { asked, offered } }) => {
+    const own = kept("credential");
+    if (asked && asked === own?.id) otherTabs.postMessage({ offered: own });
+    if (offered && offered.id === wanted && wanted === idInAddress()) {
+      wanted = null;
+      signIn(offered);
+    }
+  };
 }
 
 export function useCredential() {
-  const [state, setState] = useState(() => ({ credential: takeFromAddress() ?? stored() }));
+  const [state, setState] = useState(() => ({ credential: takeFromAddress() ?? takeFromStorage() }));
+  const signedIn = useRef(null);
+  signedIn.current = state.credential;
+  const signIn = (credential) => setState({ credential: adopt(credential) });
 
-  function signIn(credential) {
-    sessionStorage.setItem(STORED_AS, JSON.stringify(credential));
-    setState({ credential });
-  }
-
-  function forget(refusal) {
-    sessionStorage.removeItem(STORED_AS);
+  /** `refusal` is the API's reason, if it was the API that ended the session. Otherwise every tab is signed out. */
+  function signOut(refusal) {
+    keep("credential", null);
+    if (!refusal) endEra();
+    if (IS_FRAMED) parent.postMessage({ type: "hookline:link-ended" }, "*"); // Only an allowed site can be the parent.
     setState({ refusal });
   }
 
-  /** `refusal` is the API's reason, if it was the API that ended the session. */
-  function signOut(refusal) {
-    otherTabs.postMessage({ ended: stored()?.token });
-    forget(refusal);
-  }
-
   useLayoutEffect(() => {
-    addEventListener("popstate", () => takeFromAddress() && signIn(stored()));
-    // A view that is opened in a new tab borrows the credential of an open one: a link's holder has none to type.
-    let asking = !stored() && location.hash.startsWith("#/");
-    if (asking) otherTabs.postMessage({ wanted: true });
-    otherTabs.onmessage = ({ data: { wanted, offered, ended } }) => {
-      if (wanted && stored()) otherTabs.postMessage({ offered: stored() });
-      if (offered && asking && !stored()) signIn(offered);
-      if (ended && ended === stored()?.token) forget();
-      if (stored() || ended) asking = false;
-    };
+    addEventListener("popstate", () => {
+      const credential = takeFromAddress();
+      if (credential) setState({ credential });
+      else if (signedIn.current && kept("credential")) adopt(signedIn.current); // An earlier entry may have another id.
+    });
+    if (IS_FRAMED) return;
+    watchEra(() => setState((old) => (old.credential && old.credential.id !== kept("credential")?.id ? {} : { ...old })));
+    lendAndBorrow(signIn);
   }, []);
 
   return { ...state, signIn, signOut };

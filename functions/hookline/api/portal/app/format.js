@@ -6,17 +6,18 @@ const CLOCK = { hour: "2-digit", minute: "2-digit", second: "2-digit", hourCycle
 const CLOCK_ONLY = new Intl.DateTimeFormat(undefined, CLOCK);
 const THIS_YEAR = new Intl.DateTimeFormat(undefined, { month: "short", day: "numeric", ...CLOCK });
 const ANY_YEAR = new Intl.DateTimeFormat(undefined, { year: "numeric", month: "short", day: "numeric", ...CLOCK });
+const DAY = new Intl.DateTimeFormat(undefined, { month: "short", day: "numeric", timeZone: "UTC" });
 const UNITS = { day: 86_400, hour: 3_600, minute: 60, second: 1 };
 
 export const number = (value) => value.toLocaleString();
 
 export const count = (value, noun) => `${number(value)} ${noun}${value === 1 ? "" : "s"}`;
 
-export const times = (value) => ({ 1: "once", 2: "twice" })[value] ?? count(value, "time");
-
 export const sentence = (text) => text[0].toUpperCase() + text.slice(1) + (/[.!?]$/.test(text) ? "" : ".");
 
 export const clockTime = (time) => CLOCK_ONLY.format(new Date(time));
+
+export const day = (date) => DAY.format(new Date(date));
 
 export function dateTime(time) {
   const date = new Date(time);

@@ -10,7 +10,7 @@ let lastTouchedMs = Date.now();
 for (const type of ["pointerdown", "keydown", "focus"]) addEventListener(type, () => (lastTouchedMs = Date.now()));
 
 /**
- * Returns `{data, askedAt, problem, isRefreshing}`; after a failure, `data` is still the last good answer.
+ * Returns `{data, askedAt, problem, isRefreshing}`; after a passing failure, `data` is still the last good answer.
  * `key` names what `load(get)` fetches, and `everyMs(data)` says how soon to fetch it again.
  */
 export function useLive(key, load, everyMs = () => Infinity) {
@@ -23,7 +23,9 @@ export function useLive(key, load, everyMs = () => Infinity) {
     const get = (path, query) => api("GET", path, { query, signal: stop.signal });
     const show = ({ answer, problem }) => {
       if (answer) keep(kept, key, answer);
-      setLatest((state) => ({ ...known(state), ...answer, problem, refreshes }));
+      const isGone = problem && !problem.isPassing;
+      if (isGone) kept.delete(key);
+      setLatest((state) => ({ ...(isGone ? { key } : known(state)), ...answer, problem, refreshes }));
     };
     watch(() => load(get), everyMs, stop.signal, show);
     return () => stop.abort();

@@ -3,6 +3,8 @@
 import { useLive } from "app/live";
 import { isDraining, paceOf } from "app/pace";
 
+const STATS_EVERY_MS = 60_000;
+
 const data = (path, query) => async (get) => (await get(path, query)).data;
 
 export const usePartnerItself = () => useLive("partner", data("/me"));
@@ -15,6 +17,10 @@ export const useEndpoint = (endpoint) =>
   useLive(`endpoint ${endpoint}`, data("/me", { endpoint }), ({ health }) =>
     paceOf(isDraining(health) || health.ping_pending),
   );
+
+export const useStats = (endpoint) => useLive(`stats ${endpoint}`, (get) => get("/stats", { endpoint, days: 30 }), () => STATS_EVERY_MS);
+
+export const useExample = (endpoint, type) => useLive(`example ${endpoint} ${type}`, data("/examples", { endpoint, type }));
 
 export const useDelivery = (endpoint, sequence) =>
   useLive(`delivery ${endpoint} ${sequence}`, data(`/deliveries/${sequence}`, { endpoint }), ({ status }) =>

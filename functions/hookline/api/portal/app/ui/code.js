@@ -27,9 +27,9 @@ export function Body({ text }) {
   return html`<${Code} name="Body" text=${text} controls=${controls} wraps>${shown}<//>`;
 }
 
-const SOURCE = /("(?:[^"\\\n]|\\.)*")|\b(import|from|export|def|function|const|return|if|not|or|for|in|of)\b/;
+const SOURCE = /("(?:[^"\\\n]|\\.)*"|'(?:[^'\\\n]|\\.)*')|\b(import|from|export|def|function|const|return|if|else|not|or|for|foreach|as|in|of)\b/;
 
-/** Shows Python or JavaScript, with its strings and keywords in colour. */
+/** Shows Python, JavaScript or PHP, with its strings and keywords in colour. */
 export function Source({ name, text, controls }) {
   const kinds = [null, "token-string", "token-name"]; // `split` gives the text between, and then each group.
   const shown = text.split(SOURCE).map((part, at) => (part && at % 3 ? html`<span class=${kinds[at % 3]}>${part}</span>` : part));

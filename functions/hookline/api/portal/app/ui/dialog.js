@@ -6,7 +6,7 @@ import { html } from "app/ui/html";
 
 const DOUBT = "The change may have been made all the same: close this and look before you try again.";
 
-/** With `isKept`, Escape does not close it. */
+/** With `isKept`, only its own buttons close it. */
 export function Dialog({ title, onClose, isKept, children }) {
   const [box, id] = [useRef(null), useId()];
   useLayoutEffect(() => {
@@ -14,16 +14,18 @@ export function Dialog({ title, onClose, isKept, children }) {
     dialog.showModal();
     return () => dialog.close();
   }, []);
+  // A phone's Back closes a dialog without any key, and cannot always be refused.
+  const onCancel = () => (isKept ? setTimeout(() => box.current?.open === false && box.current.showModal()) : onClose());
   const onKeyDown = (event) => isKept && event.key === "Escape" && event.preventDefault();
   return html`
-    <dialog ref=${box} aria-labelledby=${id} onCancel=${onClose} onKeyDown=${onKeyDown}>
+    <dialog ref=${box} aria-labelledby=${id} onCancel=${onCancel} onKeyDown=${onKeyDown}>
       <div class="stack"><h2 id=${id}>${title}</h2>${children}</div>
     </dialog>
   `;
 }
 
 /** `submit` gets the form's data. Until it succeeds, the form stays as it was filled in. */
-export function FormDialog({ title, verb, look = "primary", submit, onClose, doubt = DOUBT, isReady = true, children }) {
+export function FormDialog({ title, verb, look = "primary", submit, onClose, doubt = DOUBT, isReady = true, progress, children }) {
   const { run, busy, problem } = useAction(submit);
 
   function onSubmit(event) {
@@ -40,6 +42,7 @@ export function FormDialog({ title, verb, look = "primary", submit, onClose, dou
           <${Button} onClick=${() => busy || onClose()}>Cancel<//>
           ${isReady && html`<${Button} type="submit" look=${look} busy=${busy}>${verb}<//>`}
         </div>
+        <p class="quiet" role="status">${busy && progress}</p>
       </form>
     <//>
   `;

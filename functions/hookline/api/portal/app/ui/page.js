@@ -44,8 +44,9 @@ export const Card = ({ title, action, children }) => html`
 `;
 
 /** `links` are triples of an address, a name, and whether it is the current one. */
-export const Tabs = ({ label, links, look = "tabs" }) => html`
+export const Tabs = ({ label, links, look = "tabs", children }) => html`
   <nav class=${look} aria-label=${label}>
     ${links.map(([href, name, current]) => html`<a href=${href} aria-current=${current ? "page" : null}>${name}</a>`)}
+    ${children}
   </nav>
 `;

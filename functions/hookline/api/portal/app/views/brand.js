@@ -4,5 +4,5 @@ import { BRAND } from "app/format";
 import { html } from "app/ui/html";
 
 export const Brand = () => html`
-  <span class="brand"><span class="mark" aria-hidden="true">${BRAND[0]}</span><span>${BRAND} <span class="quiet">webhooks</span></span></span>
+  <span class="brand"><span class="mark" aria-hidden="true">${[...BRAND][0]}</span><span>${BRAND} <span class="quiet">webhooks</span></span></span>
 `;

@@ -1,8 +1,9 @@
 // The dialogs that change or remove an endpoint. One that costs events asks first.
 
-import { useState } from "preact/hooks";
+import { useEffect, useState } from "preact/hooks";
 import { to } from "app/address";
 import { count } from "app/format";
+import { hasStopped } from "app/health";
 import { useLive } from "app/live";
 import { paceOf } from "app/pace";
 import { usePartner, useSession } from "app/session";
@@ -10,7 +11,8 @@ import { FormDialog } from "app/ui/dialog";
 import { Field } from "app/ui/field";
 import { html } from "app/ui/html";
 import { Loaded } from "app/ui/loaded";
-import { Notice, Types } from "app/ui/text";
+import { Notice } from "app/ui/text";
+import { useUnsaved } from "app/unsaved";
 import { chosenTypes, TypePicker, uncovered } from "app/views/type-picker";
 
 export const UrlField = ({ current }) => html`
@@ -23,39 +25,39 @@ function usePatch(name, onClose) {
 }
 
 export function ChangeUrl({ name, me, onClose }) {
-  const patch = usePatch(name, onClose);
+  const [patch, { check }] = [usePatch(name, onClose), useUnsaved()];
+  const submit = (form) => patch({ url: form.get("url") }).then(() => check(name));
   return html`
-    <${FormDialog} title="Change the URL of ${name}" verb="Save" submit=${(form) => patch({ url: form.get("url") })} onClose=${onClose}>
+    <${FormDialog} title="Change the URL of ${name}" verb="Save" progress="Saving, and looking up the host…" submit=${submit} onClose=${onClose}>
       <${UrlField} current=${me.webhook.url} />
+      ${!hasStopped(me.status) && html`<p>We check the new URL with a ping at once.</p>`}
       ${me.health.backlog > 0 && html`<p>The ${count(me.health.backlog, "pending event")} will go to the new URL. If it refuses our ping, the backlog waits.</p>`}
     <//>
   `;
 }
 
+/** The picker stays in place through the question and any error, so that no choice is lost. */
 export function ChangeTypes({ name, me, onClose }) {
   const { allowed_types } = usePartner();
   const patch = usePatch(name, onClose);
-  const [fewer, setFewer] = useState(null);
+  const [isAsking, setIsAsking] = useState(false);
   const current = me.webhook.event_types;
 
   async function submit(form) {
     const event_types = chosenTypes(form, allowed_types);
-    if (uncovered(current, event_types).length) setFewer(event_types);
+    if (uncovered(current, event_types).length && !isAsking) setIsAsking(true);
     else await patch({ event_types });
   }
 
-  if (!fewer) {
-    return html`
-      <${FormDialog} key="choose" title="Choose event types for ${name}" verb="Save" submit=${submit} onClose=${onClose}>
-        <${TypePicker} current=${current} />
-      <//>
-    `;
-  }
+  useEffect(() => void (isAsking && document.querySelector("dialog[open] [type=submit]").scrollIntoView({ block: "nearest" })), [isAsking]);
+
+  const pending = me.health.backlog > 0 && ` The ${count(me.health.backlog, "pending event")} will still be sent.`;
   return html`
-    <${FormDialog} key="confirm" title="Send fewer types to ${name}?" verb="Send only these" submit=${() => patch({ event_types: fewer })} onClose=${onClose}>
-      <p><${Types} types=${fewer} /></p>
-      <${Notice} tone="warn">From now on, events of any other type are not recorded for this endpoint, so you cannot fetch them later.<//>
-      ${me.health.backlog > 0 && html`<p>The ${count(me.health.backlog, "pending event")} will still be sent.</p>`}
+    <${FormDialog} title="Choose event types for ${name}" verb=${isAsking ? "Send only these" : "Save"} submit=${submit} onClose=${onClose}>
+      <div onInput=${() => setIsAsking(false)}><${TypePicker} current=${current} /></div>
+      <div role="status">
+        ${isAsking && html`<${Notice} tone="warn">From now on, events of any other type are not recorded for this endpoint, so you cannot fetch them later.${pending}<//>`}
+      </div>
     <//>
   `;
 }

@@ -1,8 +1,8 @@
 // An endpoint's deliveries, newest first. Each page is fetched whole, so an update cannot leave a gap in it.
 
-import { useRef } from "preact/hooks";
+import { useEffect, useRef } from "preact/hooks";
 import { to } from "app/address";
-import { count, dateTime, sentence, times } from "app/format";
+import { count, dateTime } from "app/format";
 import { STATUSES } from "app/health";
 import { useLive } from "app/live";
 import { isDraining, paceOf } from "app/pace";
@@ -23,6 +23,11 @@ export function Deliveries({ name, me, query }) {
     const top = results.current.querySelector("ol:has(:focus-visible) a")?.dataset.sequence;
     return findDeliveries(get, name, query, top && Number(top) + 1);
   }
+
+  // A link in the health above changes only this list, which on a phone is out of sight.
+  useEffect(() => {
+    if (query.status && !results.current.parentNode.querySelector(".filters:focus-within, ol:focus-within")) turnTo(results.current);
+  }, [query.status]);
 
   const everyMs = ({ rows, requests }) =>
     requests * paceOf(isDraining(health.current) && rows.some(({ status }) => status === "pending"));
@@ -50,7 +55,7 @@ function Page({ name, query, page: { rows, next }, onTurn }) {
   const isFiltered = Object.keys(query).some((each) => each !== "before");
   return html`
     <div class="card deliveries">
-      ${rows.length ? html`<${Rows} name=${name} rows=${rows} />` : html`<${Nothing} isFiltered=${isFiltered} next=${next} />`}
+      ${rows.length ? html`<${Rows} name=${name} query=${query} rows=${rows} />` : html`<${Nothing} isFiltered=${isFiltered} next=${next} />`}
     </div>
     <div class="row apart">
       <div class="row">
@@ -69,21 +74,21 @@ function Nothing({ isFiltered, next }) {
   if (next !== null) {
     return html`<${Empty} title="No match so far"><p>We looked back as far as event ${next}. Choose Older to look further.</p><//>`;
   }
-  if (isFiltered) return html`<${Empty} title="No event matches"><p>A resource, an id and a type must match exactly.</p><//>`;
+  if (isFiltered) return html`<${Empty} title="No event matches"><p>A resource and a type must match exactly.</p><//>`;
   return html`<${Empty} title="No events"><p>Events appear here as they are recorded, and stay until they expire.</p><//>`;
 }
 
-const Rows = ({ name, rows }) => html`
+const Rows = ({ name, query, rows }) => html`
   <div class="columns" aria-hidden="true">
     <span>No.</span><span>Status</span><span>Event</span><span>Id</span><span>Recorded</span>
   </div>
-  <ol>${rows.map((row) => html`<li key=${row.sequence}><${Row} name=${name} row=${row} /></li>`)}</ol>
+  <ol>${rows.map((row) => html`<li key=${row.sequence}><${Row} name=${name} query=${query} row=${row} /></li>`)}</ol>
 `;
 
-function Row({ name, row }) {
+function Row({ name, query, row }) {
   const note = noteOn(row);
   return html`
-    <a href=${to.delivery(name, row.sequence)} data-sequence=${row.sequence}>
+    <a href=${to.delivery(name, row.sequence, query)} data-sequence=${row.sequence}>
       <span class="sequence">${row.sequence}</span>
       <${Badge} ...${STATUSES[row.status]} />
       <span class="what"><strong>${row.type}</strong> ${row.resource && html`<span class="quiet">${row.resource}</span>`}</span>
@@ -95,9 +100,7 @@ function Row({ name, row }) {
 }
 
 /** Explains a delivery's status, unless it was delivered at the first attempt or is waiting for its turn. */
-function noteOn({ status, attempts, last_error, next_attempt_at, ended }) {
-  if (status !== "pending") return (status !== "delivered" || attempts > 1) && ended;
-  if (!last_error) return null;
-  const next = next_attempt_at ? ` Next attempt ${dateTime(next_attempt_at)}.` : "";
-  return sentence(`Tried ${times(attempts)}: ${last_error}`) + next;
+function noteOn({ status, story, failed_requests, waits_behind, next_attempt_at }) {
+  if (!failed_requests && (status === "delivered" || status === "pending")) return null;
+  return next_attempt_at && !waits_behind ? `${story} Next attempt ${dateTime(next_attempt_at)}.` : story;
 }

@@ -1,8 +1,7 @@
 // Every endpoint of the partner, and how each is doing.
 
 import { to } from "app/address";
-import { BRAND, count, fromNow, number } from "app/format";
-import { diagnose, hasStopped } from "app/health";
+import { BRAND, fromNow, number } from "app/format";
 import { useEndpoints } from "app/resources";
 import { usePartner } from "app/session";
 import { html } from "app/ui/html";
@@ -10,16 +9,12 @@ import { Icon } from "app/ui/icon";
 import { Loaded, Refresh } from "app/ui/loaded";
 import { Title } from "app/ui/page";
 import { Badge, Facts, Types } from "app/ui/text";
+import { hindrance } from "app/views/new-endpoint";
 
 export function Endpoints() {
   const { access, max_endpoints } = usePartner();
   const live = useEndpoints();
-  const isFull = live.data?.length > max_endpoints;
-  const isStopped = live.data?.some(({ name, status }) => name === "main" && hasStopped(status));
-  const hindrance = isFull
-    ? `You have ${count(max_endpoints, "endpoint")} beside main, which is the most there can be.`
-    : isStopped && "No endpoint can be added while main is on hold or disconnected.";
-  const note = access.can_manage ? hindrance : `To add or change endpoints, ask ${BRAND} for a managing link.`;
+  const note = access.can_manage ? hindrance(live.data ?? [], max_endpoints) : `To add or change endpoints, ask ${BRAND} for a managing link.`;
   return html`
     <${Title} text="Endpoints" detail="Where ${BRAND} sends your events. This page keeps itself up to date.">
       <${Refresh} live=${live} />
@@ -33,7 +28,7 @@ export function Endpoints() {
 }
 
 function Summary({ row }) {
-  const { tone, label, headline } = diagnose(row);
+  const { tone, label, headline } = row.verdict;
   const figures = [
     // To stay cheap, the list's count includes superseded events. The endpoint's own view leaves them out.
     ["Pending", row.backlog > 1 ? `Up to ${number(row.backlog)}` : number(row.backlog)],

@@ -9,20 +9,11 @@ import { Button } from "app/ui/button";
 import { VERBATIM } from "app/ui/field";
 import { html } from "app/ui/html";
 
-const SEARCHES = { resource: { label: "Resource" }, id: { label: "Event id" }, sequence: { label: "Sequence" } };
+const CHOICES = { ...STATUSES, missed: { label: "Given up, not sent again" } };
 
-const fromQuery = ({ status = "", type = "", within = "", resource, id }) => ({
-  status,
-  type,
-  within,
-  by: id ? "id" : "resource",
-  text: id ?? resource ?? "",
-});
+const fromQuery = ({ find = "", status = "", type = "", within = "" }) => ({ find, status, type, within });
 
-function addressOf(name, { by, text, status, type, within }) {
-  if (by === "sequence" && text.trim()) return to.delivery(name, text.trim());
-  return to.deliveries(name, { status, type: type.trim(), within, [by]: text.trim() });
-}
+const addressOf = (name, { find, status, type, within }) => to.deliveries(name, { status, type: type.trim(), within, find: find.trim() });
 
 export function Filters({ name, query }) {
   const catalog = useCatalog().data ?? [];
@@ -37,16 +28,12 @@ export function Filters({ name, query }) {
     go(addressOf(name, Object.fromEntries(new FormData(event.target))));
   }
 
-  const digits = form.by === "sequence" && { inputmode: "numeric", pattern: "\\s*[0-9]+\\s*", title: "A number" };
   return html`
     <form class="filters" role="search" onSubmit=${onSubmit}>
-      <div class="joined">
-        <${Select} name="by" label="Search by" options=${SEARCHES} ...${bound("by")} />
-        <input name="text" type="search" aria-label=${SEARCHES[form.by].label} placeholder="Exact match" ...${VERBATIM} ...${digits} ...${bound("text")} />
-      </div>
+      <input name="find" type="search" aria-label="Resource, id or sequence" placeholder="Resource, id or sequence" ...${VERBATIM} ...${bound("find")} />
       <input name="type" aria-label="Event type" placeholder="Any type" list="types" ...${VERBATIM} ...${bound("type")} />
       <datalist id="types">${catalog.map(({ type }) => html`<option value=${type} />`)}</datalist>
-      <${Select} name="status" label="Status" any="Any status" options=${STATUSES} ...${atOnce("status")} />
+      <${Select} name="status" label="Status" any="Any status" options=${CHOICES} ...${atOnce("status")} />
       <${Select} name="within" label="Period" any="Any time" options=${PERIODS} ...${atOnce("within")} />
       <${Button} type="submit">Search<//>
     </form>
@@ -55,7 +42,7 @@ export function Filters({ name, query }) {
 
 const Select = ({ label, any, options, ...rest }) => html`
   <select aria-label=${label} ...${rest}>
-    ${any && html`<option value="">${any}</option>`}
+    <option value="">${any}</option>
     ${Object.entries(options).map(([value, { label }]) => html`<option value=${value}>${label}</option>`)}
   </select>
 `;

@@ -1,9 +1,11 @@
 // What surrounds every view of a signed-in partner, and which view each address shows.
 
 import { to } from "app/address";
+import { GUIDE_URL } from "app/api";
 import { dateTime } from "app/format";
 import { usePartnerItself } from "app/resources";
 import { Partner, Session, useNewSession } from "app/session";
+import { IS_FRAMED } from "app/storage";
 import { Button } from "app/ui/button";
 import { html } from "app/ui/html";
 import { Loaded, StaleWarning } from "app/ui/loaded";
@@ -43,9 +45,9 @@ function Frame({ address, signOut }) {
     <header>
       <div class="bar">
         <${Brand} />
-        <${Tabs} label="Sections" links=${sections} />
+        <${Tabs} label="Sections" links=${sections}><a href=${GUIDE_URL} target="_blank">Guide</a><//>
         ${partner.data && html`<${Who} ...${partner.data} />`}
-        <${Button} look="small" onClick=${() => signOut()}>Sign out<//>
+        ${!IS_FRAMED && html`<${Button} look="small" onClick=${() => signOut()}>Sign out<//>`}
       </div>
     </header>
     <main class="stack">

@@ -1,7 +1,7 @@
 // Asks for an API key, and says why the last key or link was refused.
 
 import { useLayoutEffect, useRef } from "preact/hooks";
-import { call } from "app/api";
+import { call, GUIDE_URL } from "app/api";
 import { readCredential } from "app/credential";
 import { BRAND } from "app/format";
 import { refusalOf } from "app/session";
@@ -13,10 +13,20 @@ import { Brand } from "app/views/brand";
 const REFUSALS = {
   unknown: () => `We do not know that key. Check that you copied all of it, and that ${BRAND} has not replaced it.`,
   replaced: () => `Your API key has been replaced or revoked, so you were signed out. Ask ${BRAND} for the new one.`,
-  link: (reason) => `Your sign-in link does not work. ${reason}`,
+  link: (reason) => `Your sign-in link does not work. ${reason.startsWith("This link") ? reason : "Check that you copied all of it."}`,
 };
 
 const explain = ({ kind, reason }) => new Error(REFUSALS[kind](reason));
+
+/** A frame asks for no key: the site around it has signed its user in, and can make a new link. */
+export const LinkEnded = ({ refusal }) => html`
+  <main class="sign-in">
+    <div class="card padded stack" role="alert">
+      <h1>${refusal?.reason.startsWith("This link") ? refusal.reason : "This view has no valid link."}</h1>
+      <p>Reload the page to go on.</p>
+    </div>
+  </main>
+`;
 
 export function SignIn({ refusal, signIn }) {
   const form = useRef(null);
@@ -49,7 +59,7 @@ export function SignIn({ refusal, signIn }) {
         <${Failure} problem=${!busy && (problem ?? (refusal && explain(refusal)))} />
         <${Button} type="submit" look="primary" busy=${busy}>Sign in<//>
       </form>
-      <small>You stay signed in until you sign out or close this tab.</small>
+      <small>You stay signed in until you close this tab, or sign out in any tab. <a href=${GUIDE_URL}>Read the guide</a></small>
     </main>
   `;
 }

@@ -3,7 +3,7 @@
 import { useState } from "preact/hooks";
 import { useCatalog } from "app/resources";
 import { usePartner } from "app/session";
-import { Choice, Field } from "app/ui/field";
+import { Choice, Field, VERBATIM } from "app/ui/field";
 import { html } from "app/ui/html";
 import { Loaded } from "app/ui/loaded";
 import { Types } from "app/ui/text";
@@ -39,14 +39,28 @@ export function TypePicker({ current }) {
   `;
 }
 
+const SEARCHED_FROM = 6;
+
+export const matches = ({ type, description = "" }, text) => `${type} ${description}`.toLowerCase().includes(text.trim().toLowerCase());
+
+/** A search only hides choices, so those that are ticked stay in the form. */
 function Choices({ entries, ticked }) {
+  const [text, setText] = useState("");
   const unlisted = ticked.filter((type) => !entries.some((entry) => entry.type === type));
   const all = [...unlisted.map((type) => ({ type })), ...entries];
-  const choice = ({ type, description }) => html`
-    <${Choice} key=${type} label=${html`<code>${type}</code>`} hint=${description} type="checkbox" name="type" value=${type} defaultChecked=${ticked.includes(type)} />
+  const choice = (entry) => html`
+    <div key=${entry.type} hidden=${!matches(entry, text)}>
+      <${Choice} label=${html`<code>${entry.type}</code>`} hint=${entry.description} type="checkbox" name="type" value=${entry.type} defaultChecked=${ticked.includes(entry.type)} />
+    </div>
   `;
   return html`
-    ${all.length > 0 && html`<div class="choices">${all.map(choice)}</div>`}
+    ${all.length >= SEARCHED_FROM && html`<${FindAType} onText=${setText} />`}
+    ${all.length > 0 && html`<div class="choices">${all.map(choice)}${!all.some((each) => matches(each, text)) && html`<p class="quiet">No type matches.</p>`}</div>`}
     <${Field} label=${all.length ? "Other types" : "Types"} name="typed" hint="With commas between. A * at the end matches any rest, as in booking.*" />
   `;
 }
+
+export const FindAType = ({ onText }) => html`
+  <input type="search" aria-label="Find a type" placeholder="Find a type" ...${VERBATIM}
+    onInput=${({ target }) => onText(target.value)} onKeyDown=${(event) => event.key === "Enter" && event.preventDefault()} />
+`;

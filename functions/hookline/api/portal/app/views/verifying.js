@@ -20,7 +20,7 @@ export function Verifying({ me: { webhook } }) {
   return html`
     <${Overlap} webhook=${webhook} />
     <${Card} title="Check that a request came from ${BRAND}">
-      <p>Use the body's bytes as they arrived, not JSON that you have parsed and written again.</p>
+      <p>Use the body's bytes as they arrived, not JSON that you have parsed and written again. The code takes your framework's headers as they are, and a list of secrets, so that you can accept two while one replaces the other.</p>
       ${signed && html`<${Facts} rows=${[["Signed text", html`<code>${signed}</code>`]]} />`}
       <ol class="steps">${steps.map((step) => html`<li>${withCode(step)}</li>`)}</ol>
       <${Source} name="${language} code" text=${snippets[language]} controls=${languages} />
