@@ -240,6 +240,8 @@ def test_settings_reach_the_resources(fitted):
         "partner_networks": [],
         "backlog_alarm_minutes": 10,
         "fan_out_write_units": 9000,
+        "brand_name": None,
+        "portal_origins": [],
     }
     assert named(functions, "Sender")["MemorySize"] == 1769
     assert sorted(f["Description"] for f in functions.values() if "VpcConfig" in f) == [
@@ -369,7 +371,7 @@ def test_settings_that_would_pass_lambdas_limit_on_variables_are_refused(tmp_pat
 
     with pytest.raises(Invalid, match=f"bytes too long for Lambda's 4 KB of variables; .*{setting}"):
         stack_with(100)
-    sender = named(Template.from_stack(stack_with(60)).find_resources("AWS::Lambda::Function"), "Sender")
+    sender = named(Template.from_stack(stack_with(58)).find_resources("AWS::Lambda::Function"), "Sender")
     longest_url = f"https://sqs.ap-southeast-2.amazonaws.com/111122223333/{'q' * 80}"
     variables = sender["Properties"]["Environment"]["Variables"].items()
     deployed = {name: v if isinstance(v, str) else longest_url for name, v in variables}

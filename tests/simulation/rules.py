@@ -83,9 +83,6 @@ DISCARDING = {
     ),
 }
 BATCHES = {
-    "a receipt is stamped before it is dropped": Rule(
-        "Receipts.stamp", "while self.unstamped", "while self._events and self.unstamped", "endings false_alarm"
-    ),
     "a failed statement is made good": Rule("deliver_each", "not in delivered", "< 0", "endings false_alarm"),
     "only a lone event dies": Rule("Outcomes._close_undelivered", "len(flight.events) > 1", "False", "endings"),
     "a 413 or a timeout caps the size": Rule("Batching.after_success", "now_ms < self", "0 > self", "batches"),
@@ -101,9 +98,6 @@ BY_RESOURCE = {
     ),
     "a superseded failure holds its line": Rule("fail", ", EventStatus.SUPERSEDED)", ",)", "waits"),
     "a dead endpoint brakes the feed": Rule("Braking.after_failure", "len(failing) < policy.parallel", "True", "brake"),
-    "only an answered ping frees the probes": Rule(
-        "pinged", "if outcome.ok: is_the_brakes", "if True:\n        is_the_brakes", "brake"
-    ),
     "a disconnect stamps the lines": Rule(
         "_waiting", "return rt.lines.cancelled(", "return ([], []) or (", "endings false_alarm"
     ),
@@ -150,6 +144,7 @@ FITTING = {
     ),
     "a refused token is dropped": Rule("_terms", "snapshot.feed.renewal.generation", "0", "tokens"),
     "a first 401 is not counted": Rule("Flights._attempt", " and claim.snapshot.repeats(events[0])", "", "tokens"),
+    "a 403 gets a new token": Rule("Flight.needs_a_new_token", ", HTTPStatus.FORBIDDEN", ",", "tokens"),
     "a repeat is earned once": Rule("Outcomes.end_repeats", "if each.was_a_repeat and", "if False and", "tokens"),
     "a request needs time after its token": Rule(
         "_Turn._claim", " or not self._can_finish(claim.granted_ms)", "", "leases"
@@ -206,7 +201,6 @@ CHECKS = {
     "a ping answers only the check that it was sent for": Rule(
         "pinged", "feed.pings.check == claimed.pings.check", "True", "checks"
     ),
-    "a check that a held feed fails is still owed": Rule("pinged", "stops if refused", "is_check if refused", "checks"),
     "a second rotation ends no overlap": Rule("_still_signing", ", *overlapping)", ",)", "signatures"),
     "deaths that were not told are told later": Rule(
         "_alert_staff", "alerts.of_untold_deaths(snapshot.feed, now_ms)", "snapshot.feed", "dead_alerts"
@@ -217,7 +211,6 @@ COPIES = {
         "Gate.bar", "if not self._own.takes(content, self._main):", "if False:", "widening"
     ),
     "a state from before a disconnection is not copied": Rule("Gate.bar", "origin is not None", "False", "old_states"),
-    "a redelivery does not overtake": Rule("_Redelivery._write", "if result.instead", "if False", "overtaking"),
 }
 SLIPS = {
     "a reused key is no repeat": Rule(
@@ -265,17 +258,8 @@ ON_THE_WAY_IN = {
     ),
 }
 TOTALS = {
-    "an end waits for a late answer": Rule(
-        "may_yet_be_delivered", "return ended_otherwise and", "return False and", "totals"
-    ),
     "an event that is left pending stays open": Rule("Tally.judge", "self.open.add(event.sequence)", "pass", "totals"),
     "an erased copy is still a copy": Rule("Event.is_copy", " or self.erased_copy", "", "totals"),
-}
-FOR_PARTNERS = {
-    "a wait may hold the whole feed": Rule("quietened", "if not wait_ms or", "if True or", "quiet"),
-    "a failing token endpoint holds the feed": Rule("Policy.quiet_ms", "if outcome.no_token", "if False", "quiet"),
-    "a 403 gets a new token": Rule("Flight.needs_a_new_token", ", HTTPStatus.FORBIDDEN", ",", "tokens"),
-    "an example is no ping": Rule("Outcomes._close_ping", "flight.purpose is Purpose.EXAMPLE", "False", "waits"),
 }
 RULES = (
     MOVING_AND_IN_ORDER
@@ -294,5 +278,4 @@ RULES = (
     | SLIPS
     | ON_THE_WAY_IN
     | TOTALS
-    | FOR_PARTNERS
 )

@@ -14,7 +14,7 @@ from hookline.operations import replay
 from hookline.publishing import admission
 from tests.simulation.checker import violations
 from tests.simulation.commands import Commands
-from tests.simulation.fittings import STATE_TYPE
+from tests.simulation.fittings import STATE_TYPE, oauth_client
 from tests.simulation.history import START_MS, Erasing, Mistake, Published, Refit, Request, Resending, Row, Stretch
 from tests.simulation.mutation import Rule
 from tests.simulation.partners import Partners
@@ -40,6 +40,9 @@ class Scripted(Run):
 
     def act(self, second, *command):
         self.clock.at(START_MS + 1000 * second, partial(self.staff.act, *command))
+
+    def answer_with(self, status):
+        self.partners._mistakes.refusing = lambda *_: self.clock.now_ms() < START_MS + 100_000 and Mistake(status, inf)
 
     def delay_entry_of(self, sequence, delay_ms):
         """The event's entry in the state index lands this long after the rest of its transaction."""
@@ -126,30 +129,25 @@ class ErasureWhileARequestFails(Scripted):
         self.publish([20], "bill.paid", "b")
 
 
-class HalvingThatCommitsLate(Scripted):
-    """A write that was reported as failed commits after the next halving, and must not bring back the larger size."""
+class NoteOfA401ThatCommitsLate(Scripted):
+    """A write that was reported as failed commits after the repeat, and must not cost a later 401 its own."""
 
-    policy = MappingProxyType({"batch_size": 16})
-    rule = Rule("IntegrationStore.save_turn", ', "saves": old.saves or None', "", "batches")
+    rule = Rule("IntegrationStore.save_turn", ', "saves": old.saves or None', "", "tokens")
 
     def script(self):
         self._answer, self._is_first = self.cloud.store.answer, True
-        self.cloud.store.answer = self._with_a_late_halving
+        self.cloud.store.answer = self._with_a_late_note
         self.partners.draw_duration_ms = lambda: 1000
-        self.partners._mistakes.refusing = lambda feed, url, request: self._refusal(request)
-        for second, count in ((1, 16), (60, 8)):
-            self.act(second, "p0", "hold")
-            for _ in range(count):
-                self.publish([second + 1], "bill.paid")
-            self.act(second + 9, "p0", "resume")
+        refusals = iter([False, True, False, False, False, True])  # The first request is the check.
+        self.partners._logins.refuses = lambda token: next(refusals, False)
+        self.act(1, "p0", "refit", Refit({"oauth": oauth_client(1)}, force=True))
+        for second in (10, 10, 10, 60):
+            self.publish([second], "bill.paid")
 
-    def _refusal(self, request):
-        return Mistake(413, inf) if len(json.loads(request.body)["data"]) > 4 else None
-
-    def _with_a_late_halving(self, operation, request):
-        if self._is_first and "#batching = " in request.get("UpdateExpression", ""):
+    def _with_a_late_note(self, operation, request):
+        if self._is_first and "#repeating = " in request.get("UpdateExpression", ""):
             self._is_first = False
-            self.clock.at(self.clock.now_ms() + 1700, partial(self._answer, operation, request))
+            self.clock.at(self.clock.now_ms() + 2200, partial(self._answer, operation, request))
             raise ConnectionError("timed out")
         return self._answer(operation, request)
 
@@ -425,6 +423,112 @@ class FanOutWhileAMiddleJobLands(Scripted):
 
     def script(self):
         self.queue_three_with_one_late(position=2)
+
+
+class RedeliveryBehindALaterEvent(Scripted):
+    rule = Rule("_Redelivery._write", "if result.instead", "if False", "overtaking")
+
+    def script(self):
+        self.publish([1], "bill.paid", "a")
+        self.publish([15], "room.cleaned", "a")
+        self.act(60, "p0", "redeliver", Resending(1, same_data=True, force=False))
+
+
+class CrashBeforeABatchIsStamped(Scripted):
+    """The next sender finds the receipt, and has none of its events in memory."""
+
+    policy = MappingProxyType({"batch_size": 4})
+    rule = Rule(
+        "Receipts.stamp", "while self.unstamped", "while self._events and self.unstamped", "endings false_alarm"
+    )
+
+    def script(self):
+        answer = self.cloud.store.answer
+
+        def crashing(operation, request):
+            if operation != "BatchExecuteStatement":
+                return answer(operation, request)
+            self.cloud.store.answer = answer
+            raise Crash
+
+        self.cloud.store.answer = crashing
+        self.act(1, "p0", "hold")
+        for _ in range(3):
+            self.publish([2], "bill.paid")
+        self.act(10, "p0", "resume")
+
+
+class DeadEndpointWithManyResources(Scripted):
+    """The brake's pings fail too, and so must free no probe."""
+
+    policy = MappingProxyType({"extends": "per-resource", "parallel": 1})
+    rule = Rule("pinged", "if outcome.ok: is_the_brakes", "if True:\n        is_the_brakes", "brake")
+
+    def script(self):
+        self.partners.outages["p0"] = range(START_MS, START_MS + 100_000)
+        self.partners.draw_duration_ms = lambda: 3000
+        for resource in "abcd":
+            self.publish([1], "bill.paid", resource)
+
+
+class HoldWhileACheckIsRefused(Scripted):
+    """The refusal cannot pause a held feed, so the check is still owed after the resume."""
+
+    rule = Rule("pinged", "stops if refused", "is_check if refused", "checks")
+
+    def script(self):
+        self.answer_with(404)
+        self.partners.draw_duration_ms = lambda: 8000
+        self.act(1, "p0", "change_url", 1)
+        self.publish([10], "bill.paid")
+        self.act(14, "p0", "hold")
+        self.act(40, "p0", "resume")
+
+
+class ExampleWhileACheckIsOwed(Scripted):
+    """An endpoint may accept an example and nothing else, so its 2xx settles nothing."""
+
+    rule = Rule("Outcomes._close_ping", "flight.purpose is Purpose.EXAMPLE", "False", "checks")
+
+    def script(self):
+        self.act(1, "p0", "change_url", 1)
+        self.act(10, "p0", "example")
+        self.publish([30], "bill.paid")
+
+
+class RetryAfterInAnUnorderedFeed(Scripted):
+    policy = MappingProxyType({"extends": "unordered", "parallel": 1, "retry_after_seconds": [60, 300]})
+    rule = Rule("quietened", "if not wait_ms or", "if True or", "quiet")
+
+    def script(self):
+        self.theme = replace(self.theme, bad_answers=(429,))
+        self.partners._theme, self.partners.outages["p0"] = self.theme, range(START_MS, START_MS + 100_000)
+        for second in range(1, 7):
+            self.publish([second], "bill.paid")
+
+
+class TokenEndpointThatStaysDown(Scripted):
+    policy = MappingProxyType({"extends": "unordered", "parallel": 1})
+    rule = Rule("Policy.quiet_ms", "if outcome.no_token", "if False", "quiet")
+
+    def script(self):
+        self.faults.rates = {"failing token endpoint": 1}
+        self.act(1, "p0", "refit", Refit({"oauth": oauth_client(1)}, force=True))
+        for second in (10, 11, 12):
+            self.publish([second], "bill.paid")
+
+
+class CountingWhileACancelledEventIsInFlight(Scripted):
+    """The event is stamped as cancelled, and its 2xx then makes it delivered."""
+
+    rule = Rule("may_yet_be_delivered", "return ended_otherwise and", "return False and", "totals")
+
+    def script(self):
+        self.partners.draw_duration_ms = lambda: 9000
+        self.publish([1], "bill.paid", "a")
+        self.act(3, "p0", "disconnect")
+        for second in (6, 7, 8):
+            self.clock.at(START_MS + 1000 * second, self._add_up)
 
 
 @pytest.mark.parametrize("situation", Scripted.__subclasses__())

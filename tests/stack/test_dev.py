@@ -187,7 +187,7 @@ def test_a_partner_serves_themselves_in_the_portal(dev, monkeypatch):
         portal.page.evaluate(AXE_SCRIPT)
         portal.link("Event types").click()
         portal.field("Types").get_by_role("link", name="calendar.updated").click()
-        portal.shows('"price": 129.50', portal.field("Example of the data"))
+        portal.shows('"price": 129.50', portal.field("Body"))
         assert faults_of(portal) == []
 
         portal.link("Endpoints").click()

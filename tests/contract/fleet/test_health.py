@@ -215,6 +215,6 @@ def test_several_integrations_are_changed_at_once(world, hookline):
     assert [row["id"] for row in hookline("integration", "pause", "--all", "--json").json] == ["b", "c"]
     assert (hookline("integration", "resume", "a", "b").code, statuses()) == (0, "aahd")
     partly = hookline("integration", "retry-now", "c", "a")
-    assert (partly.code, "1 integration not changed: c is held" in partly.err) == (1, True)
+    assert (partly.code, "1 integration not changed: nothing is sent while c is held" in partly.err) == (1, True)
     assert (hookline("integration", "resume", "--all").code, statuses()) == (0, "aaad")
     assert all("either" in hookline("integration", "pause", *both).err for both in ([], ["a", "--all"]))
