@@ -45,7 +45,21 @@ class FleetJudge(Facts):
         published = self.published[self.bodies[sequence]["data"]]
         free = self._gets(published, run.action.start_ms, run.done_ms) and not self._was_erased(sequence)
         stale = published.days and self._was_cut_off(sequence)
-        return free and not stale and self._is_within(sequence, run.action.argument)
+        stuck = published.days and self._lies_under_an_erased_state(sequence)
+        return free and not (stale or stuck) and self._is_within(sequence, run.action.argument)
+
+    def _lies_under_an_erased_state(self, sequence):
+        """A copy of it would overwrite a newer state that was sent and then erased, and which no repair can send."""
+        own = self.published[self.bodies[sequence]["data"]]
+        others = ((n, self.published[body["data"]]) for n, body in self.bodies.items() if "window" in body)
+        return any(
+            each.resource == own.resource
+            and {*each.days} & {*own.days}
+            and self._rank(n) > self._rank(sequence)
+            and self._was_erased(n)
+            and self.carrying[n]
+            for n, each in others
+        )
 
     def _is_owed(self, sequence, run, copies):
         if "window" in self.bodies[sequence] or not self._is_within(sequence, run.action.argument):
