@@ -27,7 +27,7 @@ from tests.support.assemblies import assembly
 from tests.support.cdk_cli import ROOT
 from tests.support.waiting import eventually
 
-pytestmark = pytest.mark.xdist_group("deployed")
+pytestmark = [pytest.mark.slow, pytest.mark.xdist_group("deployed")]
 
 SETTINGS = {
     "alert_email": "none",

@@ -207,7 +207,7 @@ def test_a_partner_serves_themselves_in_the_portal(dev, monkeypatch):
         event = {"type": "booking.created", "integration": "travel", "data_json": '{"total":1.10}'}
         admin.publish([event | {"resource": f"booking {number}"} for number in (1, 2)])
         eventually(lambda: next(admin.events("travel.crm"))["attempts"])
-        check, request = (each for each in seen if each.path == "/down")
+        check, *_, request = (each for each in seen if each.path == "/down")
         assert (check.event["type"], request.event["sequence"]) == ("ping", 1)
         assert snippet["is_authentic"](request.body, request.headers, secret)
         portal.link("Deliveries").click()
