@@ -44,7 +44,8 @@ class Receiver(BaseHTTPRequestHandler):
             verify(body, dict(self.headers), self.secrets)
         except VerificationError:
             return 401
-        rows = [(event["id"], event["sequence"], text) for event, text in events(body) if event["type"] != "ping"]
+        # Pings and examples have sequence 0, and are no part of the feed.
+        rows = [(event["id"], event["sequence"], text) for event, text in events(body) if event["sequence"]]
         try:
             with closing(sqlite3.connect(self.database)) as db, db:
                 # A 2xx answers for the whole batch, so one transaction stores it. A repeated id is ignored.
