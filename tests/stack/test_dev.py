@@ -213,7 +213,7 @@ def test_a_partner_serves_themselves_in_the_portal(dev, monkeypatch):
         portal.link("Deliveries").click()
         portal.lists([2, 1])
         assert faults_of(portal) == []
-        portal.field("Resource").fill("booking 1")
+        portal.field("Resource, id or sequence").fill("booking 1")
         portal.press("Search")
         portal.lists([1])
         portal.rows.click()

@@ -421,6 +421,8 @@ def test_a_form_adds_fields_to_the_token_request(world, authority):
     deliver(world)
     assert forms == ["grant_type=client_credentials&resource=https%3A%2F%2Fapi.test%2Fa+b"]
     assert world.admin.show("acme")["oauth"]["form"] == {"resource": "https://api.test/a b"}
+    (exported,) = world.admin.export_integrations()
+    assert [each["result"] for each in world.admin.import_integrations([exported])] == ["unchanged"]
     for form, cause in (({"grant_type": "password"}, "cannot replace grant_type"), ({"n": 1}, "form.n")):
         with pytest.raises(ApiError, match=cause):
             authority.create("other", form=form)

@@ -61,6 +61,7 @@ def store_one_of_everything(world):
     store_what_2_added(world)
     store_a_fleets_and_a_partners_own(world)
     store_what_3_added(world)
+    store_a_senders_notes(world)
 
     world.publish(1, "crashed")
     world.run_relay()
@@ -213,6 +214,29 @@ def store_what_3_added(world):
     world.received[:] = [request for request in world.received if not request.path.startswith("/safe")]
 
 
+def store_a_senders_notes(world):
+    def until_idle():
+        while world.run_relay() | world.run_sender():
+            pass
+
+    answer, token = world.answer, Reply(200, {}, b'{"access_token": "stored", "expires_in": 86400}')
+    noted = {"/token": token, "/noted": Reply(429, {"Retry-After": "300"}, b"later")}
+    world.answer = lambda r: noted.get(r.path) or answer(r)
+    oauth = Authority().settings(world.url, form={"a": "b"})
+    dialect, policy = (
+        {"headers": {"X-Proof": "{signature}"}, "key": "base64"},
+        {"batch_size": 2, "keep_response_bytes": 9},
+    )
+    world.create("noted", oauth=oauth, dialect=dialect, policy=policy, secret="whsec_c2VjcmV0")
+    world.admin.set_catalog([{"type": "t", "description": "d", "example": 1}])
+    world.publish(2, "noted", traceparent=f"00-{'1' * 32}-{'2' * 16}-01")
+    until_idle()
+    pings.ask(world.rt, "noted", limited=False, example="t")
+    until_idle()
+    pings.ask(world.rt, "noted", limited=False, example="t")
+    world.received[:] = [request for request in world.received if request.path not in ("/noted", "/token")]
+
+
 def shapes(stored):
     def kind(item):
         pk, sk = item["pk"]["S"].partition("#")[0], item["sk"]["S"]
@@ -240,7 +264,7 @@ def test_each_format_opens_whole_and_its_work_is_finished(world, fixture):
     stored = opened(world, fixture)
     feeds = {each["id"]: (each["status"], world.statuses(each["id"])) for each in world.admin.integrations()}
     assert {each["integration"] for each in world.admin._api.pages("GET", "/findings")} <= {"audited"}
-    for added in ("audited", *ADDED_IN_1_2, "mutual", "bare", "fitted", "self", "self.own", "safe", "early"):
+    for added in ("audited", *ADDED_IN_1_2, "mutual", "bare", "fitted", "self", "self.own", "safe", "early", "noted"):
         feeds.pop(added, None)
     assert feeds == {
         "acme": ("active", ["delivered", "dead", "delivered", "superseded", "superseded", *["delivered"] * 3]),
@@ -314,6 +338,18 @@ def test_what_format_2_added_for_a_fleet_and_its_partners_opens_too(world):
     assert len(list(world.admin.events(subject="guest-1"))) == 3
     world.admin.resume("self")
     assert world.admin.show("self.own")["status"] == "active"
+
+
+def test_a_senders_notes_open_too(world):
+    restore(world, FIXTURES[4])
+    assert [world.rt.vault.open("noted", part) for part in world.rt.notes.token("noted").parts] == ["stored"]
+    world.answer = lambda r: Authority().issue(r) if r.path == "/token" else 200
+    world.run_for(1800)
+    world.sweep()
+    example, batch = (request for request in world.received if request.path == "/noted")
+    assert example.events[0]["example"] is True
+    assert batch.headers["X-Proof"] == hmac.digest(b"secret", batch.body, "sha256").hex()
+    assert [each["status"] for each in world.admin.event("noted", 2)["requests"]] == [429, 200]
 
 
 def test_what_format_3_added_opens_too(world):
