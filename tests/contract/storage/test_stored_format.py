@@ -73,6 +73,7 @@ def store_one_of_everything(world):
     world.admin.disconnect("cut")
     world.admin.delete("deleted", wait_seconds=0)
     pings.ask(world.rt, "loose", limited=False)
+    pings.ask(world.rt, "noted", limited=False, example="t")
     world.rt.table.write(world.rt.jobs.signal_again("token", "[]", world.clock.now_ms()))
     world.run_relay()
     world.clock.sleep_ms(270_000)
@@ -233,7 +234,6 @@ def store_a_senders_notes(world):
     until_idle()
     pings.ask(world.rt, "noted", limited=False, example="t")
     until_idle()
-    pings.ask(world.rt, "noted", limited=False, example="t")
     world.received[:] = [request for request in world.received if request.path not in ("/noted", "/token")]
 
 
