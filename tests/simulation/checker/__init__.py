@@ -52,7 +52,8 @@ def violations(history, tally=None):
     found = [f"the handlers, errors: {error!r}" for error in history.surprises]
     found += [f"the audit, false_alarm: {finding}" for finding in history.findings]
     if not history.came_to_rest:
-        found.append("the system, endings: it never came to rest")
+        # Such a run has failed already, and judging its tens of thousands of requests would take hours.
+        return [*found, "the system, endings: it never came to rest"]
     outside = *broken_rejections(history, tally), *left_outside_the_feeds(history)
     found += [f"outside the feeds, {problem}" for problem in outside]
     found += [f"the table, deletion: {key} was left" for key in history.litter]
