@@ -14,6 +14,7 @@ from hookline.api import public, staff
 from hookline.api.openapi import describe
 from hookline.api.partner import account, changes, events, examples, stats
 from hookline.api.resolver import Resolver
+from hookline.client import ApiError
 from hookline.handlers import partner_api, partner_changes, staff_api
 from hookline.model.partner.policy import ORDERED, UNORDERED
 from tests.support.fuzzing import awkward_text, damaged
@@ -175,6 +176,12 @@ def test_no_input_makes_a_route_fail(busy, route, size):
 def test_json_that_would_overwhelm_a_parser_is_refused_with_its_reason(world, path, body, reason):
     answer = world.invoke(staff_api, gateway_event("POST", f"{API}/admin{path}", {}, body, STAFF_ARN))
     assert (answer["statusCode"], reason in answer["body"]) == (400, True)
+
+
+def test_a_cursor_that_names_no_possible_integration_is_refused(world):
+    with pytest.raises(ApiError, match="after") as refused:
+        world.admin._api.call("GET", f"/events?resource=r&after={quote('é')}/1")
+    assert refused.value.status == 400
 
 
 @pytest.mark.parametrize("content_type", ["application/x-www-form-urlencoded", "text/plain", "multipart/form-data"])

@@ -197,7 +197,7 @@ def search_everywhere(
     key: _Text = None,
     since: _Text = None,
     until: _Text = None,
-    after: Annotated[str, Query(pattern=r"^[\w.-]{0,128}/[0-9]{1,16}$")] = "/0",
+    after: Annotated[str, Query(pattern=r"^[A-Za-z0-9_.-]{0,128}/[0-9]{1,16}$")] = "/0",
 ) -> Page[Located]:
     rt, (owner, sequence) = router.rt, after.split("/")
     wanted = history.Search(
