@@ -44,7 +44,7 @@ KNOWN = {
     "sequence": [3, 1, 2, 4],
     "url": ["https://partner.test/hooks", "https://u:p@partner.test:8443/?q=1"],
     "policy": ["ordered", ORDERED.as_document(), UNORDERED.as_document()],
-    "event_types": [["*"], ["a", "b"]],
+    "event_types": [["*"], ["a", "b"], ["calendar.updated"]],
     "headers": [{"X-Token": "t"}],
     "secret": ["whsec_c2VjcmV0c2VjcmV0"],
     "api_key": ["another-key-of-a-partner", API_KEY],
@@ -129,6 +129,7 @@ def busy(world):
     world.create(api_key=API_KEY, audiences=["all"])
     world.create("loose", policy={"extends": "unordered", "retry_statuses": []})
     world.create("acme.second")
+    world.admin.set_catalog([{"type": "calendar.updated", "description": "d", "example": {"n": 1}}])
     for integration in ("acme", "loose"):
         world.publish_state(1, at=1, integration=integration)
         world.publish(3, integration, resource="booking-1")
@@ -142,14 +143,16 @@ def busy(world):
 def test_no_input_makes_a_route_fail(busy, route, size):
     changing = " /endpoints" in route and not route.startswith("GET")
     handler = staff_api if " /admin/" in route else partner_changes if changing else partner_api
-    # Only a ping lets the sender run, and no ping changes a URL: nothing is ever sent to a generated one.
-    answer_to = partial(busy.api if route.endswith("/ping") else busy.invoke, handler)
+    is_example = route == "POST /examples"
+    # Only a ping or an example lets the sender run, and neither changes a URL: nothing is sent to a generated one.
+    answer_to = partial(busy.api if route.endswith("/ping") or is_example else busy.invoke, handler)
+    token = busy.admin.portal_link("acme", manage=True)["token"] if changing or is_example else API_KEY
     operation, statuses = OPERATIONS[route], Counter()
     examples = settings().max_examples // (3 if "requestBody" in operation else 8) // size(2, 1)
 
     # No shrinking, since each call changes the world that the next one meets.
     @settings(max_examples=examples, phases=[Phase.generate], suppress_health_check=list(HealthCheck))
-    @given(calls(parts(operation, busy.admin.portal_link("acme", manage=True)["token"] if changing else API_KEY)))
+    @given(calls(parts(operation, token)))
     def check(call):
         answer = answer_to(as_event(route, call))
         statuses[status := answer["statusCode"]] += 1
