@@ -150,9 +150,8 @@ def test_no_input_makes_a_route_fail(busy, route, size):
     operation, statuses = OPERATIONS[route], Counter()
     examples = settings().max_examples // (3 if "requestBody" in operation else 8) // size(2, 1)
 
-    # No shrinking, since each call changes the world that the next one meets.
-    @settings(max_examples=examples, phases=[Phase.generate], suppress_health_check=list(HealthCheck))
-    @given(calls(parts(operation, token)))
+    strategies = parts(operation, token)
+
     def check(call):
         answer = answer_to(as_event(route, call))
         statuses[status := answer["statusCode"]] += 1
@@ -160,7 +159,14 @@ def test_no_input_makes_a_route_fail(busy, route, size):
             raise busy.errors.pop()
         assert status < 300 or json.loads(answer["body"])["error"]["code"] == CODES[status]
 
-    check()
+    def fuzz(strategy, count):
+        # No shrinking, since each call changes the world that the next one meets.
+        drawing = settings(max_examples=count, phases=[Phase.generate], suppress_health_check=list(HealthCheck))
+        drawing(given(strategy)(check))()
+
+    fuzz(calls(strategies), examples)
+    if min(statuses) >= 300:  # Few sensible calls to some routes can succeed, so those get more of them.
+        fuzz(st.fixed_dictionaries({part: good for part, (good, _) in strategies.items()}), 100)
     assert min(statuses) < 300, f"no call got past the route's checks, so KNOWN needs a value for it: {statuses}"
     for integration in busy.admin.integrations():  # What was accepted can be read back.
         assert len(list(busy.admin.events(integration["id"]))) <= busy.admin.show(integration["id"])["last_sequence"]
