@@ -40,6 +40,8 @@ def test_an_allowed_site_frames_it_without_storage_and_renews_an_expired_link(po
     for where in (frame, frame.locator("dialog")):
         where.get_by_role("button", name="Roll secret").click()
     expect(secret := frame.get_by_label("Signing secret", exact=True)).to_contain_text("whsec_")
+    # A request that was still under way would meet the expiry early, and the jump would then renew the link unseen.
+    frame.locator("body").evaluate("rest()")
 
     world.run_for(61)
     portal.context.clock.fast_forward(61_000)
