@@ -50,10 +50,14 @@ def rows(rounds=21, events=80):
         TlsReceiver(authority=servers) as plain,
         TlsReceiver(oauth.answer, servers, clients=clients) as fitted,
         patch.object(model.cloud, "decrypt", wraps=model.cloud.decrypt) as decrypt,
+        patch.object(model.cloud, "encrypt", wraps=model.cloud.encrypt) as encrypt,
         _sender(model, servers) as cpu_seconds,
     ):
         registry.create(model.rt, NewIntegration(id="plain", url=plain.url))
         registry.create(model.rt, _with_every_option(fitted, oauth, clients))
+
+        def kms_calls():
+            return decrypt.call_count + encrypt.call_count
 
         def cpu_ms(name):
             model.record(json.dumps(event, separators=(",", ":")) for event in bookings(name, events))
@@ -65,9 +69,9 @@ def rows(rounds=21, events=80):
             return seconds * 1000 / events
 
         cpu_ms("plain")
-        for_plain = decrypt.call_count
+        for_plain = kms_calls()
         cpu_ms("fitted")
-        cold_kms, cold_tokens = decrypt.call_count, len(oauth.asked)
+        cold_kms, cold_tokens = kms_calls(), len(oauth.asked)
         pairs = [(cpu_ms("plain"), cpu_ms("fitted")) for _ in range(rounds)]
 
     plain_ms, fitted_ms = map(median, zip(*pairs, strict=True))
@@ -79,7 +83,7 @@ def rows(rounds=21, events=80):
     )
     yield (
         f"KMS and token calls for those {rounds * events:,} deliveries, warm",
-        f"{decrypt.call_count - cold_kms} and {len(oauth.asked) - cold_tokens}",
+        f"{kms_calls() - cold_kms} and {len(oauth.asked) - cold_tokens}",
         f"once, when cold: {cold_kms - for_plain} and {cold_tokens}; with no option, {for_plain} and 0",
     )
 

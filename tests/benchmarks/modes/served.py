@@ -16,6 +16,9 @@ def served(cloud):
     lock = Lock()
 
     def answer(operation, request):
+        if operation == "Encrypt":
+            sealed = cloud.encrypt(b64decode(request["Plaintext"]))["CiphertextBlob"]
+            return 200, {"CiphertextBlob": b64encode(sealed).decode()}
         if operation == "Decrypt":
             plain = cloud.decrypt(b64decode(request["CiphertextBlob"]))["Plaintext"]
             return 200, {"Plaintext": b64encode(plain).decode()}
