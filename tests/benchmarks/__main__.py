@@ -45,7 +45,16 @@ class Benchmark:
         print_rows(local.rows(self.stack, self.admin, self.sink, self.paced_repeats))
 
     def drains(self):
-        ours, bare, peer = self._three_ways((1000, 2000, 600), self.repeats, delay_ms=0, parallel=1)
+        storing = partial(drains.bare, table=self.stack.outputs[Output.TABLE])
+        ours, bare, peer, storing = (
+            each.per_second for each in self._in_turns((240, 100, 100, 100), storing, delay_ms=50)
+        )
+        row(
+            "One at a time, 50 ms receiver",
+            f"{ours:.1f}/s, {ours / bare:.2f} of bare, {ours / storing:.2f} of bare with one write",
+            f"bare {bare:.1f}/s; with one write between requests {storing / bare:.2f}; peer {peer / bare:.2f}",
+        )
+        ours, bare, peer = self._in_turns((1000, 2000, 600), delay_ms=0)
         row(
             "Ordered drain, instant receiver",
             f"{ours.per_second:.0f}/s, {ours.per_second / peer.per_second:.2f} of peer",
@@ -56,7 +65,7 @@ class Benchmark:
             f"{ours.cpu_ms:.2f} ms, {ours.cpu_ms / peer.cpu_ms:.2f} of peer",
             f"bare {bare.cpu_ms:.2f} ms; peer {peer.cpu_ms:.2f} ms",
         )
-        ours, bare, peer = self._three_ways((1600, 640, 640), self.repeats, delay_ms=50, parallel=8)
+        ours, bare, peer = self._in_turns((1600, 640, 640), delay_ms=50, parallel=8)
         row(
             "Unordered, parallel 8, 50 ms receiver",
             f"{ours.per_second:.1f}/s, {ours.per_second / bare.per_second:.2f} of bare",
@@ -90,10 +99,12 @@ class Benchmark:
             times_row(f"{what} per event, backlog of 10,000", ours, "at 1,000", reference, digits=2)
         row("Sender's peak memory", f"{timings.peak_sender_mb(self.stack):.0f} MB")
 
-    def _three_ways(self, counts, repeats, **load):
+    def _in_turns(self, counts, *more_senders, **load):
         """Hookline's count is enough for a change of turn. The others have no turns, so they need fewer."""
-        senders = (partial(drains.hookline, self.stack, self.admin), drains.bare, drains.peer)
-        rounds = [[send(self.sink, n, **load) for send, n in zip(senders, counts, strict=True)] for _ in range(repeats)]
+        senders = (partial(drains.hookline, self.stack, self.admin), drains.bare, drains.peer, *more_senders)
+        rounds = [
+            [send(self.sink, n, **load) for send, n in zip(senders, counts, strict=True)] for _ in range(self.repeats)
+        ]
         return [
             drains.Drain(median(d.per_second for d in each), median(d.cpu_ms for d in each))
             for each in zip(*rounds, strict=True)

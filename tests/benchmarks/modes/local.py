@@ -6,7 +6,6 @@ from math import ceil
 from statistics import median
 
 from hookline.delivery.sender import SLICE_MS
-from hookline.model.outputs import Output
 from tests.benchmarks import drains
 from tests.benchmarks.sink import POISONED
 
@@ -47,15 +46,6 @@ def rows(stack, admin, sink, repeats):
     )
 
     yield from _rate_rows(admin, sink)
-
-    one, peer = ours(240, 50), per_second(drains.peer, 100, 50)
-    storing = per_second(drains.bare, 100, 50, table=stack.outputs[Output.TABLE])
-    yield (
-        "One at a time, 50 ms receiver",
-        f"{one:.1f}/s, {one / bare[50]:.2f} of bare, {one / storing:.2f} of bare with one write",
-        f"bare {bare[50]:.1f}/s; with one write between requests {storing / bare[50]:.2f}; "
-        f"peer {peer / bare[50]:.2f}; target 0.90",
-    )
 
 
 def most_in_any(window_seconds, arrivals):
