@@ -15,6 +15,8 @@ from tests.contract.publishing.test_routes import ROUTE
 from tests.infra.conftest import synthesise
 from tests.support import emulated
 
+pytestmark = pytest.mark.xdist_group("infra")
+
 ODD_VALUES = (None, True, False, 0, -7, 42, 1.5, 2**62, "", " ", "a ", "é", "a\n", [], [7], [None], {}, {"id": "a"})
 
 
