@@ -164,6 +164,7 @@ def test_dev_refuses_a_setting_before_it_starts_anything(tmp_path, capsys, setti
     assert capsys.readouterr().err.startswith(f"error: {refusal}")
 
 
+@pytest.mark.slow
 def test_a_partner_serves_themselves_in_the_portal(dev, monkeypatch):
     """The main flows, through the deployed routes and functions. `portal/` has the details."""
     for name, value in dev.variables.items():
