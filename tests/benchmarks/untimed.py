@@ -56,7 +56,7 @@ def _costs():
         yield f"| A million deliveries, {load} | ${total(used):.2f} |"
     yield f"| One partner down for a day | ${total(cost.day_long_outage()):.4f} |"
     one, many = total(cost.audit(1)), total(cost.audit(1001))
-    yield f"| Auditing a million events | ${(many - one) * 1000:.2f} |"
+    yield f"| Auditing a million events, and keeping their totals | ${(many - one) * 1000:.3f} |"
     yield f"| Auditing one feed for a month, if it has new events every 5 minutes | ${one * 8640:.3f} |"
     for partners in (10, 500):
         month = total(cost.idle_month(partners)) + sum(cost.FIXED_MONTHLY.values())
