@@ -140,6 +140,7 @@ class Sync:
     def _adopt(self, append: IndexedAppend, snapshot: Snapshot, state: _State) -> bool:
         """Records another source's state, unless the feed has that or a newer one. Returns whether it did."""
         overlapping = append.view(state.content).overlapping(Dates((state.entry.window,)))
+        state = self._as_last_received(append, state, overlapping)
         entry = adoption.place(state.entry, overlapping, self._through)
         same = [own for own in overlapping if entry and any(adoption.is_same(own, it) for it in (entry, state.entry))]
         fresh = next((own for own in same if own.origin > snapshot.feed.cancelled_through), None)
@@ -155,3 +156,11 @@ class Sync:
         else:
             append.add(content, None)
         return True
+
+    def _as_last_received(self, append: IndexedAppend, state: _State, overlapping: Sequence[Entry]) -> _State:
+        """A feed may have got a producer's repeat of the state, which must not pass for a newer one and hide it."""
+        alike = [own for own in overlapping if adoption.may_repeat(own, state.entry)]
+        stored = self._rt.states.contents(self._id, append.view(state.content).topic, alike)
+        said = (state.content.type, state.content.payload)
+        times = [own.received_ms for own, content in stored.items() if (content.type, content.payload) == said]
+        return state._replace(entry=replace(state.entry, received_ms=max(times, default=state.entry.received_ms)))

@@ -102,6 +102,21 @@ def test_after_a_disconnection_only_the_audiences_states_are_todays(world, hookl
     assert "from before a disconnection" in run.err
 
 
+@pytest.mark.parametrize(("later", "expected"), [("a", ["a"]), ("b", [])])
+def test_a_state_from_before_a_disconnection_does_not_hide_its_twin_in_an_audience(world, later, expected):
+    world.create()
+    publish(world, state("a"))
+    publish(world, state(later, integration="acme"))
+    world.admin.disconnect("acme")
+    world.admin.resume("acme")
+    world.admin.update("acme", audiences=["hotel-7"])
+    for _ in range(2):
+        world.received.clear()
+        assert world.admin.sync("acme")["synced"] == len(expected)
+        world.settle()
+        assert [each.event["data"] for each in world.events] == expected
+
+
 def test_a_state_from_before_a_disconnection_still_loses_a_tie_to_a_later_one(world):
     world.create(audiences=["hotel-7"])
     publish(world, state("a", (1, 5)))

@@ -11,6 +11,11 @@ def is_same(own: Entry, other: Entry) -> bool:
     return replace(own, origin=0, sequence=0) == replace(other, origin=0, sequence=0)
 
 
+def may_repeat(own: Entry, other: Entry) -> bool:
+    """Returns whether the feed's entry may be the other state, received again later. Only their payloads can tell."""
+    return own.received_ms > other.received_ms and is_same(replace(own, received_ms=other.received_ms), other)
+
+
 def place(other: Entry, overlapping: Sequence[Entry], through: int) -> Entry | None:
     """Returns the state as it must rank among the feed's overlapping entries, or None if a newer one covers it.
 
