@@ -78,8 +78,9 @@ def pass_on(rt: Runtime, main: Snapshot) -> Snapshot:
     def follow(integration: str) -> None:
         # The write depends on a fresh read of `main`, or a hold could be passed on after the resume that ended it.
         current, old = map(rt.integrations.landed_snapshot, (main.integration.id, integration))
-        if current and old and not old.integration.deleting:
-            revisions.commit(rt, [(old, following(current, old, rt.clock.now_ms())), (current, current)])
+        if current and old:
+            new = old if old.integration.deleting else following(current, old, rt.clock.now_ms())
+            revisions.commit(rt, [(old, new), (current, current)])
 
     for integration in main.integration.endpoint_ids:
         rt.optimistically(partial(follow, integration))

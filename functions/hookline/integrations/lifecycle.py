@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from dataclasses import replace
 
+from hookline.events import claims
 from hookline.integrations import endpoints
 from hookline.integrations.revisions import commit, deleted, disconnected, revise, without_links
 from hookline.model.errors import Conflict
@@ -55,6 +56,7 @@ def delete(rt: Runtime, integration: str) -> Snapshot:
     def write() -> Snapshot:
         old = rt.existing(integration)
         if old.integration.deleting:
+            claims.outwait(rt, old.feed)  # The deletion may have been written only a moment ago.
             return old
         new, main = deleted(old), endpoints.main_for(rt, integration)
         commit(rt, [(old, new), *([(main, endpoints.without_endpoint(main, integration))] if main else [])])

@@ -1,12 +1,14 @@
 """A command that is given again, as after a lost answer, does no harm."""
 
 import json
+from dataclasses import replace
 
 import pytest
 
 from hookline.handlers import staff_api
 from hookline.integrations import rotation
 from hookline.model.errors import Conflict, Unavailable
+from hookline.model.feed.feed import CONFIRMED_MS, Lease
 from hookline.verify import VerificationError, verify
 from tests.support.gateway import STAFF_ARN, gateway_event
 
@@ -110,3 +112,17 @@ def test_a_key_that_another_integration_has_cannot_be_rotated_to(world):
     world.create()
     with pytest.raises(Conflict, match="belongs to other"):
         rotation.rotate_key(world.rt, "acme", taken)
+
+
+@pytest.mark.parametrize("sending", ["acme", "acme.billing"])
+@pytest.mark.parametrize("command", ["pause", "disconnect", "delete"])
+def test_a_repeated_stop_also_outlasts_the_senders_confirmation(world, command, sending):
+    world.create()
+    world.create("acme.billing")
+    feed = world.rt.existing(sending).feed
+    leased = replace(feed, lease=Lease("a sender", world.clock.now_ms() + 60_000))
+    world.rt.table.write(world.rt.integrations.save_feed(feed, leased))
+    for _ in range(2):
+        began_ms = world.clock.now_ms()
+        getattr(world.admin, command)("acme", **({"wait_seconds": 0} if command == "delete" else {}))
+        assert world.clock.now_ms() - began_ms >= CONFIRMED_MS
