@@ -241,6 +241,16 @@ def test_a_check_earns_its_own_repeat_though_an_earlier_ping_never_used_its_one(
     assert (world.statuses(), world.admin.show("acme")["status"]) == (["dead", "pending"], "paused")
 
 
+def test_a_repeat_is_remembered_while_other_requests_are_refused_ahead_of_it(world, authority):
+    authority.create(policy={"extends": "unordered", "parallel": 1, "pause_after_refusals": "off"})
+    feed = world.rt.existing("acme").feed
+    world.rt.table.write(world.rt.integrations.save_feed(feed, replace(feed, renewal=Renewal(1, ("2", "ping")))))
+    world.answer = lambda request: 401
+    world.publish(2)
+    world.settle()
+    assert Counter(world.sequences) == {1: 2, 2: 1}
+
+
 def test_a_ping_renews_its_token_too_and_resumes_the_feed(world, authority):
     authority.create()
     answer, world.answer = world.answer, lambda request: 410

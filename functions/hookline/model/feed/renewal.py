@@ -7,6 +7,9 @@ from hookline.model.event import PING, Event
 from hookline.model.feed.lines import MARK_LENGTH, line_of
 from hookline.model.partner.policy import Order, Policy
 
+_SPARE_PLACES = 16
+"""Room for repeats that are not in flight: a ping's, and those that other requests go ahead of."""
+
 
 @dataclass(frozen=True, slots=True)
 class Renewal:
@@ -22,7 +25,7 @@ class Renewal:
         """Returns the state after a first 401. Requests that were in flight with the same token share one renewal."""
         repeating = (*self.after_repeats(policy, [first]).repeating, _place(policy, first))
         # The list is bounded, because a place stays in it if its event ends before the repeat.
-        return Renewal(max(self.generation, generation + 1), repeating[-2 * policy.parallel :])
+        return Renewal(max(self.generation, generation + 1), repeating[-2 * policy.parallel - _SPARE_PLACES :])
 
     def for_a_check(self) -> "Renewal":
         """Returns the state in which the next ping earns a repeat, whatever became of an earlier ping."""
