@@ -168,7 +168,9 @@ class _Step:
         if run.replayed > before.replayed:
             copying.commit(self._append, self._saving(run, key, token), *self._marks)
         else:
-            rt.table.write(self._saving(run, key, token), *self._marks)
+            # A deletion empties the log, and the run must not take that for the end of its stretch.
+            undeleted = [rt.integrations.undeleted(self._snapshot.integration)] if done else []
+            rt.table.write(self._saving(run, key, token), *self._marks, *undeleted)
         return run
 
     def _saving(self, run: Run, key: str, token: str | None) -> Write:

@@ -3,7 +3,10 @@
 import pytest
 
 from hookline.background.worker import work
+from hookline.client import ApiError
+from hookline.integrations import lifecycle
 from tests.support.harsh_table import SlowLanding
+from tests.support.world import START
 
 
 def job_ids(world):
@@ -32,6 +35,19 @@ def test_a_purge_that_runs_twice_at_once_deletes_nothing_of_the_namesake(world, 
     world.publish()
     world.settle()
     assert (world.sequences, world.statuses()) == ([1, 2, 3, 4], ["delivered"] * 4)
+
+
+def test_a_replay_does_not_take_a_deletion_for_the_end_of_its_stretch(world):
+    def delete():
+        lifecycle.delete(world.rt, "acme")
+        work(world.rt, *job_ids(world))
+
+    world.create()
+    world.publish()
+    world.settle()
+    world.when(["Query", "LOG#acme"], delete)
+    with pytest.raises(ApiError, match="there is no integration"):
+        world.admin.replay("acme", since=START, force=True)
 
 
 def test_a_stale_purge_keeps_the_rejected_event_of_the_namesake(world):
