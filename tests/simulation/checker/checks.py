@@ -39,7 +39,8 @@ class CheckJudge(Facts):
         for seen in self._deaths() if self._check_limit != "off" else ():
             costs[seen.mistake] += [seen] * bool(seen.mistake and self._refused(seen))
         for deaths in filter(None, costs.values()):
-            meanwhile = deaths[0].start_ms - CLAIM_MS, deaths[-1].start_ms
+            starts_ms = [seen.start_ms for seen in deaths]  # Parallel requests need not end as they began.
+            meanwhile = min(starts_ms) - CLAIM_MS, max(starts_ms)
             resumed = any(each.action.name in ("resume", "retry_now") for each in self._touches(*meanwhile))
             sent_on = resumed or len(self._urls(*meanwhile)) > 1
             too_many = len(deaths) > self._check_limit + self._most_parallel - 1 + self._uncounted(deaths)
