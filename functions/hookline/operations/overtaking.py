@@ -2,7 +2,7 @@
 
 import shlex
 from collections import defaultdict
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
 from itertools import chain, islice
 
@@ -11,7 +11,7 @@ from pydantic import TypeAdapter, ValidationError
 from hookline.events import labelled
 from hookline.events.gate import Gate
 from hookline.model.errors import Conflict, Invalid
-from hookline.model.event import Content, Event, Label
+from hookline.model.event import Content, Event, EventStatus, Label
 from hookline.model.feed.feed import Snapshot
 from hookline.model.feed.overtaking import Trace, is_overtaken, open_to_overtaking, resource_hash, undoes
 from hookline.model.times import format_ms
@@ -150,13 +150,19 @@ class Later:
         listed = labelled.events(rt, Label(resource), integration).get(integration, []) if known is None else known
         sequences = sorted(n for n in self._recent.pop(resource, set()).union(listed) if n <= self._read_to)
         latest_first = history.fetch(rt, self._snapshot, sequences[::-1], payloads=self._gate.has_filter)
-        events = list(islice(open_to_overtaking(latest_first, known or ()), MAX_NAMED))
+        events = list(islice(open_to_overtaking(self._as_of_read(latest_first), known or ()), MAX_NAMED))
         self._open[name] = [event.sequence for event in events]
         self._busy += [name] * (known is None and len(listed) >= _BUSY_FROM)
         return {
             replace(each, content=replace(each.content, payload=b"")): bool(self._gate.bar(each.content, each.origin))
             for each in events
         }
+
+    def _as_of_read(self, events: Iterator[Event]) -> Iterator[Event]:
+        """A state still counts as pending if it was superseded by its own copy, beyond what has been read."""
+        while some := list(islice(events, MAX_NAMED)):
+            copied = self._rt.states.copied_after(some, self._read_to)
+            yield from (replace(each, status=EventStatus.PENDING) if each.sequence in copied else each for each in some)
 
 
 class CopiesMade:

@@ -94,17 +94,19 @@ class StateStore(Store):
 
     def covered(self, events: Sequence[Event]) -> set[int]:
         """Returns the sequences of the pending events that a newer event or a copy has replaced in the index."""
-        keys = {
-            event.sequence: _key(event.integration, topic_id(event.content), Entry.of(event).name)
-            for event in events
-            if event.supersedable and event.status is EventStatus.PENDING
-        }
+        keys = _keys(event for event in events if event.supersedable and event.status is EventStatus.PENDING)
         landed = self._landed_before(keys)
         items = self._table.get_many(list(keys.values()), only=("sequence",))
         # An event may have landed before its own entry, which then is missing, or still names the event that it copies.
         unsure = [key for sequence, key in keys.items() if key not in items and sequence not in landed]
         items |= self._table.get_landed(unsure, only=("sequence",))
         return {sequence for sequence, key in keys.items() if key not in items or items[key]["sequence"] > sequence}
+
+    def copied_after(self, events: Iterable[Event], sequence: int) -> set[int]:
+        """Returns the sequences of the superseded events whose state a copy above `sequence` now carries."""
+        keys = _keys(event for event in events if event.content.is_state and event.status is EventStatus.SUPERSEDED)
+        items = self._table.get_many(list(keys.values()), only=("sequence",))
+        return {each for each, key in keys.items() if key in items and items[key]["sequence"] > sequence}
 
     def save_topic(self, integration: str, old: Topic | None, new: Topic) -> Write:
         key, values = (_pk(integration), new.id), _topic_values(new)
@@ -140,6 +142,10 @@ def _pk(integration: str) -> str:
 def _key(integration: str, topic: str, name: Name) -> Key:
     first, last, origin = name
     return _pk(integration), f"{topic}#{first:07d}#{last:07d}#{origin}"
+
+
+def _keys(events: Iterable[Event]) -> dict[int, Key]:
+    return {event.sequence: _key(event.integration, topic_id(event.content), Entry.of(event).name) for event in events}
 
 
 def _topic_values(topic: Topic) -> Item:

@@ -12,6 +12,7 @@ import pytest
 from hookline.client import ApiError
 from hookline.model.feed.replays import Scope
 from hookline.operations import redelivery, replay
+from hookline.operations.sync import Sync
 from hookline.store.table import Delete
 from tests.support import command_line
 from tests.support.doubles import Crash
@@ -305,3 +306,13 @@ def test_skipping_leaves_out_an_event_whose_later_state_an_erasure_keeps_back(wo
     world.settle()
     world.admin.erase(subject="guest-41")
     assert sent_by(world, lambda: hookline(*REPLAY, "--skip-overtaking")) == []
+
+
+def test_a_state_that_is_copied_during_the_survey_is_not_overtaken(world):
+    booking(world, "created", resource="room-1")
+    world.admin.pause("acme")
+    world.publish_state("free", at=1)
+    world.when(["Query", "LOG#acme"], lambda: Sync(world.rt, "acme", None, dry_run=False).run())
+    with pytest.raises(ApiError, match="would overtake"):
+        world.admin.replay("acme", since=START, type="booking.created")
+    assert world.statuses() == ["delivered", "superseded", "pending"]
