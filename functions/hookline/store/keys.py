@@ -195,6 +195,8 @@ class KnownKeys:
             events = self._new_parts.setdefault(ledger, {})
             events[_entry(key)] = self._listed[_entry(key)] = seen
             return int(len(events) == 1)
+        # An event that was ignored once stays dealt with, since nobody may finish the try that now records it.
+        passed = passed or self._alone[name].at(self._now_ms).passed
         self._writes.append(self._store.remember(self._scope, name, event, self._alone[name], passed=passed))
         self._alone[name] = KeyItem(seen, passed, self._alone[name].awaited, seen.until_ms)
         return 1

@@ -204,6 +204,20 @@ def test_a_further_endpoint_gets_a_predecessor_first_though_ingest_dies_after_th
     assert (got(world), got(world, "/acme.b")) == ("ab", "ab")
 
 
+def test_an_ignored_event_stays_dealt_with_though_a_repeat_of_it_is_left_half_recorded(world):
+    world.create()
+    world.create("acme.b")
+    world.admin.disconnect("acme")
+    world.put_on_bus({"integration": "acme", "key": "a", "data": "a"})
+    world.settle()
+    world.admin.resume("acme")
+    world.crash_when("TransactWriteItems", "LOG#acme.b")
+    with pytest.raises(Crash):
+        world.publish(key="a", data="a")
+    world.put_on_bus({"integration": "acme", "key": "b", "after": "a", "data": "b"})
+    assert (got(world), got(world, "/acme.b")) == ("ab", "b")
+
+
 def test_an_event_that_is_recorded_while_an_endpoint_is_added_holds_up_no_successor(world):
     world.create()
     world.put_on_bus({"integration": "acme", "key": "a", "data": "a"})
